@@ -1,0 +1,48 @@
+"""How data gets to and through a CUDA GPU.
+
+The public API is `__all__` here and in each module that it lists. Names load on first use, so
+importing gpulab starts no GPU library and no plotting library.
+"""
+
+import importlib
+from typing import Any
+
+from gpulab.errors import GpuLabError, GpuLabWarning, KernelError, RaceError
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "GpuLabError",
+    "GpuLabWarning",
+    "KernelError",
+    "RaceError",
+    "cuda",
+    "experiments",
+    "inspect_kernel",
+    "load",
+    "ops",
+    "process",
+    "trace",
+    "use",
+    "widgets",
+]
+
+_HOMES = {
+    "inspect_kernel": "gpulab.simt",
+    "load": "gpulab.engine.api",
+    "process": "gpulab.engine.api",
+    "trace": "gpulab.devices.current",
+    "use": "gpulab.devices.current",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(_HOMES[name]), name)
+    if name in __all__:
+        return importlib.import_module(f"gpulab.{name}")
+    raise AttributeError(f"module 'gpulab' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

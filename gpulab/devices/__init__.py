@@ -1,0 +1,1 @@
+"""One narrow Device interface; the real device, on CuPy; and the virtual one."""

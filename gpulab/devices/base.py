@@ -1,0 +1,181 @@
+"""What the rest of gpulab may ask of a GPU, real or virtual."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpulab.devices.launches import Launch
+from gpulab.profiles import Profile
+from gpulab.timeline import Basis, Timeline
+
+Shape = int | tuple[int, ...]
+Order = Literal["C", "F"]
+
+
+class DeviceArray(Protocol):
+    """An array in device memory: the part of `cupy.ndarray` that both devices offer."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: np.dtype
+    size: int
+    nbytes: int
+
+    def __getitem__(self, key: Any) -> Self: ...
+    def view(self, dtype: DTypeLike) -> Self: ...
+    def reshape(self, shape: Shape, order: Order = "C") -> Self: ...
+    def transpose(self, *axes: int) -> Self: ...
+    def get(self) -> np.ndarray: ...
+
+
+class Stream:
+    """A queue of device work, run in order. Each device has its own subclass."""
+
+
+class Event:
+    """A mark in a stream, reached when the work before it is done."""
+
+
+class Task:
+    """A host job that was handed to worker threads."""
+
+
+class Memory(NamedTuple):
+    """Device memory, in bytes."""
+
+    free: int
+    total: int
+
+
+@dataclass(frozen=True, slots=True)
+class HostJob:
+    """A read that fills `buffer`, or a write that drains it."""
+
+    kind: Literal["read", "write"]
+    run: Callable[[], object]
+    buffer: np.ndarray
+    stream: Stream
+    """The stream that its chunk travels on. It labels the span and orders nothing."""
+    chunk: int
+
+
+class Workers(Protocol):
+    """Host threads that work beside the device."""
+
+    def submit(self, job: HostJob, after: Sequence[Event | Task] = ()) -> Task:
+        """Run `job` once all of `after` is done. Does not block.
+
+        An event in `after` must not be recorded again until the task is known to be done.
+        """
+
+
+@dataclass(slots=True)
+class Stopwatch:
+    """Holds the time of a `Device.stopwatch()` block once it has ended."""
+
+    seconds: float = 0.0
+
+
+class Device(ABC):
+    """Allocate, copy, launch, record, wait and synchronise. Safe to call from several threads."""
+
+    kind: Literal["cuda", "virtual"]
+    name: str
+    """The GPU, or the profile that stands for one: the source of every time it gives."""
+    basis: Basis
+    profile: Profile
+    default_stream: Stream
+
+    @property
+    def dry_run(self) -> bool:
+        """Whether work is only being priced, so that no bytes move and no result is real."""
+        return False
+
+    @abstractmethod
+    def memory(self) -> Memory:
+        """How much could be allocated now."""
+
+    @abstractmethod
+    def allocate(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> DeviceArray:
+        """Uninitialised device memory, freed with its last view. Raises `OutOfMemoryError`."""
+
+    @abstractmethod
+    def allocate_pinned(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> np.ndarray:
+        """Uninitialised page-locked host memory, freed with its last view."""
+
+    @abstractmethod
+    def pin(self, array: np.ndarray) -> AbstractContextManager[None]:
+        """Page-lock a contiguous host array for the length of a `with` block."""
+
+    @abstractmethod
+    def is_pinned(self, array: np.ndarray) -> bool:
+        """Whether the copy engines can reach `array` directly."""
+
+    @abstractmethod
+    def stream(self, *, blocking: bool = False) -> Stream:
+        """A new stream. A `blocking` one, like Numba's, takes turns with the default stream."""
+
+    @abstractmethod
+    def event(self, *, timing: bool = False) -> Event:
+        """A new event. Until it is recorded it counts as done."""
+
+    @abstractmethod
+    def copy(
+        self,
+        target: DeviceArray | np.ndarray,
+        source: DeviceArray | np.ndarray,
+        stream: Stream,
+        *,
+        chunk: int | None = None,
+    ) -> None:
+        """Queue a copy between contiguous arrays of equal `nbytes`, at least one on the device.
+
+        A pageable upload blocks until its source has been read, and a pageable download until it
+        is done. Other copies return at once: keep both arrays alive until they are done.
+        `chunk` labels the span.
+        """
+
+    @abstractmethod
+    def launch(self, launch: Launch, stream: Stream, *, chunk: int | None = None) -> None:
+        """Queue a kernel. Does not block."""
+
+    @abstractmethod
+    def record(self, event: Event, stream: Stream) -> None:
+        """Move `event` to the present end of `stream`."""
+
+    @abstractmethod
+    def wait(self, stream: Stream, event: Event) -> None:
+        """Hold later work in `stream` until `event` is reached. Does not block the host."""
+
+    @abstractmethod
+    def synchronize(self, target: Stream | Event | Task | None = None) -> None:
+        """Block until `target`, or the whole device, is done. Raises what a task raised."""
+
+    @abstractmethod
+    def is_done(self, target: Stream | Event) -> bool:
+        """Whether `target` is done, without blocking."""
+
+    @abstractmethod
+    def elapsed(self, start: Event, end: Event) -> float:
+        """Seconds between two timing events, both known to be done."""
+
+    @abstractmethod
+    def workers(self, count: int) -> AbstractContextManager[Workers]:
+        """`count` host threads. Leaving the block drops jobs not yet begun and joins the rest."""
+
+    @abstractmethod
+    def stopwatch(self) -> AbstractContextManager[Stopwatch]:
+        """Time a block on the host's clock: the real one, or the predicted one."""
+
+    @abstractmethod
+    def trace(self, *, dry_run: bool = False) -> AbstractContextManager[Timeline]:
+        """Collect the spans of a block, and wait for them at its end. Traces may nest."""
+
+    def turns(self, count: int) -> Iterable[int]:
+        """`range(count)`, for a loop over chunks. A dry run stops early and extrapolates."""
+        return range(count)

@@ -1,0 +1,93 @@
+"""Which device is in use."""
+
+import functools
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from gpulab.devices.base import Device
+from gpulab.devices.probe import why_no_gpu
+from gpulab.errors import GpuLabError
+from gpulab.profiles import find_profile
+from gpulab.timeline import Timeline
+
+_chosen: ContextVar[Device | None] = ContextVar("gpulab device", default=None)
+_opening = threading.RLock()
+
+
+def current() -> Device:
+    """The device of the innermost `use` block, else GPULAB_DEVICE's, else the best there is."""
+    if device := _chosen.get():
+        return device
+    return open_device(os.environ.get("GPULAB_DEVICE", "").strip() or "auto")
+
+
+@contextmanager
+def use(device: str | Device) -> Iterator[Device]:
+    """Run a block on "cuda", "virtual", "virtual:h200" or "virtual:my.json".
+
+    The choice holds for this thread alone.
+    """
+    chosen = device if isinstance(device, Device) else open_device(device)
+    token = _chosen.set(chosen)
+    try:
+        yield chosen
+    finally:
+        _chosen.reset(token)
+
+
+@contextmanager
+def trace(*, dry_run: bool = False) -> Iterator[Timeline]:
+    """The timeline of a block: measured on a GPU, predicted on the virtual one.
+
+    A dry run moves no bytes and is always predicted; stream order is still checked.
+    """
+    from gpulab.devices.virtual import stand_in_for
+
+    device = stand_in_for(current()) if dry_run else current()
+    with use(device), device.trace(dry_run=dry_run) as timeline:
+        yield timeline
+
+
+def open_device(name: str) -> Device:
+    """The device called `name`. One name gives one device, so its arrays outlive a `use` block."""
+    kind, _, profile = str(name).strip().partition(":")
+    with _opening:
+        match kind.lower(), profile:
+            case "auto", "":
+                return _best()
+            case "cuda", "":
+                return _real()
+            case "virtual", _:
+                from gpulab.devices.virtual import virtual_device
+
+                return virtual_device(find_profile(profile or None))
+    raise GpuLabError(
+        f"There is no device {name!r}. Use 'cuda', 'virtual', or 'virtual:' and a profile's "
+        "name or file, such as 'virtual:h200'."
+    )
+
+
+@functools.cache
+def _real() -> Device:
+    if problem := why_no_gpu():
+        raise GpuLabError(f"The GPU cannot be used. {problem}")
+    from gpulab.devices.real import RealDevice
+
+    return RealDevice()
+
+
+@functools.cache
+def _best() -> Device:
+    if why_no_gpu() is None:
+        return _real()
+    device = open_device("virtual")
+    print(
+        f"gpulab: using the virtual GPU; times are predicted for {device.name}. "
+        "`gpulab doctor` says why.",
+        file=sys.stderr,
+    )
+    return device

@@ -1,0 +1,60 @@
+"""The three kinds of work that a device can launch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gpulab.schedule.work import KernelWork
+from gpulab.simt import Kernel
+
+Dim3 = tuple[int, int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class NumbaLaunch:
+    """A kernel written in Python: compiled by Numba on a GPU, run by `simt` otherwise."""
+
+    kernel: Kernel
+    grid: Dim3
+    block: Dim3
+    args: tuple[Any, ...]
+    """Device arrays and scalars."""
+    shared_bytes: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class CudaFunction:
+    """A `__global__` function in a `.cu` file. `name` may instantiate a template."""
+
+    file: Path
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class RawLaunch:
+    """A CUDA C kernel on `work.blocks` blocks of `work.block_threads`, and its NumPy twin."""
+
+    function: CudaFunction
+    twin: Callable[..., object]
+    """Does the same in place, given NumPy arrays where `args` has device arrays."""
+    args: tuple[Any, ...]
+    """Device arrays, and NumPy scalars of the C types: nothing checks them at launch."""
+    outputs: tuple[int, ...]
+    """Which of `args` are written. The other arrays are only read."""
+    work: KernelWork
+
+
+@dataclass(frozen=True, slots=True)
+class LibraryCall:
+    """A function that launches its own kernels on the current CuPy stream, and its twin."""
+
+    name: str
+    on_gpu: Callable[..., object]
+    twin: Callable[..., object]
+    args: tuple[Any, ...]
+    outputs: tuple[int, ...]
+    work: KernelWork
+
+
+Launch = NumbaLaunch | RawLaunch | LibraryCall

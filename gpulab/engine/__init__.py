@@ -1,0 +1,1 @@
+"""Files and arrays through the GPU, a chunk at a time."""

@@ -1,0 +1,1 @@
+"""Kernels: `.py` files for Numba, `.cu` files for CUDA C."""

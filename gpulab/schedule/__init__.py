@@ -1,0 +1,1 @@
+"""Pure: a log of operations in; their races, or their times, out."""

@@ -1,0 +1,51 @@
+"""The log: what a program asked of a GPU, in the order it asked."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpulab.lines import SourceLine
+from gpulab.schedule.work import KernelWork
+
+HOST = -1
+"""The queue of the thread that issues everything. It waits for whatever it does itself."""
+
+
+@dataclass(frozen=True, slots=True)
+class Region:
+    """Bytes `start` to `stop` of one allocation, on the device or in pinned host memory."""
+
+    allocation: int
+    start: int
+    stop: int
+    runs: NDArray[np.int64] | None = field(default=None, compare=False)
+    """Where there are gaps: the sorted, disjoint (start, stop) pairs that are touched."""
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    """One step of a program, with its ordering spelt out.
+
+    Kinds that take time: `h2d`, `d2h`, `d2d` and `kernel` on a stream; `read` and `write` on a
+    worker thread. Kinds that only order: `record` and `wait` on a stream; `sync` on the host.
+    `host` is the host's own use of pinned memory.
+    """
+
+    index: int
+    """Its place in the log."""
+    kind: str
+    queue: int
+    """A stream, a worker thread or `HOST`. A queue runs its operations in order."""
+    after: tuple[int, ...] = ()
+    """Earlier operations, in other queues, that must finish before it starts."""
+    reads: tuple[Region, ...] = ()
+    writes: tuple[Region, ...] = ()
+    nbytes: int = 0
+    pageable: bool = False
+    """A copy staged through the driver's own buffer, which keeps the host busy."""
+    work: KernelWork | None = None
+    numba: bool = False
+    """Issued through Numba's API, which costs the host more than a raw call does."""
+    name: str = ""
+    line: SourceLine | None = None
