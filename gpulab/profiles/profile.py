@@ -1,6 +1,16 @@
-"""What one GPU and its host can do. Rates are bytes a second; times are seconds."""
+"""What one GPU and its host can do. Rates are bytes a second unless stated; times are seconds."""
 
-from dataclasses import dataclass
+import math
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from gpulab.errors import GpuLabError
+from gpulab.units import format_rate
+
+Curve = tuple[tuple[float, float], ...]
+"""Measured (x, y) points, by rising x."""
 
 
 @dataclass(frozen=True)
@@ -13,6 +23,9 @@ class Gpu:
     memory_bytes: int
     l2_bytes: int
     copy_engines: int
+    threads_per_multiprocessor: int
+    blocks_per_multiprocessor: int
+    shared_bytes_per_multiprocessor: int
 
 
 @dataclass(frozen=True)
@@ -27,6 +40,13 @@ class Link:
     pageable_d2h_rate: float
     latency_seconds: float
     """A tiny copy with its wait."""
+    copy_seconds: float
+    """What a copy costs its engine, on top of its bytes."""
+    handoff_seconds: float
+    """The pause when a stream moves from one engine to another."""
+    pageable_h2d_seconds: Curve
+    """By bytes: how long a pageable upload holds the host."""
+    pageable_d2h_seconds: Curve
 
 
 @dataclass(frozen=True)
@@ -36,27 +56,109 @@ class Host:
     cores: int
     copy_issue_seconds: float
     launch_issue_seconds: float
+    numba_copy_issue_seconds: float
+    numba_launch_issue_seconds: float
+    event_issue_seconds: float
+    """To record an event, to wait on one, or to synchronise with finished work."""
+    job_issue_seconds: float
+    """To hand a read or a write to a worker thread."""
     read_rate: float
     """One thread."""
     parallel_read_rate: float
     """All cores together."""
     write_rate: float
+    cold_read_rate: float | None = None
+    """From the disk. None where the system cannot be asked to drop a file from its cache."""
 
 
 @dataclass(frozen=True)
 class Compute:
-    """Kernels."""
+    """Kernels. Operations are counted once a warp, and their rates are the whole card's."""
 
     memory_rate: float
     """Bytes read plus bytes written."""
+    kernel_seconds: float
+    """A kernel that does nothing."""
+    block_rate: float
+    """Blocks started a second."""
+    wave_seconds: Curve
+    """By threads in a block: how long a block lives if it makes one trip to memory."""
+    operation_seconds: float
+    """One operation that needs the result of the one before it."""
+    float32_rate: float
+    float64_rate: float
+    integer_rate: float
+    special_rate: float
+    sector_rate: float
+    """Sectors a second, from the L2 cache."""
+    wavefront_rate: float
+    constant_rate: float
 
 
 @dataclass(frozen=True)
 class Profile:
-    """One calibration of one machine."""
+    """One calibration of one machine, or a what-if made from one."""
 
     name: str
     gpu: Gpu
     link: Link
     host: Host
     compute: Compute
+    calibrated: str = ""
+    """The day, as YYYY-MM-DD."""
+    edits: tuple[str, ...] = ()
+    """What `what_if` changed. Empty if every figure was measured."""
+    recordings: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """The lab experiments' results, by experiment."""
+
+    def what_if(
+        self, *, link_rate: float | None = None, copy_engines: int | None = None
+    ) -> "Profile":
+        """This machine with another link (bytes a second), or with one or two copy engines.
+
+        The result stands for no real card, so it has neither a card's name nor recordings.
+        """
+        gpu, link, edits = self.gpu, self.link, set(self.edits)
+        if link_rate is not None:
+            link = _with_rate(link, link_rate)
+            edits.add("link_rate")
+        if copy_engines not in (None, 1, 2):
+            raise GpuLabError(f"copy_engines is {copy_engines!r}. A what-if has 1 or 2.")
+        if copy_engines is not None and copy_engines != min(gpu.copy_engines, 2):
+            gpu = replace(gpu, copy_engines=int(copy_engines))
+            edits.add("copy_engines")
+        if (gpu, link) == (self.gpu, self.link):
+            return self
+        labels = {
+            "link_rate": f"{format_rate(link.h2d_rate)} link",
+            "copy_engines": "one copy engine" if gpu.copy_engines == 1 else "two copy engines",
+        }
+        name = f"what-if ({', '.join(labels[edit] for edit in labels if edit in edits)})"
+        return replace(
+            self,
+            name=name,
+            gpu=replace(gpu, name=name),
+            link=link,
+            edits=tuple(sorted(edits)),
+            recordings={},
+        )
+
+
+def _with_rate(link: Link, rate: float) -> Link:
+    """Pinned copies scale with the link. Pageable ones are the host's work, so it only caps them."""
+    if not isinstance(rate, numbers.Real) or not 1e6 <= rate < math.inf:
+        raise GpuLabError(
+            f"link_rate is {rate!r}. Give bytes a second, at least 1e6: PCIe 3 x16 is about 12e9."
+        )
+    scale = rate / link.h2d_rate
+    down = link.d2h_rate * scale
+    return replace(
+        link,
+        h2d_rate=float(rate),
+        d2h_rate=down,
+        two_way_rate=link.two_way_rate * scale,
+        pageable_h2d_rate=min(link.pageable_h2d_rate, rate),
+        pageable_d2h_rate=min(link.pageable_d2h_rate, down),
+        pageable_h2d_seconds=tuple((n, max(t, n / rate)) for n, t in link.pageable_h2d_seconds),
+        pageable_d2h_seconds=tuple((n, max(t, n / down)) for n, t in link.pageable_d2h_seconds),
+    )

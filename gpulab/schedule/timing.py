@@ -1,0 +1,249 @@
+"""When each operation runs: a discrete-event schedule over the host, copy engines and compute."""
+
+import heapq
+import itertools
+from collections import defaultdict, deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from gpulab.profiles import Profile
+from gpulab.schedule import costs
+from gpulab.schedule.operations import HOST, Operation
+from gpulab.schedule.work import KernelWork
+
+QUEUE_DEPTH = 1024
+"""The driver blocks the host once a stream holds about this many unfinished operations."""
+
+_NO_WORK = KernelWork(blocks=1, block_threads=1)
+
+
+class Timed(NamedTuple):
+    """An operation with its times. For a `sync`, `start` and `end` bound the host's wait."""
+
+    operation: Operation
+    issued: float
+    start: float
+    end: float
+
+
+@dataclass(slots=True, eq=False)
+class _Engine:
+    """Runs one job at a time."""
+
+    keeps_to_queue: bool
+    """A copy engine stays with one stream for as long as that stream has a copy ready."""
+    busy: bool = False
+    waiting: list["_Job"] = field(default_factory=list)
+
+
+@dataclass(slots=True, eq=False)
+class _Channel:
+    """Bandwidth that running jobs share: the link, or the file system."""
+
+    rate: Callable[[str, int], float]
+    """Bytes a second for each job, given its kind and how many are running."""
+    running: list["_Job"] = field(default_factory=list)
+    updated: float = 0.0
+    version: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class _Job:
+    operation: Operation
+    issued: float
+    engine: _Engine | None
+    ready: float
+    blockers: int = 0
+    followers: list["_Job"] = field(default_factory=list)
+    start: float = 0.0
+    bytes_left: float = 0.0
+    rate: float = 0.0
+
+
+class Scheduler:
+    """Takes operations as a program issues them, and says when each would run.
+
+    It looks no further ahead than the host's clock, since work that has yet to be issued may
+    still compete for the link. Finished operations are forgotten.
+    """
+
+    def __init__(self, profile: Profile) -> None:
+        self.profile = profile
+        self.now = 0.0
+        """The host's clock."""
+        link, host = profile.link, profile.host
+        upload, compute = _Engine(keeps_to_queue=True), _Engine(keeps_to_queue=False)
+        download = _Engine(keeps_to_queue=True) if profile.gpu.copy_engines > 1 else upload
+        self._engines = {"h2d": upload, "d2h": download, "kernel": compute, "d2d": compute}
+        one_way = {"h2d": link.h2d_rate, "d2h": link.d2h_rate}
+        pcie = _Channel(
+            lambda kind, n: one_way[kind] if n == 1 else min(one_way[kind], link.two_way_rate)
+        )
+        reading = _Channel(lambda _, n: min(host.read_rate, host.parallel_read_rate / n))
+        writing = _Channel(lambda _, n: host.write_rate / n)
+        self._channels = {"h2d": pcie, "d2h": pcie, "read": reading, "write": writing}
+        # What is left of a tiny copy's round trip is the time for the host to learn of its end.
+        outward = host.copy_issue_seconds + link.handoff_seconds + link.copy_seconds
+        self._wake_seconds = max(0.0, link.latency_seconds - outward)
+        self._jobs: dict[int, _Job] = {}
+        self._queues: dict[int, deque[_Job]] = defaultdict(deque)
+        self._events: list[tuple[float, int, Callable[[Any], None], Any]] = []
+        self._order = itertools.count()
+        self._time = 0.0
+        self._finished: list[Timed] = []
+
+    def add(self, operation: Operation) -> None:
+        """Issue `operation`. The host's clock moves on by the call, and by any wait in it."""
+        call_end = self.now + costs.issue_seconds(operation, self.profile.host)
+        blocks = operation.queue == HOST or operation.pageable
+        while len(self._queues.get(operation.queue, ())) >= QUEUE_DEPTH:
+            self._step()
+        self._advance(self._time if blocks else call_end)
+        self._enqueue(operation)
+        while blocks and operation.index in self._jobs:
+            self._step()
+        self._advance(call_end)
+
+    def skip(self, seconds: float) -> None:
+        """Let the host spend `seconds` on something else."""
+        self._advance(self.now + seconds)
+
+    def drain(self) -> None:
+        """Move the host's clock on to the end of all that was issued."""
+        while self._jobs:
+            self._step()
+        self._advance(self._time)
+
+    def is_done(self, index: int) -> bool:
+        """Whether the operation with this index, once added, has ended by `now`."""
+        return index not in self._jobs
+
+    def finished(self) -> list[Timed]:
+        """The operations that ended since the last call, in the order of their ends."""
+        finished, self._finished = self._finished, []
+        return finished
+
+    def _advance(self, time: float) -> None:
+        while self._events and self._events[0][0] <= time:
+            self._step()
+        self.now = self._time = max(time, self._time)
+
+    def _step(self) -> None:
+        self._time, _, action, subject = heapq.heappop(self._events)
+        action(subject)
+
+    def _at(self, time: float, action: Callable[[Any], None], subject: Any) -> None:
+        heapq.heappush(self._events, (time, next(self._order), action, subject))
+
+    def _enqueue(self, operation: Operation) -> None:
+        engine = self._engines.get(operation.kind)
+        travel = self.profile.link.handoff_seconds if engine and not operation.pageable else 0.0
+        job = _Job(operation, self.now, engine, self.now + travel)
+        queue = self._queues[operation.queue]
+        leaders = [self._jobs[index] for index in operation.after if index in self._jobs]
+        if queue:
+            leaders.append(queue[-1])
+        for leader in leaders:
+            leader.followers.append(job)
+        job.blockers = len(leaders)
+        queue.append(job)
+        self._jobs[operation.index] = job
+        if not leaders:
+            self._at(job.ready, self._arrive, job)
+
+    def _arrive(self, job: _Job) -> None:
+        """Nothing holds `job` back any more, except perhaps its engine."""
+        if job.engine and job.engine.busy:
+            job.engine.waiting.append(job)
+        else:
+            self._start(job)
+
+    def _start(self, job: _Job) -> None:
+        operation, job.start = job.operation, self._time
+        if job.engine:
+            job.engine.busy = True
+        if operation.kind in ("kernel", "d2d"):
+            # The next kernel's blocks fill the room that this one's last blocks leave.
+            seconds, busy_seconds = self._compute_time(operation)
+            self._at(self._time + busy_seconds, self._release, job)
+            self._at(self._time + seconds, self._finish, job)
+        elif operation.pageable:
+            seconds = costs.pageable_seconds(operation.kind, operation.nbytes, self.profile.link)
+            self._at(self._time + seconds, self._end_transfer, job)
+        elif channel := self._channels.get(operation.kind):
+            job.bytes_left = operation.nbytes
+            channel.running.append(job)
+            self._share(channel)
+        else:
+            self._finish(job)
+
+    def _compute_time(self, operation: Operation) -> costs.KernelTime:
+        if operation.kind == "kernel":
+            return costs.kernel_time(operation.work or _NO_WORK, self.profile)
+        compute = self.profile.compute
+        seconds = 2 * operation.nbytes / compute.memory_rate
+        return costs.KernelTime(seconds + compute.kernel_seconds, seconds)
+
+    def _share(self, channel: _Channel) -> None:
+        """Count the bytes moved at the old rates, set new ones, and foresee the next end."""
+        elapsed, channel.updated = self._time - channel.updated, self._time
+        channel.version += 1
+        first, soonest = None, 0.0
+        for job in channel.running:
+            job.bytes_left -= elapsed * job.rate
+            job.rate = channel.rate(job.operation.kind, len(channel.running))
+            if first is None or job.bytes_left / job.rate < soonest:
+                first, soonest = job, job.bytes_left / job.rate
+        if first:
+            self._at(self._time + max(soonest, 0), self._leave, (channel, channel.version, first))
+
+    def _leave(self, foreseen: tuple[_Channel, int, _Job]) -> None:
+        channel, version, job = foreseen
+        if version == channel.version:
+            channel.running.remove(job)
+            self._share(channel)
+            overhead = self.profile.link.copy_seconds if job.engine else 0.0
+            self._at(self._time + overhead, self._end_transfer, job)
+
+    def _end_transfer(self, job: _Job) -> None:
+        self._finish(job)
+        self._release(job)
+
+    def _release(self, job: _Job) -> None:
+        engine = job.engine
+        if engine is None:
+            return
+        engine.busy = False
+        if engine.waiting:
+            stays = engine.keeps_to_queue and (
+                engine.waiting[-1].operation.queue == job.operation.queue
+            )
+            self._start(engine.waiting.pop(-1 if stays else 0))
+
+    def _finish(self, job: _Job) -> None:
+        operation = job.operation
+        del self._jobs[operation.index]
+        queue = self._queues[operation.queue]
+        queue.popleft()
+        if not queue:
+            del self._queues[operation.queue]
+        start = job.issued if operation.kind == "sync" else job.start
+        self._finished.append(Timed(operation, job.issued, start, self._time))
+        for follower in job.followers:
+            follower.ready = max(follower.ready, self._time + self._pause(job, follower))
+            follower.blockers -= 1
+            if follower.blockers:
+                continue
+            if follower.engine and follower.ready <= self._time:
+                self._arrive(follower)
+            else:
+                self._at(follower.ready, self._arrive, follower)
+
+    def _pause(self, leader: _Job, follower: _Job) -> float:
+        """From the end of `leader` until `follower` can act on it."""
+        if follower.operation.queue == HOST:
+            return self._wake_seconds
+        if follower.engine is None or follower.engine is leader.engine:
+            return 0.0
+        return self.profile.link.handoff_seconds
