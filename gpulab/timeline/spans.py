@@ -8,6 +8,11 @@ from gpulab.lines import SourceLine
 Basis = Literal["measured", "recorded", "predicted"]
 
 
+def provenance(basis: Basis, source: str) -> str:
+    """Where a number came from, such as `predicted for NVIDIA H200`."""
+    return f"{basis} {'for' if basis == 'predicted' else 'on'} {source}"
+
+
 @dataclass(frozen=True, slots=True)
 class Span:
     """One piece of work. Times are seconds from the start of the timeline."""

@@ -1,0 +1,17 @@
+"""A chart as plain data, drawn live by plotly.js or as a still picture."""
+
+from gpulab.charts.chart import Axis, Box, Chart, Line, Raster, Rule
+from gpulab.charts.kinds import Cell, bar_chart, grid_chart, line_chart
+
+__all__ = [
+    "Axis",
+    "Box",
+    "Cell",
+    "Chart",
+    "Line",
+    "Raster",
+    "Rule",
+    "bar_chart",
+    "grid_chart",
+    "line_chart",
+]

@@ -1,0 +1,73 @@
+"""Charts in a notebook.
+
+A canvas shows a still picture at once, and redraws it until the browser reports that plotly.js
+has painted. Where custom widgets do not work that report never comes, and the pictures go on.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import anywidget
+import ipywidgets
+import traitlets
+
+from gpulab.charts.chart import Box, Chart
+from gpulab.charts.figure import asset, panel, plotly_script
+from gpulab.charts.still import still
+
+
+class _Plots(anywidget.AnyWidget):
+    """plotly's `FigureWidget` sends 5 MB of script with every chart; this sends it once a page."""
+
+    _esm = asset("draw.js") + asset("live.js")
+    _css = asset("charts.css")
+    panels: traitlets.List = traitlets.List().tag(sync=True)
+    painted = traitlets.Bool(False).tag(sync=True)
+
+
+class Canvas(ipywidgets.VBox):
+    """Charts, one above another, that can be redrawn in place."""
+
+    def __init__(
+        self, charts: Sequence[Chart] = (), on_click: Callable[[Box], None] | None = None
+    ) -> None:
+        self._on_click = on_click
+        self._still = ipywidgets.HTML().add_class("gpulab-still")
+        self._plots = None if os.environ.get("GPULAB_CHARTS") == "still" else _Plots()
+        if self._plots:
+            self._plots.on_msg(self._answer)
+            self._plots.observe(lambda _: self.show(self.charts), "painted")
+        self.show(charts)
+        super().__init__([self._still, self._plots] if self._plots else [self._still])
+        self.add_class("gpulab-canvas")
+
+    def show(self, charts: Sequence[Chart]) -> None:
+        """Replace what is drawn."""
+        self.charts = charts
+        if self._plots:
+            self._plots.panels = [panel(chart) for chart in charts]
+        live = self._plots and self._plots.painted
+        self._still.value = still(charts, inline=True) if charts and not live else ""
+
+    def _answer(self, plots: _Plots, message: dict[str, Any], _buffers: object) -> None:
+        match message:
+            case {"kind": "plotly"}:
+                plots.send(message, [plotly_script().encode()])
+            case {"kind": "click", "chart": int(chart), "box": int(box)} if self._on_click:
+                # The click may have been on a chart that has been replaced since.
+                if chart < len(self.charts) and box < len(self.charts[chart].boxes):
+                    self._on_click(self.charts[chart].boxes[box])
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
+        return bundle(self, self.charts, "\n".join(map(repr, self.charts)))
+
+
+def bundle(widget: ipywidgets.Widget, parts: Sequence[Chart | str], text: str) -> dict[str, Any]:
+    """A widget's output: live where a kernel runs, a picture on GitHub, text in a terminal."""
+    view = {"model_id": widget.model_id, "version_major": 2, "version_minor": 0}
+    return {
+        "application/vnd.jupyter.widget-view+json": view,
+        "image/svg+xml": still(parts),
+        "text/plain": text,
+    }

@@ -1,0 +1,58 @@
+// The browser's half of canvas.py. It follows draw.js in one module.
+
+// plotly.js is 5 MB, so a page fetches it from the kernel once, for all of its charts.
+const library = (globalThis.gpulabPlotly ??= { askedAt: -Infinity });
+library.ready ??= new Promise((resolve) => (library.resolve = resolve));
+const ASK_AGAIN_MS = 5000;
+
+function install(bytes) {
+  const module = { exports: {} };
+  // `define` is hidden, or a page that has RequireJS would take the library for itself.
+  new Function("module", "exports", "define", new TextDecoder().decode(bytes))(module, {});
+  library.installed = true;
+  library.resolve(module.exports);
+}
+
+function fetchPlotly(model) {
+  // The kernel that was asked first may have been restarted since.
+  if (!library.installed && performance.now() - library.askedAt > ASK_AGAIN_MS) {
+    library.askedAt = performance.now();
+    model.send({ kind: "plotly" });
+  }
+  return library.ready;
+}
+
+function initialize({ model }) {
+  model.on("msg:custom", (message, buffers) => {
+    if (message.kind === "plotly" && !library.installed) install(buffers[0]);
+  });
+}
+
+function render({ model, el }) {
+  const onClick = (chart, box) => model.send({ kind: "click", chart, box });
+  let drawn = null;
+  let busy = false;
+
+  // Whatever arrives during a repaint replaces what was waiting, so none is drawn late.
+  async function repaint() {
+    const Plotly = await fetchPlotly(model);
+    if (busy) return;
+    busy = true;
+    try {
+      while (drawn !== model.get("panels")) {
+        drawn = model.get("panels");
+        await drawPanels(Plotly, el, drawn, onClick);
+      }
+    } finally {
+      busy = false;
+    }
+    model.set("painted", true);
+    model.save_changes();
+  }
+
+  model.on("change:panels", repaint);
+  repaint();
+  return () => library.ready.then((Plotly) => drawPanels(Plotly, el, []));
+}
+
+export default { initialize, render };

@@ -1,0 +1,52 @@
+"""Which spans belong to one chunk, where the code that ran did not say."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from gpulab.timeline.spans import Span
+
+_STAGES = {"read": 0, "h2d": 1, "d2h": 3, "write": 4}
+_ON_DEVICE = 2
+
+
+def chunk_numbers(spans: Sequence[Span]) -> list[int]:
+    """The chunk of each span: its own, or a guess from the order of issue.
+
+    A chunk goes up, is worked on and comes down, so a step back starts the next one.
+    """
+    streams: dict[int, list[int]] = defaultdict(list)
+    for index, span in enumerate(spans):
+        if span.chunk is None:
+            streams[span.stream].append(index)
+    stages = [_STAGES.get(span.kind, _ON_DEVICE) for span in spans]
+    if all(len({stages[index] for index in stream}) == 1 for stream in streams.values()):
+        # A stream for each stage, not for each chunk: chunks cross from one to the next.
+        passes = [sorted(index for stream in streams.values() for index in stream)]
+    else:
+        passes = [found for stream in streams.values() for found in _passes(stream, stages)]
+    chunks = sorted(chunk for found in passes for chunk in _share_out(found, stages))
+    guessed = {index: number for number, chunk in enumerate(chunks) for index in chunk}
+    return [guessed[i] if span.chunk is None else span.chunk for i, span in enumerate(spans)]
+
+
+def _passes(stream: list[int], stages: list[int]) -> Iterator[list[int]]:
+    start = 0
+    for at in range(1, len(stream)):
+        if stages[stream[at]] < stages[stream[at - 1]]:
+            yield stream[start:at]
+            start = at
+    yield stream[start:]
+
+
+def _share_out(indices: list[int], stages: list[int]) -> list[list[int]]:
+    """Eight uploads and four kernels are four chunks, each with two uploads and one kernel."""
+    by_stage: dict[int, list[int]] = defaultdict(list)
+    for index in indices:
+        by_stage[stages[index]].append(index)
+    count = math.gcd(*map(len, by_stage.values()))
+    chunks: list[list[int]] = [[] for _ in range(count)]
+    for stage in by_stage.values():
+        for place, index in enumerate(stage):
+            chunks[place * count // len(stage)].append(index)
+    return [sorted(chunk) for chunk in chunks]

@@ -1,0 +1,155 @@
+"""Timelines as a chart: a lane for each engine or stream, and a colour for each chunk."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from gpulab.charts import Axis, Box, Chart, Rule, palette
+from gpulab.timeline.chunks import chunk_numbers
+from gpulab.timeline.lanes import Lanes, describe, on_host, sort_into_lanes
+from gpulab.timeline.spans import Span
+from gpulab.timeline.timeline import Timeline
+from gpulab.units import format_seconds
+
+READABLE_SPANS = 320
+"""More bars than this merge into a block, so a longer timeline opens on its beginning."""
+_WINDOW_SPANS = 150
+_LANE_PIXELS = 30
+_TALLEST = 520
+# In a stream's lane a bar's shape tells its kind, as its colour is taken by the chunk.
+_SHAPES = {"h2d": (0.0, 0.6), "d2h": (0.4, 1.0)}
+
+
+def timeline_chart(
+    timelines: Mapping[str, Timeline],
+    lanes: Lanes = "engine",
+    *,
+    most_spans: int = 3000,
+    marked: Collection[Span] = (),
+    compare: tuple[str, float] | None = None,
+) -> Chart:
+    """Named timelines, one above another, on one axis of time.
+
+    Each has its first `most_spans` drawn. `marked` spans stand out from all others. `compare` is
+    the name and seconds of a time to rule across them.
+    """
+    runs = [_Run(name, timeline, most_spans, marked) for name, timeline in timelines.items()]
+    first, last = _window(runs, marked)
+    whole = first == 0 and all(run.end <= last for run in runs)
+    if compare and whole and compare[1] <= 4 * last:
+        last = max(last, compare[1])
+    unit, scale = ("s", 1.0) if last >= 2 else ("ms", 1e3) if last >= 2e-3 else ("µs", 1e6)
+    stack = _Stack(lanes, scale, marked)
+    for run in runs:
+        stack.add(run)
+    if compare and compare[1] <= last:
+        stack.rules.append(Rule(compare[1] * scale, f"{compare[0]}: {format_seconds(compare[1])}"))
+    depth = max(stack.depth, 1)
+    return Chart(
+        title="  ·  ".join(run.title for run in runs),
+        basis="; ".join(dict.fromkeys(run.timeline.provenance for run in runs)),
+        x=Axis(f"time ({unit})", first * scale, (last + (last - first) * 0.01) * scale),
+        y=Axis("", depth, 0, ticks=stack.names),
+        boxes=stack.boxes,
+        rules=stack.rules,
+        note=" ".join(_notes(runs, lanes, None if whole else last - first, bool(marked))),
+        height=min(round(depth * _LANE_PIXELS), max(_TALLEST, round(depth * 13))),
+    )
+
+
+class _Run:
+    """The part of one timeline that is drawn: its earliest spans, and the host's waits."""
+
+    def __init__(self, name: str, timeline: Timeline, most: int, marked: Collection[Span]) -> None:
+        self.name, self.timeline = name, timeline
+        spans, chunks = timeline.spans, chunk_numbers(timeline.spans)
+        by_start = sorted(range(len(spans)), key=lambda index: spans[index].start)
+        # What matters in a marked timeline is where it stopped.
+        kept = by_start[-most:] if marked else by_start[:most]
+        self.spans = [spans[index] for index in kept]
+        self.chunks = [chunks[index] for index in kept]
+        self.left_out = len(spans) - len(kept) + timeline.omitted_spans
+        self.end = max((span.end for span in self.spans), default=0.0)
+        waits = [wait for wait in timeline.waits if wait.start < min(wait.end, self.end)]
+        self.waits = [
+            Span("wait", 0, wait.start, wait.end, line=wait.line) for wait in waits[:most]
+        ]
+
+    @property
+    def title(self) -> str:
+        if not self.timeline.spans:
+            return f"{self.name}: nothing ran" if self.name else "Nothing ran on the GPU"
+        seconds = format_seconds(self.timeline.seconds)
+        return f"{self.name}: {seconds}" if self.name else f"{seconds} in all"
+
+    @property
+    def readable_until(self) -> float | None:
+        """Where to cut a run that has too many bars to tell apart."""
+        if len(self.spans) <= READABLE_SPANS:
+            return self.end if self.left_out else None
+        return self.spans[_WINDOW_SPANS].start or None
+
+
+def _window(runs: Sequence[_Run], marked: Collection[Span]) -> tuple[float, float]:
+    """The seconds that the chart opens on."""
+    cuts = [cut for run in runs if (cut := run.readable_until)]
+    if cuts and marked:
+        first, last = min(span.start for span in marked), max(span.end for span in marked)
+        room = max(last - first, min(cuts) / 4)
+        return max(first - room, 0), last + room
+    return 0, min(cuts, default=max((run.end for run in runs), default=0)) or 1e-6
+
+
+@dataclass
+class _Stack:
+    """Lanes laid down from the top. Each is at least one unit deep."""
+
+    lanes: Lanes
+    scale: float
+    marked: Collection[Span]
+    depth: float = 0.0
+    boxes: list[Box] = field(default_factory=list)
+    names: dict[float, str] = field(default_factory=dict)
+    rules: list[Rule] = field(default_factory=list)
+
+    def add(self, run: _Run) -> None:
+        if self.depth:
+            self.rules.append(Rule(self.depth + 0.2, upright=False))
+            self.depth += 0.4
+        spans = run.spans + run.waits
+        chunks = run.chunks + [None] * len(run.waits)
+        for name, rows in sort_into_lanes(spans, self.lanes).items():
+            deep = min(max(len(rows) / 2, 1), 3)
+            self.names[self.depth + deep / 2] = f"{run.name}: {name}" if run.name else name
+            row_depth = (deep - 0.2) / len(rows)
+            for place, row in enumerate(rows):
+                top = self.depth + 0.1 + place * row_depth
+                self.boxes += [self._box(spans[i], chunks[i], top, row_depth) for i in row]
+            self.depth += deep
+
+    def _box(self, span: Span, chunk: int | None, top: float, deep: float) -> Box:
+        upper, lower = _SHAPES.get(span.kind, (0, 1)) if self.lanes == "stream" else (0, 1)
+        if chunk is None:
+            upper, lower = 0.3, 0.7
+        marked = span in self.marked
+        if self.marked or chunk is None:
+            colour = palette.RED if marked else palette.GREY
+        else:
+            colour = palette.colour(chunk)
+        times = (span.start * self.scale, span.end * self.scale)
+        label = "" if chunk is None or (on_host(span) and not span.seconds) else str(chunk)
+        edges = (top + upper * deep, top + lower * deep)
+        return Box(*times, *edges, colour, label, describe(span, chunk), marked)
+
+
+def _notes(runs: Sequence[_Run], lanes: Lanes, window: float | None, marked: bool) -> Iterator[str]:
+    if window is not None:
+        part = "" if marked else "the first "
+        yield f"Zoomed in on {part}{format_seconds(window)}; a double click zooms out."
+    for run in runs:
+        if run.left_out:
+            drawn, which = len(run.spans), f" of {run.name}" if run.name else ""
+            yield f"Only {drawn:,} of the {drawn + run.left_out:,} spans{which} are drawn."
+    if any(run.left_out for run in runs):
+        yield "The total counts them all."
+    if lanes == "stream":
+        yield "Uploads sit high in a lane, downloads low, and kernels fill it."

@@ -1,0 +1,85 @@
+"""Which row of a drawing each span goes in, and what is said of it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal
+
+from gpulab.errors import GpuLabError
+from gpulab.timeline.spans import Span
+from gpulab.units import format_rate, format_seconds, format_size
+
+Lanes = Literal["engine", "stream"]
+
+_NAMES = {
+    "host": "host access",
+    "read": "read",
+    "h2d": "upload",
+    "kernel": "kernel",
+    "d2d": "device copy",
+    "d2h": "download",
+    "write": "write",
+    "wait": "host waits",
+}
+_ON_HOST = {"host", "read", "write", "wait"}
+_LONGEST_LINE = 90
+
+
+def kind_name(kind: str) -> str:
+    """`upload` for `h2d`. A kind that this version does not know keeps its own name."""
+    return _NAMES.get(kind, kind)
+
+
+def stream_name(stream: int) -> str:
+    return f"stream {stream}" if stream else "default stream"
+
+
+def on_host(span: Span) -> bool:
+    return span.kind in _ON_HOST
+
+
+def sort_into_lanes(spans: Sequence[Span], lanes: Lanes) -> dict[str, list[list[int]]]:
+    """Each lane's rows of indices, from the top. Spans that overlap go in different rows."""
+    if lanes not in ("engine", "stream"):
+        raise GpuLabError(f"lanes is {lanes!r}. Use 'engine' or 'stream'.")
+    order = {kind: place for place, kind in enumerate(_NAMES)}
+    found: dict[tuple[int, int, str], list[int]] = defaultdict(list)
+    for index, span in enumerate(spans):
+        if lanes == "engine" or on_host(span):
+            found[order.get(span.kind, order["d2d"]), 0, kind_name(span.kind)].append(index)
+        else:
+            found[order["kernel"], span.stream, stream_name(span.stream)].append(index)
+    return {name: _rows(spans, indices) for (*_, name), indices in sorted(found.items())}
+
+
+def _rows(spans: Sequence[Span], indices: list[int]) -> list[list[int]]:
+    rows: list[list[int]] = []
+    for index in sorted(indices, key=lambda index: spans[index].start):
+        # Clocks round, so spans that merely touch may seem to overlap by a nanosecond.
+        free = (row for row in rows if spans[row[-1]].end <= spans[index].start + 2e-9)
+        if (row := next(free, None)) is None:
+            rows.append([index])
+        else:
+            row.append(index)
+    return rows
+
+
+def describe(span: Span, chunk: int | None) -> str:
+    """A few lines about `span`, to show when the pointer rests on it."""
+    what = [kind_name(span.kind)]
+    if span.name and span.name != span.kind:
+        what[0] += f" {span.name}"
+    if chunk is not None:
+        what.append(f"chunk {chunk}")
+    if span.kind not in ("wait", "host"):
+        what.append(stream_name(span.stream))
+    lines = [", ".join(what), f"{format_seconds(span.seconds)}, from {format_seconds(span.start)}"]
+    if span.nbytes:
+        rate = f" at {format_rate(span.nbytes / span.seconds)}" if span.seconds > 0 else ""
+        lines.append(format_size(span.nbytes) + rate + (", pageable" if span.pageable else ""))
+    if span.blocks and span.block_threads:
+        lines.append(f"{span.blocks:,} blocks of {span.block_threads:,} threads")
+    if span.line:
+        lines.append(str(span.line))
+    return "\n".join(
+        line if len(line) <= _LONGEST_LINE else line[: _LONGEST_LINE - 1] + "…" for line in lines
+    )
