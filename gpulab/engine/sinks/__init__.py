@@ -1,0 +1,70 @@
+"""Where results go: a file that appears whole or not at all, or an array."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from gpulab.engine.layout import Encoding, Layout
+from gpulab.engine.sinks import arrays, files
+from gpulab.engine.sinks.base import Sink
+from gpulab.engine.sources import Source
+from gpulab.engine.sources.options import parse_byte_order
+from gpulab.errors import GpuLabError
+
+__all__ = ["Sink", "check_output", "open_sink"]
+
+
+def open_sink(
+    out: object,
+    shape: tuple[int, ...],
+    dtype: Any,
+    order: Literal["C", "F"],
+    *,
+    byte_order: str | None = None,
+    durable: bool = False,
+    sources: Sequence[Source] = (),
+) -> Sink:
+    """A place for an array's stored bytes: a path, an array, or None for a new array.
+
+    Use it in a `with` block, which commits on a clean exit and discards on any exception.
+    """
+    layout = _stored_layout(out, shape, dtype, order, byte_order)
+    if isinstance(out, str | os.PathLike):
+        return files.open_file(out, layout, durable, sources)
+    return arrays.open_array(out, layout, durable, sources)
+
+
+def check_output(
+    out: object,
+    shape: tuple[int, ...],
+    dtype: Any,
+    order: Literal["C", "F"],
+    *,
+    byte_order: str | None = None,
+    durable: bool = False,
+    sources: Sequence[Source] = (),
+) -> np.dtype:
+    """Refuse what `open_sink` would, and touch nothing. Returns its `stored_dtype`."""
+    layout = _stored_layout(out, shape, dtype, order, byte_order)
+    if isinstance(out, str | os.PathLike):
+        files.check_file(out, layout, sources)
+    else:
+        arrays.check_array(out, layout, sources)
+    return layout.encoding.stored
+
+
+def _stored_layout(
+    out: object, shape: tuple[int, ...], dtype: Any, order: Literal["C", "F"], asked: str | None
+) -> Layout:
+    byte_order = parse_byte_order(asked)
+    stored = np.dtype(dtype).newbyteorder(byte_order or "=")
+    if isinstance(out, np.ndarray) and out.dtype == stored.newbyteorder():
+        if byte_order and stored.itemsize > 1:
+            raise GpuLabError(
+                f"The output array is {out.dtype.str}, but {stored.str} is asked for. Leave the "
+                "output's byte order out: an array keeps its own."
+            )
+        stored = out.dtype
+    return Layout(Encoding(stored), tuple(int(length) for length in shape), order)

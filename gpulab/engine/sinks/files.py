@@ -1,0 +1,148 @@
+"""Files as outputs: raw or .npy, and whole or not at all."""
+
+import errno
+import io
+import os
+import shutil
+import stat
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from gpulab.engine.layout import Layout
+from gpulab.engine.sinks.base import Sink
+from gpulab.engine.sinks.draft import Draft, sweep
+from gpulab.engine.sources import Source
+from gpulab.engine.sources.handle import identity_of, user_path
+from gpulab.errors import GpuLabError, GpuLabWarning
+from gpulab.units import format_size
+
+_OTHER_FORMATS = {".wav", ".fits", ".fit", ".npz", ".csv", ".txt", ".json", ".h5", ".nc", ".gz"}
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class FileSink(Sink):
+    """Until the last byte is written, an earlier file of this name stays as it was."""
+
+    def __init__(self, path: Path, layout: Layout, durable: bool) -> None:
+        self.value, self.stored_dtype = path, layout.encoding.stored
+        self._path, self._header, self._durable = path, _header(path, layout), durable
+        self._missing_bytes, self._counting = layout.stored_bytes, threading.Lock()
+        with _explained(path):
+            self._will_flush = durable or path.exists()
+            self._draft = Draft(_target(path))
+            try:
+                self._draft.reserve(len(self._header) + layout.stored_bytes)
+                self._draft.write(memoryview(self._header), 0)
+            except BaseException:
+                self._draft.discard()
+                raise
+
+    def write_from(self, buffer: np.ndarray, start: int) -> None:
+        with _explained(self._path):
+            self._draft.write(buffer.data, len(self._header) + start)
+        if self._will_flush:
+            self._draft.start_flush(len(self._header) + start, buffer.size)
+        with self._counting:
+            self._missing_bytes -= buffer.size
+
+    def commit(self) -> None:
+        if self._missing_bytes > 0:  # Reserved space reads as zeros, and would pass for results.
+            raise GpuLabError(
+                f"{self._path} was not written: the run ended {self._missing_bytes:,} bytes "
+                "short. This is a bug in gpulab; please report it."
+            )
+        with _explained(self._path):
+            self._draft.publish(durable=self._durable)
+
+    def discard(self, cause: BaseException) -> None:
+        self._draft.discard()
+
+
+def open_file(
+    out: str | os.PathLike, layout: Layout, durable: bool, sources: Sequence[Source]
+) -> Sink:
+    path = user_path(out)
+    sweep(_target(path).parent)  # First, since what it frees may be what makes the output fit.
+    check_file(out, layout, sources)
+    return FileSink(path, layout, durable)
+
+
+def check_file(out: str | os.PathLike, layout: Layout, sources: Sequence[Source]) -> None:
+    path = user_path(out)
+    with _explained(path):
+        if os.fsdecode(out).endswith(("/", os.sep)) or path.is_dir():
+            raise GpuLabError(f"The output {path} is a folder. Name a file in it.")
+        _check_replaceable(path, sources)
+        _check_folder(path, len(_header(path, layout)) + layout.stored_bytes)
+    if path.suffix.lower() in _OTHER_FORMATS:
+        warnings.warn(
+            f"{path} will hold bare {layout.encoding.stored.name} items, whatever its name "
+            "suggests. End the name in .npy to keep the type and shape, or in .bin.",
+            GpuLabWarning,
+            stacklevel=2,
+        )
+
+
+def _target(path: Path) -> Path:
+    """A symbolic link stays, and the file that it points to is replaced."""
+    return Path(os.path.realpath(path))
+
+
+def _check_replaceable(path: Path, sources: Sequence[Source]) -> None:
+    try:
+        status = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    if not stat.S_ISREG(status.st_mode):
+        raise GpuLabError(
+            f"The output {path} is a device, a pipe or a socket, where a result cannot appear "
+            "whole or not at all. Name a file."
+        )
+    for source in sources:
+        if source.identity == identity_of(status):
+            raise GpuLabError(
+                f"The output {path} is the same file as the source {source.name}, which would "
+                "be lost. Choose another name."
+            )
+    if not os.access(path, os.W_OK):
+        raise GpuLabError(f"The output {path} is read-only. Choose another name, or remove it.")
+
+
+def _check_folder(path: Path, nbytes: int) -> None:
+    folder = _target(path).parent
+    if not folder.is_dir():
+        raise GpuLabError(f"There is no folder {folder} for the output. Make it first.")
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise GpuLabError(f"You may not write in the folder {folder}. Choose another.")
+    disk = shutil.disk_usage(folder)
+    if disk.total and nbytes > disk.free:  # Some network file systems report no size at all.
+        kept = " The file it replaces is kept until the new one is whole." * path.exists()
+        raise GpuLabError(
+            f"The output {path} takes {format_size(nbytes)}, and its disk has only "
+            f"{format_size(disk.free)} free.{kept} Free some space, or write to another disk."
+        )
+
+
+def _header(path: Path, layout: Layout) -> bytes:
+    if path.suffix.lower() != ".npy":
+        return b""
+    fields = {"descr": layout.encoding.stored.str, "fortran_order": layout.order == "F"}
+    np.lib.format.write_array_header_1_0(header := io.BytesIO(), fields | {"shape": layout.shape})
+    return header.getvalue()
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        full = error.errno in _NO_ROOM
+        cure = "Free some space, or write to another disk" if full else "Check the path and disk"
+        raise GpuLabError(
+            f"{path} cannot be written ({error.strerror}), and is left as it was. {cure}."
+        ) from error

@@ -1,0 +1,25 @@
+"""Where items come from. A source delivers stored bytes; the GPU decodes them."""
+
+import os
+
+import numpy as np
+
+from gpulab.engine.sources.arrays import open_array
+from gpulab.engine.sources.base import Source
+from gpulab.engine.sources.files import open_file
+from gpulab.engine.sources.options import SourceOptions
+from gpulab.errors import GpuLabError
+
+__all__ = ["Source", "SourceOptions", "open_source"]
+
+
+def open_source(source: object, options: SourceOptions) -> Source:
+    """Open a path or a NumPy array, and check it against `options`. Use it in a `with` block."""
+    if isinstance(source, np.ndarray):
+        return open_array(source, options)
+    if isinstance(source, str | os.PathLike):
+        return open_file(source, options)
+    raise GpuLabError(
+        f"The source is of type {type(source).__name__}. Give a file's path or a NumPy array: "
+        "`np.asarray(x)` makes one from a list, and `x.get()` from a CuPy array."
+    )

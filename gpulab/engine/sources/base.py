@@ -1,0 +1,48 @@
+"""What the engine may ask of a source."""
+
+from abc import ABC, abstractmethod
+from typing import Self
+
+import numpy as np
+
+from gpulab.engine.layout import Layout
+from gpulab.errors import GpuLabError
+
+
+class Source(ABC):
+    """The stored bytes of one array, numbered from 0 to `layout.stored_bytes`."""
+
+    name: str
+    layout: Layout
+    file: tuple[int, int] | None = None
+    """The descriptor and the offset of stored byte 0, where `pread` is the way to read."""
+    stored: np.ndarray | None = None
+    """All the stored bytes as one flat view, where they lie side by side in memory."""
+    array: np.ndarray | None = None
+    """The caller's array, which no output may overlap."""
+    identity: tuple[int, int] | None = None
+    """The device and inode of the file behind it, which no output may be."""
+
+    @abstractmethod
+    def read_into(self, buffer: np.ndarray, start: int) -> None:
+        """Fill all of `buffer` (uint8) from stored byte `start`.
+
+        Blocks, with the GIL released. Any number of threads may call it at once.
+        """
+
+    @abstractmethod
+    def close(self) -> None:
+        """Let go of the file. No read may be under way."""
+
+    def shrunk_error(self) -> GpuLabError:
+        """What to raise when bytes that were there at the start are gone."""
+        return GpuLabError(
+            f"{self.name} shrank while it was being read. Wait until the program that is "
+            "writing it has finished, then run again."
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

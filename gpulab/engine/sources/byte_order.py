@@ -1,0 +1,89 @@
+"""Whether floats look as if they were read in the wrong byte order.
+
+Swapped floats need not hold a NaN. But their exponents come from the low bits of the true
+mantissas, and those bits are either noise or zero: so the exponents are scattered over their whole
+range, or the values are subnormal. Real data can be like that too, which is why a warning also
+needs the other order to look ordinary.
+"""
+
+import warnings
+
+import numpy as np
+
+from gpulab.engine.sources.base import Source
+from gpulab.engine.sources.options import ORDER_NAMES
+from gpulab.errors import GpuLabWarning
+
+_PLACES, _PLACE_BYTES = 16, 1024
+_GOLDEN = 0.6180339887  # Steps of this share of a file never fall in with its rows or levels.
+_ENOUGH_VALUES = 16
+
+
+def warn_if_swapped(source: Source, cure: str) -> None:
+    """Sample a source, and warn if its floats make sense only in the other byte order."""
+    stored = source.layout.encoding.stored
+    if stored.kind not in "fc":
+        return
+    part_bytes = stored.itemsize // (2 if stored.kind == "c" else 1)
+    values = _sample(source).view(f"{stored.str[0]}f{part_bytes}")
+    if looks_swapped(values):
+        odd = values[np.flatnonzero(values.view(f"u{part_bytes}"))[:3]]
+        warnings.warn(
+            f"{source.name} is read as {ORDER_NAMES[stored.str[0]]}-endian, and its floats look "
+            f"wrong ({_listed(odd)}). In the other byte order they look right "
+            f"({_listed(odd.byteswap())}), so it is probably "
+            f"{ORDER_NAMES[stored.newbyteorder().str[0]]}-endian. {cure}",
+            GpuLabWarning,
+            stacklevel=2,
+        )
+
+
+def looks_swapped(values: np.ndarray) -> bool:
+    """True if these floats look wrong as they are, and right with their bytes swapped."""
+    info = np.finfo(values.dtype.newbyteorder("="))
+    bits = values.view(values.dtype.str.replace("f", "u")).astype(f"u{values.itemsize}")
+    # Zeros say nothing. A fill value, or one value at many scales, must count only once.
+    mantissas, firsts = np.unique(bits & ((1 << info.nmant) - 1), return_index=True)
+    stated = bits[firsts[mantissas != 0]]
+    if not stated.size:
+        return False
+    levels = 1 << info.nexp
+    here, there = (
+        np.sort((reading >> info.nmant).astype(int) % levels)
+        for reading in (stated, stated.byteswap())
+    )
+    if stated.size < _ENOUGH_VALUES:
+        return values.itemsize > 2 and _are_swapped_round_numbers(stated, there - levels // 2)
+    (low, middle, high), (other_low, _, other_high) = _quantiles(here), _quantiles(there)
+    wrong = high - low > 0.45 * levels or middle == 0
+    right = other_high - other_low < 0.3 * levels and 0 < other_low <= other_high < levels - 1
+    return wrong and right
+
+
+def _are_swapped_round_numbers(stated: np.ndarray, other_powers: np.ndarray) -> bool:
+    """A few values prove nothing, unless all would be such as 1.0 or -250: a mask, or a count."""
+    half_empty = stated >> (4 * stated.itemsize) == 0
+    return bool(half_empty.all() and np.median(np.abs(other_powers)) <= 16)
+
+
+def _quantiles(ascending: np.ndarray) -> tuple[int, int, int]:
+    """The lowest, middle and highest, with a twentieth left off each end."""
+    trim = ascending.size // 20
+    return int(ascending[trim]), int(ascending[ascending.size // 2]), int(ascending[-1 - trim])
+
+
+def _sample(source: Source) -> np.ndarray:
+    nbytes, item_bytes = source.layout.stored_bytes, source.layout.encoding.stored.itemsize
+    if nbytes <= _PLACES * _PLACE_BYTES:
+        source.read_into(whole := np.empty(nbytes, np.uint8), 0)
+        return whole
+    places = np.empty((_PLACES, _PLACE_BYTES), np.uint8)
+    last_item = (nbytes - _PLACE_BYTES) // item_bytes
+    for index, place in enumerate(places):
+        source.read_into(place, int(index * _GOLDEN % 1 * last_item) * item_bytes)
+    return places.ravel()
+
+
+def _listed(values: np.ndarray) -> str:
+    with np.errstate(invalid="ignore"):  # Swapped bytes can make a signalling NaN.
+        return ", ".join(f"{value:.4g}" for value in values.tolist())

@@ -1,0 +1,94 @@
+"""Files that are often taken for raw data, and would give plausible nonsense if read so."""
+
+import codecs
+import re
+from typing import Literal, NamedTuple
+
+from gpulab.engine.sources.handle import Handle
+from gpulab.engine.sources.options import spell
+
+
+class Lookalike(NamedTuple):
+    what: str
+    cure: str
+
+
+def _export(library: str) -> str:
+    return f"Read the array with {library} and save it with `np.save`"
+
+
+_UNPACK = "Unpack it first"
+_SIGNATURES = {
+    rb"\x1f\x8b\x08[\x00-\x1f]": Lookalike("a gzip file", _UNPACK),
+    rb"BZh[1-9]1AY&SY": Lookalike("a bzip2 file", _UNPACK),
+    rb"\xfd7zXZ\x00": Lookalike("an xz file", _UNPACK),
+    rb"\x28\xb5\x2f\xfd": Lookalike("a Zstandard file", _UNPACK),
+    rb"PK(\x03\x04|\x05\x06)": Lookalike("a zip archive (as a .npz is)", _UNPACK),
+    rb".{257}ustar": Lookalike("a tar archive", _UNPACK),
+    rb"(.{512})?\x89HDF\r\n\x1a\n": Lookalike("an HDF5 or netCDF-4 file", _export("h5py")),
+    rb"CDF[\x01\x02\x05]": Lookalike("a netCDF file", _export("netCDF4")),
+    rb"MATLAB 5\.0 MAT": Lookalike("a MATLAB file", _export("`scipy.io.loadmat`")),
+    rb"PAR1\x15": Lookalike("a Parquet file", _export("pyarrow")),
+    rb"fLaC[\x00\x80]|OggS\x00|ID3[\x02-\x04]\x00": Lookalike("coded audio", "Convert it to WAV"),
+    rb"\x89PNG\r\n|\xff\xd8\xff[\xe0\xe1]..(JFIF|Exif)": Lookalike("a picture", _export("Pillow")),
+}
+
+_TEXT = Lookalike("text", "Parse it with `np.loadtxt` or pandas and save it with `np.save`")
+_TEXT_SAMPLE_BYTES = 1024
+_ROW_OF_NUMBERS = re.compile(r"\[?\s*([-+.\d][-+.\deE]*[,;\s]+){2,}[-+.\deE]*\]?")
+_ENOUGH_RECORDS = 64
+
+
+def container(handle: Handle) -> Lookalike | None:
+    """A format known by its first bytes."""
+    head = handle.peek(0, 520)
+    matches = (kind for mark, kind in _SIGNATURES.items() if re.match(mark, head, re.DOTALL))
+    return next(matches, None)
+
+
+def text(handle: Handle, start: int) -> Lookalike | None:
+    """Printable lines, or one row of numbers. Bytes that merely fall among the letters pass."""
+    head = handle.peek(start, _TEXT_SAMPLE_BYTES)
+    wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    sample = head.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    # A unit or a name in a heading may be in any encoding, so a few strange characters pass.
+    mostly_ascii = len(sample.encode("ascii", errors="ignore")) >= 0.9 * len(sample)
+    if not (mostly_ascii and re.sub(r"[\t\r\n]", "", sample).isprintable()):
+        return None
+    lines = "\n" in sample and re.search(r"\w\w|\d\s", sample)
+    return _TEXT if lines or _ROW_OF_NUMBERS.fullmatch(sample) else None
+
+
+def fortran_records(handle: Handle) -> Lookalike | None:
+    """Fortran's sequential files, where a record's length stands before and after it."""
+    orders: tuple[Literal["little", "big"], ...] = ("little", "big")
+    for width in (4, 8):
+        head = handle.peek(0, 3 * width)
+        if head == head[:width] * 3:  # Equal integers would pass for records of their own length.
+            continue
+        for order in orders:
+            if _is_chain_of_records(handle, width, order):
+                return Lookalike(
+                    f"Fortran records with {order}-endian length markers",
+                    f"Read the first record with {spell(offset=width)} and a count that covers "
+                    f"its {_marker(handle, 0, width, order):,} bytes, or convert the file with "
+                    "`scipy.io.FortranFile`",
+                )
+    return None
+
+
+def _is_chain_of_records(handle: Handle, width: int, order: Literal["little", "big"]) -> bool:
+    at = 0
+    for _ in range(_ENOUGH_RECORDS):
+        length = _marker(handle, at, width, order)
+        at += length + 2 * width
+        if not length or at > handle.size or _marker(handle, at - width, width, order) != length:
+            return False
+        if at == handle.size:
+            break
+    return True
+
+
+def _marker(handle: Handle, at: int, width: int, order: Literal["little", "big"]) -> int:
+    # A record of over 2 GiB is written in parts, with negative markers at the joins.
+    return abs(int.from_bytes(handle.peek(at, width), order, signed=True))
