@@ -145,7 +145,7 @@ class Profile:
 
 
 def _with_rate(link: Link, rate: float) -> Link:
-    """Pinned copies scale with the link. Pageable ones are the host's work, so it only caps them."""
+    """Pinned copies scale with the link. Pageable ones are host work, which it only caps."""
     if not isinstance(rate, numbers.Real) or not 1e6 <= rate < math.inf:
         raise GpuLabError(
             f"link_rate is {rate!r}. Give bytes a second, at least 1e6: PCIe 3 x16 is about 12e9."

@@ -1,0 +1,102 @@
+"""What each call costs the Python thread that makes it."""
+
+import os
+from collections.abc import Callable
+
+import numpy as np
+
+from gpulab import cuda
+from gpulab.devices.base import HostJob
+from gpulab.experiments.calibration.bench import TINY_BYTES, Bench, excess
+from gpulab.experiments.calibration.disk import measure_files
+from gpulab.kernels.busy import busy_launch
+from gpulab.profiles.profile import Host
+
+_Step = Callable[[int], object]
+
+
+def measure_host(bench: Bench) -> Host:
+    """Time the calls, and then the files."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    copy, launch = _raw_calls(bench)
+    numba_copy, numba_launch = _numba_calls(bench)
+    return Host(
+        cores=cores or 1,
+        copy_issue_seconds=copy,
+        launch_issue_seconds=launch,
+        numba_copy_issue_seconds=numba_copy,
+        numba_launch_issue_seconds=numba_launch,
+        event_issue_seconds=_event_call(bench),
+        job_issue_seconds=_job_call(bench),
+        **measure_files(bench.pinned, cores or 1)._asdict(),
+    )
+
+
+def _copy_and_launch(bench: Bench, upload: _Step, launch: _Step, download: _Step) -> list[float]:
+    """Calls cost more where streams and engines alternate, so they are timed among each other."""
+
+    def seconds(*steps: _Step) -> float:
+        def both_lanes() -> None:
+            for lane in (0, 1):
+                for step in steps:
+                    step(lane)
+
+        return bench.host_seconds(both_lanes, count=50, repeats=31) / 2
+
+    copies = seconds(upload, download)
+    return [copies / 2, excess(seconds(upload, launch, download), copies)]
+
+
+def _raw_calls(bench: Bench) -> list[float]:
+    device, streams = bench.device, bench.streams
+    parts = [slice(lane * TINY_BYTES, (lane + 1) * TINY_BYTES) for lane in (0, 1)]
+    there, here = [bench.memory[part] for part in parts], [bench.pinned[part] for part in parts]
+    launches = [busy_launch(buffer.view(np.float32), 0, 256) for buffer in there]
+    return _copy_and_launch(
+        bench,
+        lambda lane: device.copy(there[lane], here[lane], streams[lane]),
+        lambda lane: device.launch(launches[lane], streams[lane]),
+        lambda lane: device.copy(here[lane], there[lane], streams[lane]),
+    )
+
+
+def _halve(x: np.ndarray, out: np.ndarray) -> None:
+    i = cuda.grid(1)
+    if i < x.size:
+        out[i] = x[i] / 2
+
+
+def _numba_calls(bench: Bench) -> list[float]:
+    """As a learner writes them, with a slice of the host's array in each copy."""
+    count, kernel = TINY_BYTES // 4, cuda.jit(_halve)
+    streams = [cuda.stream() for _ in range(2)]
+    there = [cuda.device_array(count, np.float32) for _ in streams]
+    here = cuda.pinned_array((2, count), np.float32)
+    here[:] = 0
+    return _copy_and_launch(
+        bench,
+        lambda lane: there[lane].copy_to_device(here[lane], stream=streams[lane]),
+        lambda lane: kernel[count // 256, 256, streams[lane]](there[lane], there[lane]),
+        lambda lane: there[lane].copy_to_host(here[lane], stream=streams[lane]),
+    )
+
+
+def _event_call(bench: Bench) -> float:
+    device, event = bench.device, bench.device.event()
+
+    def record_and_wait() -> None:
+        device.record(event, bench.streams[0])
+        device.wait(bench.streams[1], event)
+
+    return bench.host_seconds(record_and_wait, count=100) / 2
+
+
+def _job_call(bench: Bench) -> float:
+    job = HostJob("read", lambda: None, bench.pinned[:0], bench.stream, 0)
+    with bench.device.workers(2) as workers:
+
+        def hand_over() -> None:
+            for task in [workers.submit(job) for _ in range(16)]:
+                bench.device.synchronize(task)
+
+        return bench.host_seconds(hand_over, count=4) / 16
