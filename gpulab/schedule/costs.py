@@ -1,11 +1,10 @@
 """What one operation costs when it has the machine to itself."""
 
 import bisect
-import functools
 import math
 from typing import NamedTuple
 
-from gpulab.profiles.profile import Compute, Curve, Gpu, Host, Link, Profile
+from gpulab.profiles.profile import Curve, Gpu, Host, Link, Profile
 from gpulab.schedule.operations import Operation
 from gpulab.schedule.work import KernelWork
 
@@ -61,11 +60,7 @@ def resident_blocks(gpu: Gpu, block_threads: int, shared_bytes: int = 0) -> int:
 
 def kernel_time(work: KernelWork, profile: Profile) -> KernelTime:
     """A kernel is as slow as its busiest unit, or as its warps' waits if too few share them."""
-    return _kernel_time(work, profile.gpu, profile.compute)
-
-
-@functools.lru_cache(maxsize=1024)
-def _kernel_time(work: KernelWork, gpu: Gpu, compute: Compute) -> KernelTime:
+    gpu, compute = profile.gpu, profile.compute
     blocks = max(work.blocks, 1)
     warps = blocks * _warps(work.block_threads)
     units = max(

@@ -1,5 +1,6 @@
 """When each operation runs: a discrete-event schedule over the host, copy engines and compute."""
 
+import functools
 import heapq
 import itertools
 from collections import defaultdict, deque
@@ -86,6 +87,7 @@ class Scheduler:
         # What is left of a tiny copy's round trip is the time for the host to learn of its end.
         outward = host.copy_issue_seconds + link.handoff_seconds + link.copy_seconds
         self._wake_seconds = max(0.0, link.latency_seconds - outward)
+        self._kernel_time = functools.lru_cache(256)(lambda work: costs.kernel_time(work, profile))
         self._jobs: dict[int, _Job] = {}
         self._queues: dict[int, deque[_Job]] = defaultdict(deque)
         self._events: list[tuple[float, int, Callable[[Any], None], Any]] = []
@@ -180,7 +182,7 @@ class Scheduler:
 
     def _compute_time(self, operation: Operation) -> costs.KernelTime:
         if operation.kind == "kernel":
-            return costs.kernel_time(operation.work or _NO_WORK, self.profile)
+            return self._kernel_time(operation.work or _NO_WORK)
         compute = self.profile.compute
         seconds = 2 * operation.nbytes / compute.memory_rate
         return costs.KernelTime(seconds + compute.kernel_seconds, seconds)

@@ -1,0 +1,57 @@
+"""A run boiled down to a few totals, from which the effect of a change can be estimated."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Part = Literal["link", "kernel", "disk"]
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """Times are seconds for the whole run, less what each call costs whatever its size."""
+
+    chunks: float
+    streams: int
+    """How many chunks can be under way at once."""
+    upload: float
+    download: float
+    kernel: float
+    read: float
+    """If one thread did it all."""
+    readers: int
+    write: float
+    two_way_cost: float
+    """What the lesser direction adds to the greater, as a share: 1 with a single copy engine."""
+    issue_per_chunk: float
+    """The host's time in calls."""
+    pauses_per_chunk: float
+    """The GPU's time in starting and ending each step."""
+    engine_per_chunk: float
+    """The part of those pauses that no other stream can fill."""
+
+    @property
+    def loads(self) -> dict[Part, float]:
+        """The time that each part needs, even if all overlap perfectly."""
+        lesser, greater = sorted((self.upload, self.download))
+        return {
+            "link": greater + lesser * self.two_way_cost,
+            "kernel": self.kernel,
+            "disk": max(self.read / self.readers, self.write),
+        }
+
+    @property
+    def seconds(self) -> float:
+        """The pace of the slowest part, plus the time for the pipeline to fill and drain."""
+        loads, streams = self.loads, min(self.streams, self.chunks)
+        in_turn = self.upload + self.kernel + self.download + self.chunks * self.pauses_per_chunk
+        # Streams that overlap meet on the link, and each is slowed by it.
+        meeting = (
+            min(self.upload, self.download) * min(self.two_way_cost, 0.5) if streams > 1 else 0
+        )
+        steady = max(
+            max(loads["link"], loads["kernel"]) + self.chunks * self.engine_per_chunk,
+            loads["disk"],
+            (in_turn + meeting) / streams,
+            self.chunks * self.issue_per_chunk,
+        )
+        return steady + max(0, in_turn + self.read + self.write - steady) / self.chunks

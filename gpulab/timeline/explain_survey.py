@@ -1,0 +1,191 @@
+"""What can be read off a timeline, whatever code made it."""
+
+import bisect
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from gpulab.profiles import Profile
+from gpulab.timeline.chunks import chunk_numbers
+from gpulab.timeline.explain_sketch import Sketch
+from gpulab.timeline.spans import Span, Wait
+
+_ON_DEVICE = ("h2d", "kernel", "d2d", "d2h")
+
+# With no profile, these decide which advice ranks first. They are never shown.
+_TYPICAL_CALL_SECONDS = 20e-6
+_TYPICAL_STEP_SECONDS = 2e-6
+_TYPICAL_PAGEABLE_SLOWDOWN = 3
+
+
+class Survey:
+    """The spans of a timeline, sorted and summed. A window of a long run stands for all of it."""
+
+    def __init__(
+        self, spans: Sequence[Span], waits: Sequence[Wait], omitted: int, profile: Profile | None
+    ) -> None:
+        self.profile, self._waits = profile, waits
+        self.scale = 1 + omitted / len(spans)
+        self.window_seconds = max(span.end for span in spans) - min(span.start for span in spans)
+        self.of: dict[str, list[Span]] = defaultdict(list)
+        for span in spans:
+            self.of[span.kind].append(span)
+        self.on_device = [span for span in spans if span.kind in _ON_DEVICE]
+        self.copies = self.of["h2d"] + self.of["d2h"]
+        self.pageable = [span for span in self.copies if span.pageable]
+        self.streams = {span.stream for span in self.on_device}
+        self.numbers = chunk_numbers(self.on_device) if self.on_device else []
+        self.chunks = max(1, len(set(self.numbers)))
+        self.stretches = stretches(self.on_device)
+
+    def share(self, *kinds: str) -> float:
+        """How much of the time at least one span of these kinds is running."""
+        return busy_seconds(s for kind in kinds for s in self.of[kind]) / self.window_seconds
+
+    @property
+    def idle_share(self) -> float:
+        """How much of the time the GPU and its link have nothing to do."""
+        return 1 - sum(end - start for start, end in self.stretches) / self.window_seconds
+
+    @cached_property
+    def draining_waits(self) -> list[Wait]:
+        """Waits that lasted until the GPU ran out of work, with more work still to come."""
+        starts, found = [start for start, _ in self.stretches], {}
+        for wait in self._waits:
+            following = bisect.bisect_left(starts, wait.end)
+            if 0 < following < len(starts) and self.stretches[following - 1][1] <= wait.end:
+                found.setdefault(following, wait)
+        return list(found.values())
+
+    @property
+    def waits_in_loop(self) -> bool:
+        """Whether the host waits chunk after chunk, as against once, after setting up."""
+        return len(self.draining_waits) >= max(1, min(2, self.chunks - 1))
+
+    @cached_property
+    def strays(self) -> list[Span]:
+        """Work that fell into the default stream in the midst of other streams' work."""
+        others = [index for index, span in enumerate(self.on_device) if span.stream]
+        amid = self.on_device[others[0] : others[-1]] if others else []
+        return [span for span in amid if not span.stream]
+
+    @cached_property
+    def breadth_first(self) -> bool:
+        """Whether streams are given all their chunks' uploads before any of their kernels."""
+        last: dict[int, tuple[str, int]] = {}
+        repeats = 0
+        for span, chunk in zip(self.on_device, self.numbers, strict=True):
+            kind, previous = last.get(span.stream, ("", chunk))
+            repeats += kind == span.kind == "h2d" and previous != chunk
+            last[span.stream] = span.kind, chunk
+        uploading = {span.stream for span in self.of["h2d"]}
+        return repeats > 0 and any(s.stream in uploading for s in self.of["kernel"])
+
+    @cached_property
+    def blocked_by_pageable(self) -> bool:
+        """Whether the loop's copies hold up the host, as against one small table at the start."""
+        return 2 * len(self.pageable) >= self.chunks and self.pageable != []
+
+    @cached_property
+    def one_copy_engine(self) -> bool:
+        if self.profile:
+            return self.profile.gpu.copy_engines == 1
+        # Copies that fill the run and hide its kernels, yet never meet, must be taking turns.
+        copying = self.share("h2d", "d2h")
+        apart = self.share("h2d") + self.share("d2h") < 1.01 * copying
+        return apart and copying > 0.95 and self.chunks > len(self.streams) > 1 and self._overlaps
+
+    @cached_property
+    def _overlaps(self) -> bool:
+        running = sum(span.seconds for span in self.on_device)
+        return running > 1.0001 * (1 - self.idle_share) * self.window_seconds
+
+    @cached_property
+    def free_streams(self) -> int:
+        """How many chunks were able to be under way at once."""
+        if self.blocked_by_pageable:
+            return 1
+        stops = max(len(self.draining_waits), len(self.strays) if not self._overlaps else 0)
+        if self.breadth_first and not self._overlaps:
+            return 1
+        return max(1, min(len(self.streams), self.chunks // (stops + 1)))
+
+    @cached_property
+    def sketch(self) -> Sketch:
+        """The run as it is."""
+        profile, steps = self.profile, len(self.on_device) / self.chunks
+        step = profile.link.copy_seconds if profile else _TYPICAL_STEP_SECONDS
+        handoff = profile.link.handoff_seconds if profile else _TYPICAL_STEP_SECONDS
+        slowdown = profile.link.h2d_rate / profile.link.two_way_rate - 1 if profile else 0
+        kernel, slack = self._kernel_seconds()
+        return Sketch(
+            chunks=self.chunks * self.scale,
+            streams=self.free_streams,
+            upload=self.copy_seconds("h2d"),
+            download=self.copy_seconds("d2h"),
+            kernel=self.scale * kernel,
+            read=self.scale * sum(span.seconds for span in self.of["read"]),
+            readers=max(1, len({span.worker for span in self.of["read"]})),
+            write=self.scale * busy_seconds(self.of["write"]),
+            two_way_cost=1 if self.one_copy_engine else min(max(slowdown, 0), 1),
+            issue_per_chunk=min(self._issue_seconds(), self.window_seconds) / self.chunks,
+            pauses_per_chunk=steps * (step + handoff) + slack / self.chunks,
+            engine_per_chunk=step,
+        )
+
+    def copy_seconds(self, kind: str, *, if_pinned: bool = False) -> float:
+        """The time for one direction's bytes, or the time if none of them were pageable."""
+        spans, link = self.of[kind], self.profile.link if self.profile else None
+        staged = [span for span in spans if span.pageable]
+        direct = [span for span in spans if not span.pageable]
+        if link:
+            rate = link.h2d_rate if kind == "h2d" else link.d2h_rate
+            seconds = sum(span.nbytes for span in (spans if if_pinned else direct)) / rate
+        else:
+            seconds = _less_overheads(busy_seconds(direct), len(direct), _TYPICAL_STEP_SECONDS)
+            seconds += if_pinned * busy_seconds(staged) / _TYPICAL_PAGEABLE_SLOWDOWN
+        return self.scale * (seconds + (0 if if_pinned else busy_seconds(staged)))
+
+    def _kernel_seconds(self) -> tuple[float, float]:
+        """The time that needs the whole card, and the time lost to chunks too small to fill it."""
+        spans, profile = self.of["kernel"] + self.of["d2d"], self.profile
+        launching = profile.compute.kernel_seconds if profile else _TYPICAL_STEP_SECONDS
+        seconds = _less_overheads(busy_seconds(spans), len(spans), launching)
+        if not profile or self.chunks == 1:
+            return seconds, 0.0
+        room = profile.gpu.multiprocessors
+        used = sum(span.seconds * min(1, (span.blocks or room) / room) for span in spans)
+        return min(seconds, used), sum(span.seconds for span in spans) - used
+
+    def _issue_seconds(self) -> float:
+        if not self.profile:
+            return len(self.on_device) * _TYPICAL_CALL_SECONDS
+        host, launches = self.profile.host, len(self.of["kernel"])
+        # gpulab's own loops number their chunks. Other code is taken to go through Numba.
+        if any(span.chunk is not None for span in self.on_device):
+            copy, launch = host.copy_issue_seconds, host.launch_issue_seconds
+        else:
+            copy, launch = host.numba_copy_issue_seconds, host.numba_launch_issue_seconds
+        jobs = len(self.of["read"]) + len(self.of["write"])
+        calls = (len(self.on_device) - launches) * copy + launches * launch
+        return calls + jobs * host.job_issue_seconds
+
+
+def stretches(spans: Iterable[Span]) -> list[tuple[float, float]]:
+    """The (start, end) of each stretch in which at least one of `spans` runs."""
+    merged: list[tuple[float, float]] = []
+    for start, end in sorted((span.start, span.end) for span in spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def busy_seconds(spans: Iterable[Span]) -> float:
+    """The time in which at least one of `spans` runs."""
+    return sum(end - start for start, end in stretches(spans))
+
+
+def _less_overheads(seconds: float, count: int, overhead: float) -> float:
+    return max(seconds - count * overhead, seconds / 10)
