@@ -1,13 +1,22 @@
-"""Whether this machine has a GPU that gpulab can use, and if not, why."""
+"""Whether this machine has a GPU that gpulab can use, and if not, why.
+
+`start.py` asks before anything is installed, so the top of this file imports only Python's own.
+"""
 
 import ctypes
 import functools
+import importlib.metadata
 import importlib.util
+import re
 import sys
 from dataclasses import dataclass
 
 _NO_DEVICE = 100  # CUDA_ERROR_NO_DEVICE
+_STUB_LIBRARY = 34  # CUDA_ERROR_STUB_LIBRARY
+_CAPABILITY_ATTRIBUTES = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
+_CUPY_BUILDS = ("cupy-cuda11x", "cupy-cuda12x", "cupy-cuda13x")
 _OLDEST_DRIVER = 12
+_OLDEST_CARD_IN_CUDA_13 = (7, 5)
 
 
 @dataclass(frozen=True)
@@ -38,19 +47,84 @@ def driver_version() -> tuple[int, int] | None:
     return version.value // 1000, version.value % 1000 // 10
 
 
+def cuda_major() -> int | None:
+    """Which CUDA's packages fit this machine: 12, 13, or None where neither can work."""
+    version = driver_version()
+    if version is None or version[0] < _OLDEST_DRIVER:
+        return None
+    # A new driver still runs a GTX 1080 or a V100, but CUDA 13 cannot compile for them.
+    old_card = (_capability() or _OLDEST_CARD_IN_CUDA_13) < _OLDEST_CARD_IN_CUDA_13
+    return 12 if version[0] == 12 or old_card else 13
+
+
 def install_advice() -> str:
     """How to get the CUDA packages that fit this driver."""
-    major, _ = driver_version() or (13, 0)
+    major = cuda_major() or 13
     return (
-        "In the gpulab folder, run `python3 start.py`, or "
-        f'`pip install ".[cuda{min(major, 13)}]"` in your own environment.'
+        "Run `python3 start.py setup` in the gpulab folder; or, in an environment of your own, "
+        f'`pip install "cupy-cuda{major}x[ctk]" "numba-cuda[cu{major}]" "numpy<2.5" nvidia-ml-py`.'
     )
+
+
+def cupti_advice() -> str:
+    """How to get CUPTI and its Python binding, of one release."""
+    release = "13.2.*" if sys.version_info >= (3, 14) else "13.0.*"
+    return f'Run `pip install "cupti-python=={release}" "nvidia-cuda-cupti=={release}"`.'
+
+
+def installed_version(distribution: str) -> str | None:
+    """The version of a package, found without importing it."""
+    try:
+        return importlib.metadata.version(distribution)
+    except importlib.metadata.PackageNotFoundError:
+        return None
 
 
 @functools.cache
 def why_no_gpu() -> Problem | None:
     """The first thing that stands between gpulab and a GPU; None if nothing does."""
     return _driver_problem() or _cupy_problem()
+
+
+def why_no_python_kernels() -> Problem | None:
+    """What keeps kernels written in Python off a GPU that otherwise works."""
+    numba_cuda, numpy = installed_version("numba-cuda"), installed_version("numpy")
+    if numba_cuda is None:
+        return Problem("numba-cuda is not installed.", install_advice())
+    if numpy and _release(numpy) >= (2, 5) and _release(numba_cuda) <= (0, 30):
+        return Problem(
+            f"numba-cuda {numba_cuda} cannot compile under NumPy {numpy}.",
+            'Run `pip install "numpy<2.5"`, then restart Python.',
+        )
+    return None
+
+
+def why_no_cupti() -> Problem | None:
+    """What keeps timelines on a working GPU from coming from CUPTI, NVIDIA's profiler."""
+    if sys.platform != "linux" or cuda_major() != 13:
+        return Problem(
+            "CUPTI's Python package needs Linux and CUDA 13.",
+            "That takes driver 580 or later, and a card of compute capability 7.5 or more.",
+        )
+    if importlib.util.find_spec("cupti") is None:
+        return Problem("cupti-python is not installed.", cupti_advice())
+    return None
+
+
+def _release(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
+
+
+def _capability() -> tuple[int, ...] | None:
+    """Of the first GPU, which is the one that gpulab uses."""
+    library, value, found = driver(), ctypes.c_int(), []
+    if library is None or library.cuInit(0):
+        return None
+    for attribute in _CAPABILITY_ATTRIBUTES:
+        if library.cuDeviceGetAttribute(ctypes.byref(value), attribute, 0):
+            return None
+        found.append(value.value)
+    return tuple(found)
 
 
 def _driver_problem() -> Problem | None:
@@ -74,6 +148,11 @@ def _driver_problem() -> Problem | None:
             "The NVIDIA driver sees no GPU.",
             "Check that `nvidia-smi` lists one and that CUDA_VISIBLE_DEVICES does not hide it.",
         )
+    if status == _STUB_LIBRARY:
+        return Problem(
+            "What loads as the NVIDIA driver is the CUDA toolkit's empty stub.",
+            "Take the `stubs` folder out of LD_LIBRARY_PATH, and check that `nvidia-smi` works.",
+        )
     if status:
         return Problem(
             f"The NVIDIA driver did not start (CUDA error {status}).",
@@ -92,5 +171,15 @@ def _cupy_problem() -> Problem | None:
         cupy.arange(2).get()
     except Exception as error:
         reason = next(iter(str(error).strip().splitlines()), type(error).__name__)
-        return Problem(f"CuPy cannot run a kernel on this GPU ({reason}).", install_advice())
+        return Problem(f"CuPy cannot run a kernel on this GPU ({reason}).", _cupy_cure(reason))
     return None
+
+
+def _cupy_cure(reason: str) -> str:
+    if re.search("out of memory|busy or unavailable", reason, re.IGNORECASE):
+        return "Another program holds the card: `nvidia-smi` lists them. Wait for it, or close it."
+    # Every CuPy unpacks into one folder, so a wrong one must go before the right one can work.
+    builds = [name for name in _CUPY_BUILDS if installed_version(name)]
+    if set(builds) - {f"cupy-cuda{cuda_major()}x"}:
+        return f"First `pip uninstall {' '.join(builds)}`. {install_advice()}"
+    return install_advice()

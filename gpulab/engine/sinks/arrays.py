@@ -1,6 +1,7 @@
 """Arrays as outputs: the caller's own, or a new one."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import psutil
@@ -14,7 +15,8 @@ from gpulab.engine.sources.strided import flat_bytes, pair_up
 from gpulab.errors import GpuLabError, OutOfMemoryError
 from gpulab.units import MiB, format_size
 
-_OVERLAP_WORK = 10**6  # The exact answer for two strided views can take exponential time.
+# The exact answer for two strided views can take exponential time. NumPy's stubs allow no limit.
+_OVERLAP_WORK: Any = 10**6
 
 
 class ArraySink(Sink):

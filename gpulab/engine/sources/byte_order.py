@@ -2,7 +2,7 @@
 
 Swapped floats need not hold a NaN. But their exponents come from the low bits of the true
 mantissas, and those bits are either noise or zero: so the exponents are scattered over their whole
-range, or the values are subnormal. Real data can be like that too, which is why a warning also
+range, or at the bottom of it. Real data can be like that too, which is why a warning also
 needs the other order to look ordinary.
 """
 
@@ -55,7 +55,7 @@ def looks_swapped(values: np.ndarray) -> bool:
     if stated.size < _ENOUGH_VALUES:
         return values.itemsize > 2 and _are_swapped_round_numbers(stated, there - levels // 2)
     (low, middle, high), (other_low, _, other_high) = _quantiles(here), _quantiles(there)
-    wrong = high - low > 0.45 * levels or middle == 0
+    wrong = high - low > 0.45 * levels or middle <= 1
     right = other_high - other_low < 0.3 * levels and 0 < other_low <= other_high < levels - 1
     return wrong and right
 

@@ -59,7 +59,7 @@ def _can_guard() -> bool:
 @functools.cache
 def _process_vm_readv() -> Callable[..., int]:
     call = ctypes.CDLL(None, use_errno=True).process_vm_readv
-    vectors = [ctypes.c_void_p, ctypes.c_ulong]
-    call.argtypes = [ctypes.c_int, *vectors, *vectors, ctypes.c_ulong]
+    pointer, number = ctypes.c_void_p, ctypes.c_ulong
+    call.argtypes = [ctypes.c_int, pointer, number, pointer, number, number]
     call.restype = ctypes.c_ssize_t
     return call

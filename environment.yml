@@ -1,0 +1,32 @@
+# The conda route to the same kit:
+#   conda env create -f environment.yml && conda activate gpulab && gpulab lab
+# With an NVIDIA GPU (Linux or Windows), then add the packages that fit its driver:
+#   conda install -c conda-forge "cupy>=14.2" "numba-cuda>=0.30.4" nvidia-ml-py
+name: gpulab
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11,<3.15
+  - anywidget>=0.9
+  - click>=8.2
+  - ipywidgets>=8.1
+  - jupyterlab>=4.2
+  - numba>=0.61
+  - numpy>=2.0,<2.5  # numba-cuda cannot compile under 2.5
+  - plotly>=6.0
+  - psutil>=6.0
+  - scipy>=1.14
+  - tqdm>=4.66
+  # FITS files, grading, and the tests
+  - astropy-base>=7.0
+  - nbgrader>=0.9.5
+  - hypothesis
+  - nbval
+  - pytest
+  - pytest-timeout
+  - pytest-xdist
+  - pip
+  - pip:
+      - playwright
+      - --editable .

@@ -1,0 +1,100 @@
+"""A learner's own copy of the lessons and exercises, kept up to date without losing an edit."""
+
+import hashlib
+import itertools
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from gpulab.errors import GpuLabError
+
+PARTS = ("notebooks", "exercises")
+LEDGER = ".gpulab-course.json"
+"""The hash of each file as it was last delivered: a file that differs from it has been edited."""
+LEDGER_VERSION = 1
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+def is_checkout() -> bool:
+    return not (_PACKAGE / "course").is_dir()
+
+
+def origin() -> Path:
+    """The folder that holds the parts: in the package for a wheel, beside it for a checkout."""
+    folder = _PACKAGE.parent if is_checkout() else _PACKAGE / "course"
+    if not (folder / PARTS[0]).is_dir():
+        raise GpuLabError(f"There are no lessons in {folder}. Install gpulab again.")
+    return folder
+
+
+def deliver(origin: Path, home: Path) -> list[str]:
+    """Bring `home` up to date. Returns what a learner should be told."""
+    try:
+        delivered, news = _read_ledger(home), []
+        for name, content in _files(origin):
+            if message := _deliver_file(home / name, content, delivered.get(name)):
+                news.append(message)
+            delivered[name] = _digest(content)
+        ledger = {"version": LEDGER_VERSION, "files": delivered}
+        _write(home / LEDGER, json.dumps(ledger, indent=1).encode())
+    except OSError as error:
+        raise GpuLabError(
+            f"The course cannot be copied to {home} ({error.strerror}: {error.filename}). "
+            "Choose another place with --folder."
+        ) from error
+    return news
+
+
+def _deliver_file(target: Path, content: bytes, last_digest: str | None) -> str | None:
+    if not os.path.lexists(target):
+        _write(target, content)
+        return None
+    if last_digest == _digest(content) or _holds(target, _digest(content)):
+        return None
+    if _holds(target, last_digest):
+        _write(target, content)
+        return f"Updated {target.name}, which you had not changed."
+    marks = (f"_corrected_{n}" if n > 1 else "_corrected" for n in itertools.count(1))
+    places = (target.with_stem(target.stem + mark) for mark in marks)
+    beside = next(p for p in places if not os.path.lexists(p) or _holds(p, _digest(content)))
+    _write(beside, content)
+    return f"Kept your {target.name}; the corrected one is beside it, as {beside.name}."
+
+
+def _files(origin: Path) -> Iterator[tuple[str, bytes]]:
+    for part in PARTS:
+        for path in sorted((origin / part).rglob("*")):
+            name = path.relative_to(origin)
+            litter = any(step.startswith((".", "__pycache__")) for step in name.parts)
+            if path.is_file() and not litter:
+                yield name.as_posix(), path.read_bytes()
+
+
+def _read_ledger(home: Path) -> dict[str, str]:
+    """Without a ledger that can be trusted, every file that differs counts as edited."""
+    try:
+        ledger = json.loads((home / LEDGER).read_bytes())
+        return dict(ledger["files"]) if ledger["version"] == LEDGER_VERSION else {}
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def _holds(path: Path, digest: str | None) -> bool:
+    return path.is_file() and _digest(path.read_bytes()) == digest
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _write(path: Path, content: bytes) -> None:
+    """Whole or not at all: half a file would pass for the learner's edit, and stay for ever."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
