@@ -66,8 +66,8 @@ def _place(axis: Axis, value: float) -> float:
 
 
 def _axis(axis: Axis) -> Json:
-    made = {
-        "title": {"text": _markup(axis.title), "standoff": 6},
+    made: Json = {
+        "title": {"text": _markup(axis.title), "standoff": 6, "font": {"size": 12}},
         "type": "log" if axis.log else "linear",
         "range": [_place(axis, axis.first), _place(axis, axis.last)],
         "showgrid": axis.gridded,
@@ -101,6 +101,7 @@ def _boxes(chart: Chart) -> Json:
         "textposition": "inside",
         "insidetextanchor": "middle",
         "textangle": 0,
+        "constraintext": "none",
         "insidetextfont": {"color": [palette.ink_on(box.colour) for box in boxes]},
         "hovertext": [_markup(box.hover) for box in boxes],
         "hoverinfo": "text",

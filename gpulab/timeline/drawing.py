@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from gpulab.charts import Axis, Box, Chart, Rule, palette
 from gpulab.timeline.chunks import chunk_numbers
-from gpulab.timeline.lanes import Lanes, describe, on_host, sort_into_lanes
+from gpulab.timeline.lanes import Lanes, describe, sort_into_lanes
 from gpulab.timeline.spans import Span
 from gpulab.timeline.timeline import Timeline
 from gpulab.units import format_seconds
@@ -13,7 +13,7 @@ from gpulab.units import format_seconds
 READABLE_SPANS = 320
 """More bars than this merge into a block, so a longer timeline opens on its beginning."""
 _WINDOW_SPANS = 150
-_LANE_PIXELS = 30
+_LANE_PIXELS = 34
 _TALLEST = 520
 # In a stream's lane a bar's shape tells its kind, as its colour is taken by the chunk.
 _SHAPES = {"h2d": (0.0, 0.6), "d2h": (0.4, 1.0)}
@@ -41,11 +41,16 @@ def timeline_chart(
     stack = _Stack(lanes, scale, marked)
     for run in runs:
         stack.add(run)
-    if compare and compare[1] <= last:
-        stack.rules.append(Rule(compare[1] * scale, f"{compare[0]}: {format_seconds(compare[1])}"))
+    titles = [run.title for run in runs]
+    if compare:
+        label = f"{compare[0]}: {format_seconds(compare[1])}"
+        if whole and compare[1] <= last:
+            stack.rules.append(Rule(compare[1] * scale, label))
+        else:
+            titles.append(label)
     depth = max(stack.depth, 1)
     return Chart(
-        title="  ·  ".join(run.title for run in runs),
+        title="  ·  ".join(titles),
         basis="; ".join(dict.fromkeys(run.timeline.provenance for run in runs)),
         x=Axis(f"time ({unit})", first * scale, (last + (last - first) * 0.01) * scale),
         y=Axis("", depth, 0, ticks=stack.names),
@@ -136,7 +141,7 @@ class _Stack:
         else:
             colour = palette.colour(chunk)
         times = (span.start * self.scale, span.end * self.scale)
-        label = "" if chunk is None or (on_host(span) and not span.seconds) else str(chunk)
+        label = "" if chunk is None else str(chunk)
         edges = (top + upper * deep, top + lower * deep)
         return Box(*times, *edges, colour, label, describe(span, chunk), marked)
 

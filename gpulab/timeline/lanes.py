@@ -33,10 +33,6 @@ def stream_name(stream: int) -> str:
     return f"stream {stream}" if stream else "default stream"
 
 
-def on_host(span: Span) -> bool:
-    return span.kind in _ON_HOST
-
-
 def sort_into_lanes(spans: Sequence[Span], lanes: Lanes) -> dict[str, list[list[int]]]:
     """Each lane's rows of indices, from the top. Spans that overlap go in different rows."""
     if lanes not in ("engine", "stream"):
@@ -44,7 +40,7 @@ def sort_into_lanes(spans: Sequence[Span], lanes: Lanes) -> dict[str, list[list[
     order = {kind: place for place, kind in enumerate(_NAMES)}
     found: dict[tuple[int, int, str], list[int]] = defaultdict(list)
     for index, span in enumerate(spans):
-        if lanes == "engine" or on_host(span):
+        if lanes == "engine" or span.kind in _ON_HOST:
             found[order.get(span.kind, order["d2d"]), 0, kind_name(span.kind)].append(index)
         else:
             found[order["kernel"], span.stream, stream_name(span.stream)].append(index)

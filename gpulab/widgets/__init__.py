@@ -1,0 +1,7 @@
+"""Controls and charts for notebooks. Each widget draws itself, live or as a still picture."""
+
+from gpulab.widgets.comparison import Comparison
+from gpulab.widgets.pipeline_explorer import PipelineExplorer
+from gpulab.widgets.predict_first import PredictFirst
+
+__all__ = ["Comparison", "PipelineExplorer", "PredictFirst"]

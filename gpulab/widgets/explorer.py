@@ -1,0 +1,173 @@
+"""What every widget is built on: controls above, charts and words below."""
+
+import asyncio
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from html import escape
+from importlib import resources
+from typing import Any
+
+import ipywidgets
+
+from gpulab.charts import Box, Chart
+from gpulab.charts.canvas import Canvas, bundle
+from gpulab.devices.current import current, use
+from gpulab.errors import GpuLabError
+from gpulab.widgets.controls import Control
+
+_STYLE = resources.files("gpulab.widgets").joinpath("widgets.css").read_text("utf-8")
+_PAUSE_SECONDS = 0.01
+"""Long enough for the kernel to take in any moves that are waiting."""
+
+
+@dataclass(frozen=True)
+class View:
+    """What an explorer shows. All text is plain."""
+
+    charts: Sequence[Chart] = ()
+    words: str = ""
+    code: str = ""
+    problem: str = ""
+    """Why the setting is impossible, if it is."""
+
+
+class Frame(ipywidgets.VBox):
+    """A box that gives what it holds the kit's look."""
+
+    def __init__(self, parts: Sequence[ipywidgets.Widget]) -> None:
+        style = ipywidgets.HTML(f"<style>{_STYLE}</style>", layout={"display": "none"})
+        super().__init__([style, *parts])
+        self.add_class("gpulab-frame")
+
+
+class Explorer(Frame):
+    """Controls and the view that they lead to. A subclass gives the controls and `draw`.
+
+    Keywords choose the opening values. `show` names the controls to show; the rest stay put.
+    """
+
+    def __init__(
+        self,
+        controls: Sequence[Control],
+        *,
+        show: Iterable[str] | None = None,
+        buttons: Sequence[ipywidgets.Widget] = (),
+        **values: Any,
+    ) -> None:
+        self._device = current()
+        self._settings = {control.name: control for control in controls}
+        values = {control.name: control.default for control in controls} | self._read(values)
+        self.controls = {each.name: each.widget(values[each.name]) for each in controls}
+        names = self._settings if show is None else [show] if isinstance(show, str) else show
+        self._shown = [self._setting(name) for name in names]
+        self._canvas, self._words = Canvas(on_click=self._choose), ipywidgets.HTML()
+        self._code = ipywidgets.HTML()
+        code_fold = ipywidgets.Accordion([self._code], titles=["The code for this setting"])
+        self._code_fold = code_fold.add_class("gpulab-code")
+        panel = ipywidgets.Box([*(self.controls[each.name] for each in self._shown), *buttons])
+        super().__init__([panel.add_class("gpulab-controls"), self._canvas, self._words, code_fold])
+        self._steps: Iterator[View | None] = iter(())
+        self._step_is_due = False
+        self.set()
+        for widget in self.controls.values():
+            widget.observe(self._redraw_soon, "index")
+
+    def draw(self, **values: Any) -> Iterable[View | None]:
+        """Yield the view for `values`, or raise a `GpuLabError` that says why there is none.
+
+        Slow work yields a first view early, then better ones, or None for no change. It is
+        dropped at a `yield` if a control has moved.
+        """
+        raise NotImplementedError
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """Where every control stands."""
+        return {name: widget.value for name, widget in self.controls.items()}
+
+    def set(self, **values: Any) -> None:
+        """Move controls by name, and redraw before returning."""
+        self._move(values)
+        self._steps = self._views()
+        while self._step():
+            pass
+
+    def _setting(self, name: str) -> Control:
+        if name not in self._settings:
+            raise GpuLabError(f"There is no control {name!r}. Use {', '.join(self._settings)}.")
+        return self._settings[name]
+
+    def _read(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {name: self._setting(name).read(value) for name, value in values.items()}
+
+    def _move(self, values: dict[str, Any]) -> None:
+        """Move several controls, without drawing the settings in between."""
+        for name, value in self._read(values).items():
+            self.controls[name].unobserve(self._redraw_soon, "index")
+            self.controls[name].value = value
+            self.controls[name].observe(self._redraw_soon, "index")
+
+    def _choose(self, box: Box) -> None:
+        if box.choice:
+            self._move(dict(box.choice))
+            self._redraw_soon()
+
+    def _redraw_soon(self, _change: object = None) -> None:
+        """Drop any unfinished drawing, and start again once waiting moves have been taken in."""
+        try:
+            loop = asyncio.get_running_loop()
+        except RuntimeError:
+            self.set()
+            return
+        self._steps = self._views()
+        if not self._step_is_due:
+            self._step_soon(loop)
+
+    def _step_soon(self, loop: asyncio.AbstractEventLoop) -> None:
+        def step() -> None:
+            self._step_is_due = False
+            if self._step():
+                self._step_soon(loop)
+
+        self._step_is_due = True
+        loop.call_later(_PAUSE_SECONDS, step)
+
+    def _views(self) -> Iterator[View | None]:
+        try:
+            yield from self.draw(**self.values)
+        except GpuLabError as error:
+            yield View(problem=str(error))
+        except Exception as error:
+            # Jupyter hides what a callback raises, and the old chart would pass for the new one.
+            self._present(View(problem=f"This setting could not be drawn: {error!r}"))
+            raise
+
+    def _step(self) -> bool:
+        """Take the drawing to its next `yield`. False once it is finished."""
+        # A callback runs outside the `gpulab.use` block in which the explorer was made.
+        with use(self._device):
+            for view in self._steps:
+                if view:
+                    self._present(view)
+                return True
+        return False
+
+    def _present(self, view: View) -> None:
+        self.view = view
+        self._canvas.show(view.charts)
+        self._words.value = paragraphs(view.problem, "gpulab-problem") + paragraphs(view.words)
+        self._code.value = f"<pre>{escape(view.code)}</pre>"
+        self._code_fold.layout.display = None if view.code else "none"
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}: run this cell in Jupyter to use its controls."
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
+        values, view = self.values, self.view
+        settings = "  |  ".join(f"{c.label}: {c.show(values[c.name])}" for c in self._shown)
+        return bundle(self, [settings, view.problem, *view.charts, view.words], repr(self))
+
+
+def paragraphs(text: str, kind: str = "gpulab-words") -> str:
+    """Plain text as HTML."""
+    return "".join(f'<p class="{kind}">{escape(line)}</p>' for line in text.splitlines() if line)
