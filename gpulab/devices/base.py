@@ -4,14 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol, Self
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gpulab.devices.launches import Launch
+from gpulab.errors import GpuLabError
 from gpulab.profiles import Profile
 from gpulab.timeline import Basis, Timeline
+
+if TYPE_CHECKING:
+    from gpulab.devices.driver import Driver
 
 Shape = int | tuple[int, ...]
 Order = Literal["C", "F"]
@@ -25,6 +30,7 @@ class DeviceArray(Protocol):
     dtype: np.dtype
     size: int
     nbytes: int
+    flags: Any
 
     def __getitem__(self, key: Any) -> Self: ...
     def view(self, dtype: DTypeLike) -> Self: ...
@@ -90,11 +96,18 @@ class Device(ABC):
     basis: Basis
     profile: Profile
     default_stream: Stream
+    array_module: ModuleType = np
+    """Whose arrays a `LibraryCall` is given: CuPy's or NumPy's."""
 
     @property
     def dry_run(self) -> bool:
         """Whether work is only being priced, so that no bytes move and no result is real."""
         return False
+
+    @property
+    def cores(self) -> int:
+        """How many host threads can run at once."""
+        return self.profile.host.cores
 
     @abstractmethod
     def memory(self) -> Memory:
@@ -132,12 +145,14 @@ class Device(ABC):
         stream: Stream,
         *,
         chunk: int | None = None,
+        numba: bool = False,
     ) -> None:
         """Queue a copy between contiguous arrays of equal `nbytes`, at least one on the device.
 
         A pageable upload blocks until its source has been read, and a pageable download until it
         is done. Other copies return at once: keep both arrays alive until they are done.
-        `chunk` labels the span.
+        `chunk` labels the span. `numba` has a prediction charge the host for a call through
+        Numba's API.
         """
 
     @abstractmethod
@@ -179,3 +194,27 @@ class Device(ABC):
     def turns(self, count: int) -> Iterable[int]:
         """`range(count)`, for a loop over chunks. A dry run stops early and extrapolates."""
         return range(count)
+
+    def compile(self, launch: Launch) -> None:
+        """Do a launch's one-off work now, so that it stays out of the time."""
+        return
+
+    def driver(self) -> "Driver | None":
+        """A way to drive this device from compiled code, if it has one just now."""
+        return None
+
+
+def check_copy(target: DeviceArray | np.ndarray, source: DeviceArray | np.ndarray) -> int:
+    """The bytes that `Device.copy` would move. Raises if it cannot move them."""
+    if isinstance(target, np.ndarray) and isinstance(source, np.ndarray):
+        raise GpuLabError("Both arrays are on the host. Copy between them with NumPy.")
+    if target.nbytes != source.nbytes:
+        raise GpuLabError(
+            f"Cannot copy {source.nbytes:,} bytes into {target.nbytes:,}. Slice both arrays to "
+            "the same length; the last chunk is usually the shorter one."
+        )
+    if not all(side.flags.c_contiguous or side.flags.f_contiguous for side in (target, source)):
+        raise GpuLabError("A copy moves one run of bytes. Make both arrays contiguous first.")
+    if isinstance(target, np.ndarray) and not target.flags.writeable:
+        raise GpuLabError("The host array is read-only. Download into one that can be written.")
+    return source.nbytes

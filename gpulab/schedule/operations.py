@@ -49,3 +49,11 @@ class Operation:
     """Issued through Numba's API, which costs the host more than a raw call does."""
     name: str = ""
     line: SourceLine | None = None
+
+    @property
+    def is_awaited(self) -> bool:
+        """Whether the host knows, when the call returns, that this is done.
+
+        A pageable upload is not: it returns once its source is staged, before the bytes arrive.
+        """
+        return self.queue == HOST or (self.pageable and self.kind == "d2h")

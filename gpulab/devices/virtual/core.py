@@ -1,0 +1,81 @@
+"""What the parts of one virtual GPU share: its lock, its logs and its memory."""
+
+import sys
+import threading
+from types import TracebackType
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from gpulab.devices.virtual.adoption import Adopter
+from gpulab.devices.virtual.in_flight import TamperedWith
+from gpulab.devices.virtual.log import Log
+from gpulab.devices.virtual.memory import DeviceMemory, address_of
+from gpulab.devices.virtual.pinned import PinnedMemory
+from gpulab.errors import KernelError, RaceError
+from gpulab.profiles import Profile
+from gpulab.schedule.intervals import array_region
+from gpulab.schedule.operations import Region
+
+
+class _ThisThread(threading.local):
+    """A dry run belongs to the thread that began it. Other threads go on moving real bytes."""
+
+    dry_log: Log | None = None
+    adopter: Adopter | None = None
+
+
+class Core:
+    """`with core as log:` is one step of the device. A step that fails leaves the device sound."""
+
+    def __init__(self, profile: Profile) -> None:
+        self.memory = DeviceMemory(profile.gpu.memory_bytes)
+        self.pinned = PinnedMemory()
+        self.thread = _ThisThread()
+        self.live_log = Log(profile, self.describe)
+        self._lock = threading.RLock()
+
+    @property
+    def log(self) -> Log:
+        return self.thread.dry_log or self.live_log
+
+    def __enter__(self) -> Log:
+        log = self.log
+        self._lock.acquire()
+        try:
+            log.recover_from_failed_cell()
+        except BaseException:
+            self.__exit__(*sys.exc_info())
+            raise
+        return log
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        try:
+            if error is None:
+                return
+            if isinstance(error, TamperedWith):
+                raise self.log.failure(error.race) from None
+            if isinstance(error, KernelError | RaceError):
+                self.log.recover()
+            elif not isinstance(error, Exception):
+                self.log.recover(interrupted=True)
+        finally:
+            self._lock.release()
+
+    def pinned_region(self, array: np.ndarray) -> Region | None:
+        """Where `array` lies in pinned memory; None if it is pageable."""
+        address = address_of(array)
+        bounds = (address, address + array.nbytes) if array.flags.forc else byte_bounds(array)
+        pin = self.pinned.find(*bounds)
+        if pin is None and self.thread.adopter:
+            pin = self.thread.adopter.pin_of(array)
+        return array_region(pin.allocation, address - pin.address, array) if pin else None
+
+    def describe(self, allocation: int) -> str:
+        described = self.pinned.describe(allocation) or self.memory.descriptions.get(allocation)
+        return described or "an array"

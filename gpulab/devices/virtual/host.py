@@ -1,0 +1,108 @@
+"""The host's side of the virtual GPU: its worker threads, and its own use of pinned memory."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from gpulab.devices.base import Event, HostJob, Task
+from gpulab.devices.virtual.arrays import gives_view
+from gpulab.devices.virtual.core import Core
+from gpulab.devices.virtual.handles import VirtualTask, queue_ids
+from gpulab.devices.virtual.lookup import Lookup
+from gpulab.devices.virtual.memory import address_of
+from gpulab.devices.virtual.recorder import Label
+from gpulab.lines import calling_line
+from gpulab.schedule.intervals import array_region, region_of, runs_at
+from gpulab.schedule.operations import HOST, Operation, Region
+from gpulab.schedule.races import Mark
+
+
+class HostGuard:
+    """Checks each use of a `PinnedArray` against the copies and jobs that are under way."""
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._in_job = False
+
+    def host_uses(self, array: np.ndarray, key: Any = ..., *, writes: bool) -> None:
+        if not self._core.log.checker.tails:
+            return
+        with self._core as log:
+            if self._in_job or (whole := self._core.pinned_region(array)) is None:
+                return
+            region = _part(whole, array, key)
+            touched: dict[str, Any] = {"writes" if writes else "reads": (region,)}
+            use = Operation(-1, "host", HOST, line=calling_line(), **touched)
+            if race := log.checker.check(use, log.checker.place(use, ())):
+                raise log.failure(race)
+
+    def host_exposes(self, array: np.ndarray) -> None:
+        with self._core as log:
+            log.in_flight.suspect(*byte_bounds(array), calling_line())
+
+    def run_job(self, run: Callable[[], object]) -> Exception | None:
+        """A job has declared its use of its buffer, so that use is not taken for the host's."""
+        self._in_job = True
+        try:
+            run()
+        except Exception as error:
+            return error
+        finally:
+            self._in_job = False
+        return None
+
+
+def _part(whole: Region, array: np.ndarray, key: Any) -> Region:
+    """The region of `array[key]`, given that of `array`."""
+    if key is ...:
+        return whole
+    first = whole.start + address_of(array) - byte_bounds(array)[0]
+    keys = key if isinstance(key, tuple) else (key,)
+    if isinstance(key, str) or (isinstance(key, list) and key and isinstance(key[0], str)):
+        view = array[key]
+    elif all(map(gives_view, keys)):
+        view = array[keys if ... in keys else (*keys, ...)]
+    else:
+        axes: tuple[np.ndarray, ...] = np.indices(array.shape, sparse=True)
+        steps = [axis * stride for axis, stride in zip(axes, array.strides, strict=True)]
+        offsets = sum(np.broadcast_to(step, array.shape)[key] for step in steps)
+        return region_of(whole.allocation, first, runs_at(np.asarray(offsets), array.itemsize))
+    return array_region(whole.allocation, first + address_of(view) - address_of(array), view)
+
+
+class VirtualWorkers:
+    """Runs each job at once, in the caller's thread, and schedules it on one of `count` workers."""
+
+    def __init__(self, core: Core, guard: HostGuard, lookup: Lookup, count: int) -> None:
+        self.unfinished: list[Mark] = []
+        self._core, self._guard, self._lookup = core, guard, lookup
+        self._workers = itertools.cycle([(number, next(queue_ids)) for number in range(count)])
+        self._prune_at = 0
+
+    def submit(self, job: HostJob, after: Sequence[Event | Task] = ()) -> Task:
+        with self._core as log:
+            leaders = [self._lookup.awaited(leader) for leader in after]
+            region = self._core.pinned_region(job.buffer)
+            worker, queue = next(self._workers)
+            touched = {"writes" if job.kind == "read" else "reads": (region,) if region else ()}
+            _, mark = log.issue(
+                job.kind,
+                queue,
+                [leader.mark for leader in leaders if leader.mark],
+                Label(self._lookup.stream(job.stream).queue, job.chunk, worker),
+                nbytes=job.buffer.nbytes,
+                **touched,
+            )
+            self.unfinished.append(mark)
+            if len(self.unfinished) > self._prune_at:
+                self.unfinished = log.pending(self.unfinished)
+                self._prune_at = 2 * len(self.unfinished) + 16
+            errors = (leader.error for leader in leaders if isinstance(leader, VirtualTask))
+            error = next(filter(None, errors), None)
+            if error is None and log is self._core.live_log:
+                log.in_flight.release(*byte_bounds(job.buffer))
+                error = self._guard.run_job(job.run)
+            return VirtualTask(self._lookup.device, mark, error)

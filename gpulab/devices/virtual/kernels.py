@@ -1,0 +1,53 @@
+"""Running a launch on the CPU, and finding which bytes it touched."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpulab import simt
+from gpulab.devices.launches import Launch, NumbaLaunch
+from gpulab.devices.virtual.arrays import VirtualArray
+from gpulab.schedule.intervals import Runs, region_of
+from gpulab.schedule.operations import Region
+from gpulab.schedule.work import KernelWork
+
+
+class Effects(NamedTuple):
+    name: str
+    work: KernelWork
+    reads: tuple[Region, ...]
+    writes: tuple[Region, ...]
+
+
+def execute(launch: Launch, args: tuple[Any, ...], *, dry_run: bool) -> Effects:
+    """Do what `launch` would do to `args`, its arguments in the virtual GPU's own memory."""
+    if isinstance(launch, NumbaLaunch):
+        outcome = simt.run(
+            launch.kernel, launch.grid, launch.block, _items(args), launch.shared_bytes, dry_run
+        )
+        touched = (_regions(args, runs) for runs in (outcome.reads, outcome.writes))
+        return Effects(launch.name, outcome.work, *touched)
+    if not dry_run:
+        # A GPU overflows, and makes NaNs, without a word.
+        with np.errstate(all="ignore"):
+            launch.twin(*_items(args))
+    reads: list[Region] = []
+    writes: list[Region] = []
+    for position, arg in enumerate(args):
+        if isinstance(arg, VirtualArray):
+            (writes if position in launch.outputs else reads).append(arg.region)
+    return Effects(launch.name, launch.work, tuple(reads), tuple(writes))
+
+
+def _items(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_items, value))
+    return value.items if isinstance(value, VirtualArray) else value
+
+
+def _regions(args: tuple[Any, ...], touched: dict[int, Runs]) -> tuple[Region, ...]:
+    return tuple(
+        region_of(args[position].allocation.id, args[position].offset, runs)
+        for position, runs in touched.items()
+        if isinstance(args[position], VirtualArray)
+    )

@@ -1,0 +1,124 @@
+"""The bytes behind the virtual GPU's arrays, and the count of how many are in use."""
+
+import itertools
+import math
+import mmap
+import operator
+import tempfile
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import psutil
+from numpy.typing import DTypeLike
+
+from gpulab.devices.base import Shape
+from gpulab.errors import GpuLabError, OutOfMemoryError
+from gpulab.units import MiB, format_size
+
+ALIGNMENT = 256
+GARBAGE = 0xFF
+"""Fills memory that holds nothing yet. It reads as NaN in any float, and as -1 in an integer."""
+
+_LARGE = 64 * MiB
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+allocation_ids = itertools.count()
+
+
+def address_of(array: np.ndarray) -> int:
+    return array.__array_interface__["data"][0]
+
+
+def bytes_of(array: np.ndarray) -> np.ndarray:
+    """The bytes of a contiguous array, in the order of memory."""
+    return np.asarray(array).ravel(order="K").view(np.uint8)
+
+
+def measure(shape: Shape, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtype, int]:
+    """The shape as a tuple, the dtype, and the bytes that such an array takes."""
+    lengths = tuple(map(operator.index, shape if isinstance(shape, tuple | list) else (shape,)))
+    dtype = np.dtype(dtype)
+    if min(lengths, default=0) < 0:
+        raise GpuLabError(f"An array cannot have the shape {lengths}: no length may be negative.")
+    if dtype.hasobject:
+        raise GpuLabError("A GPU cannot hold Python objects. Use a numeric dtype such as float32.")
+    return lengths, dtype, math.prod(lengths) * dtype.itemsize
+
+
+def garbage_bytes(nbytes: int) -> np.ndarray:
+    """Aligned bytes in this machine's RAM."""
+    if nbytes < _LARGE or nbytes < _available_ram():
+        with suppress(MemoryError):
+            padded = np.full(nbytes + ALIGNMENT, GARBAGE, np.uint8)
+            skip = -address_of(padded) % ALIGNMENT
+            return padded[skip : skip + nbytes]
+    raise OutOfMemoryError(
+        f"The virtual GPU keeps its arrays in this machine's RAM, which has no room for "
+        f"{format_size(nbytes)} more. Use smaller arrays, or predict the times alone with "
+        "gpulab.trace(dry_run=True)."
+    )
+
+
+def untouched_bytes(nbytes: int) -> np.ndarray:
+    """Aligned zeros that take no RAM until they are written."""
+    try:
+        pages = mmap.mmap(-1, max(nbytes, 1))
+    except OSError:
+        # The system refuses to promise more than its RAM, but not to map a file with no content.
+        with tempfile.TemporaryFile() as file:
+            file.truncate(nbytes)
+            pages = mmap.mmap(file.fileno(), nbytes)
+    return np.frombuffer(pages, np.uint8)[:nbytes]
+
+
+def _available_ram() -> int:
+    available = psutil.virtual_memory().available
+    with suppress(OSError, ValueError):
+        limit = int(_CONTAINER_LIMIT.read_text())
+        return min(available, limit - psutil.Process().memory_info().rss)
+    return available
+
+
+@dataclass(eq=False)
+class Allocation:
+    """One block of device memory. Each of its views holds it, and the last one frees it."""
+
+    id: int
+    nbytes: int
+    hollow: bool
+    """Made in a dry run, so that it holds no data."""
+    freed: deque[tuple[int, int]]
+
+    def __del__(self) -> None:
+        # The collector may run this in the middle of anything, so it only leaves a note.
+        self.freed.append((self.id, self.nbytes))
+
+
+class DeviceMemory:
+    """Counts allocations against a card's capacity."""
+
+    def __init__(self, total: int) -> None:
+        self.total = total
+        self.used = 0
+        self.peak = 0
+        self.descriptions: dict[int, str] = {}
+        self._freed: deque[tuple[int, int]] = deque()
+
+    def collect(self) -> list[int]:
+        """Take back what has been freed, and say which allocations those were."""
+        ids = []
+        while self._freed:
+            allocation, nbytes = self._freed.popleft()
+            self.used -= nbytes
+            del self.descriptions[allocation]
+            ids.append(allocation)
+        return ids
+
+    def take(self, nbytes: int, description: str, *, hollow: bool) -> Allocation:
+        self.used += nbytes
+        self.peak = max(self.peak, self.used)
+        self.descriptions[allocation := next(allocation_ids)] = description
+        return Allocation(allocation, nbytes, hollow, self._freed)

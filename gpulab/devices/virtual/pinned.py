@@ -1,0 +1,185 @@
+"""Which host memory is pinned, and an array type that reports the host's use of it."""
+
+import weakref
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from gpulab.devices.virtual.memory import allocation_ids
+from gpulab.errors import GpuLabError
+from gpulab.schedule.intervals import IntervalMap, Key
+
+_WRITABLE, _STRIDES = 0x1, 0x10  # Flags of Python's buffer protocol.
+
+# These look at shapes, or give views: they touch no item.
+_BLIND = {
+    *("shape", "size", "ndim", "result_type", "can_cast", "iscomplexobj", "isrealobj"),
+    *("empty_like", "zeros_like", "ones_like", "full_like", "shares_memory", "may_share_memory"),
+    *("reshape", "ravel", "transpose", "matrix_transpose", "swapaxes", "moveaxis", "rollaxis"),
+    *("squeeze", "expand_dims", "atleast_1d", "atleast_2d", "atleast_3d", "real", "imag"),
+    *("split", "array_split", "hsplit", "vsplit", "dsplit", "unstack", "diagonal", "rot90"),
+    *("flip", "fliplr", "flipud", "broadcast_to", "broadcast_arrays", "sliding_window_view"),
+}
+_WRITE_FIRST_ARGUMENT = {"copyto", "put", "place", "putmask", "put_along_axis", "fill_diagonal"}
+
+
+class Pin(NamedTuple):
+    """A stretch of page-locked addresses."""
+
+    allocation: int
+    address: int
+    description: str
+
+
+class PinnedMemory:
+    """The host addresses that the copy engines can reach."""
+
+    def __init__(self) -> None:
+        self._pins: IntervalMap[Pin] = IntervalMap()
+        self._released: deque[Key] = deque()
+
+    def add(self, array: np.ndarray, description: str) -> Callable[[], object]:
+        """Pin `array` until the function returned is called."""
+        start, stop = byte_bounds(array)
+        self._collect()
+        if self._pins.overlapping(start, stop):
+            raise GpuLabError(
+                "Part of this array is already pinned. Pin the whole of it, or parts that do not "
+                "overlap."
+            )
+        pin = Pin(next(allocation_ids), start, description)
+        key = (start, stop, pin.allocation)
+        self._pins[key] = pin
+        # The collector may call this in the middle of anything, so it only leaves a note.
+        return lambda: self._released.append(key)
+
+    def add_for_life(self, array: np.ndarray, description: str) -> None:
+        """Pin `array` until its memory is freed."""
+        weakref.finalize(array.base, self.add(array, description)).atexit = False
+
+    def find(self, start: int, stop: int) -> Pin | None:
+        """The pin that holds all of these addresses."""
+        self._collect()
+        for key, pin in self._pins.overlapping(start, stop):
+            if key[0] <= start and stop <= key[1]:
+                return pin
+        return None
+
+    def describe(self, allocation: int) -> str | None:
+        return next(
+            (p.description for _, p in self._pins.items() if p.allocation == allocation), None
+        )
+
+    def _collect(self) -> None:
+        while self._released:
+            del self._pins[self._released.popleft()]
+
+
+class Guard(Protocol):
+    """Told of the host's accesses before they happen."""
+
+    def host_uses(self, array: np.ndarray, key: Any = ..., *, writes: bool) -> None: ...
+    def host_exposes(self, array: np.ndarray) -> None: ...
+
+
+def _reporting(name: str, *, writes: bool) -> Callable[..., Any]:
+    def method(self: "PinnedArray", *args: Any, **kwargs: Any) -> Any:
+        return getattr(_used(self, writes=writes), name)(*args, **kwargs)
+
+    method.__name__, method.__doc__ = name, getattr(np.ndarray, name).__doc__
+    return method
+
+
+class PinnedArray(np.ndarray):
+    """A NumPy array in pinned memory. Its views are watched too; results made from it are plain."""
+
+    guard: Guard | None
+
+    def __array_finalize__(self, parent: Any) -> None:
+        self.guard = getattr(parent, "guard", None)
+
+    def __getitem__(self, key: Any) -> Any:
+        result = super().__getitem__(key)
+        if isinstance(key, slice) or _is_view(result, self):
+            return result
+        if self.guard:
+            self.guard.host_uses(_plain(self), key, writes=False)
+        return _plain(result)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        value = _used(value, writes=False)
+        if self.guard:
+            self.guard.host_uses(_plain(self), key, writes=True)
+        super().__setitem__(key, value)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if method == "at":
+            if isinstance(inputs[0], PinnedArray) and inputs[0].guard:
+                inputs[0].guard.host_uses(_plain(inputs[0]), inputs[1], writes=True)
+            return ufunc.at(_plain(inputs[0]), *_used(inputs[1:], writes=False))
+        return _call(getattr(ufunc, method), inputs, kwargs)
+
+    def __array_function__(
+        self, func: Callable[..., Any], types: Any, args: Any, kwargs: Any
+    ) -> Any:
+        if func.__name__ in _BLIND:
+            result = super().__array_function__(func, types, args, kwargs)
+            return _plain(result) if func.__name__.endswith("_like") else result
+        if func.__name__ in _WRITE_FIRST_ARGUMENT and args:
+            args = (_used(args[0], writes=True), *args[1:])
+        return _call(func, args, kwargs)
+
+    def __buffer__(self, flags: int) -> memoryview:
+        """Python 3.12 and later call this for `readinto`, `write`, `memoryview` and the like."""
+        if not flags & _STRIDES:
+            # Only those who are about to move the bytes ask for them without their layout.
+            _used(self, writes=bool(flags & _WRITABLE))
+        elif self.guard:
+            self.guard.host_exposes(_plain(self))
+        return _plain(self).__buffer__(flags)
+
+    def __release_buffer__(self, buffer: memoryview) -> None:
+        """With this defined, `np.frombuffer` asks as `memoryview` does, not as `readinto` does."""
+
+
+for _name in (
+    *("copy", "astype", "flatten", "tobytes", "tofile", "tolist", "take", "repeat", "dot"),
+    *("argmax", "argmin", "argsort", "nonzero", "round", "__repr__", "__str__", "__reduce_ex__"),
+    *("__copy__", "__deepcopy__"),
+):
+    setattr(PinnedArray, _name, _reporting(_name, writes=False))
+for _name in ("fill", "sort", "partition"):
+    setattr(PinnedArray, _name, _reporting(_name, writes=True))
+
+
+def _plain(value: Any) -> Any:
+    return np.asarray(value) if isinstance(value, PinnedArray) else value
+
+
+def _is_view(result: Any, array: np.ndarray) -> bool:
+    if not isinstance(result, np.ndarray):
+        return False
+    return not result.size or np.may_share_memory(_plain(result), _plain(array))
+
+
+def _used(value: Any, *, writes: bool) -> Any:
+    """`value` with its pinned arrays reported, and replaced by plain views."""
+    if type(value) in (list, tuple):
+        return type(value)(_used(item, writes=writes) for item in value)
+    if isinstance(value, PinnedArray) and value.guard:
+        value.guard.host_uses(_plain(value), writes=writes)
+    return _plain(value)
+
+
+def _call(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    """Call a NumPy function that reads its arguments and writes to `out`."""
+    plain = {name: _used(value, writes=name == "out") for name, value in kwargs.items()}
+    result = function(*_used(tuple(args), writes=False), **plain)
+    out = kwargs.get("out")
+    if isinstance(out, tuple) and len(out) == 1:
+        (out,) = out
+    # `a += 1` binds `a` to the result, which must stay watched.
+    return out if isinstance(out, PinnedArray) else result

@@ -1,0 +1,154 @@
+"""From scheduled operations to the spans of a timeline. Each class here listens to a `Log`."""
+
+from collections import deque
+from itertools import accumulate
+from typing import NamedTuple
+
+from gpulab.schedule.operations import Operation
+from gpulab.schedule.timing import Timed
+from gpulab.timeline import MAX_SPANS, Span, Timeline, Wait
+
+DEFAULT_QUEUE = 0
+SPAN_KINDS = frozenset({"h2d", "d2h", "d2d", "kernel", "read", "write", "host"})
+
+_RECENT_SPANS = 256
+
+
+class Label(NamedTuple):
+    """What a span says of an operation, beyond what the schedule needs."""
+
+    queue: int
+    """Its stream, or that of its chunk."""
+    chunk: int | None = None
+    worker: int | None = None
+
+
+class Recorder:
+    """Collects the operations of one `trace` block."""
+
+    def __init__(self) -> None:
+        self._streams = {DEFAULT_QUEUE: 0}
+        self._room, self._omitted = MAX_SPANS, 0
+        self._first: int | None = None
+        self._labels: dict[int, Label] = {}
+        self._timed: dict[int, Timed] = {}
+        self._waits: list[Timed] = []
+        self._start, self._end = float("inf"), 0.0
+
+    def issued(self, operation: Operation, label: Label, *, always: bool = False) -> None:
+        if self._first is None:
+            self._first = operation.index
+        if self._room > 0 or always:
+            self._room -= 1
+            self._labels[operation.index] = label
+            self._streams.setdefault(label.queue, len(self._streams))
+        else:
+            self._omitted += 1
+
+    def finished(self, timed: Timed) -> None:
+        operation = timed.operation
+        if self._first is None or operation.index < self._first:
+            return
+        if operation.kind in SPAN_KINDS:
+            self._start, self._end = min(self._start, timed.start), max(self._end, timed.end)
+            if operation.index in self._labels:
+                self._timed[operation.index] = timed
+        elif operation.kind == "sync" and self._room > 0 and len(self._waits) < MAX_SPANS:
+            self._waits.append(timed)
+
+    def extrapolated(self, spans: int, end: float) -> None:
+        """Count work that was never issued, and close the window so that it has no gap."""
+        self._room = 0
+        self._omitted += spans
+        self._end = max(self._end, end)
+
+    def holds(self, index: int) -> bool:
+        return index in self._labels
+
+    def name(self, queue: int) -> str:
+        """What the timeline calls a stream."""
+        number = self._streams.setdefault(queue, len(self._streams))
+        return f"stream {number}" if number else "the default stream"
+
+    def fill(self, timeline: Timeline) -> dict[int, Span]:
+        """Complete `timeline`, and give its spans by the index of their operations."""
+        spans = {
+            index: self._span(self._timed[index], label)
+            for index, label in self._labels.items()
+            if index in self._timed
+        }
+        timeline.spans, timeline.omitted_spans = list(spans.values()), self._omitted
+        timeline.seconds = max(0.0, self._end - self._start)
+        for timed in self._waits:
+            start, end = max(timed.start, self._start), min(timed.end, self._end)
+            if start < end:
+                wait = Wait(start - self._start, end - self._start, timed.operation.line)
+                timeline.waits.append(wait)
+        return spans
+
+    def _span(self, timed: Timed, label: Label) -> Span:
+        operation, work = timed.operation, timed.operation.work
+        return Span(
+            operation.kind,
+            self._streams[label.queue],
+            timed.start - self._start,
+            timed.end - self._start,
+            operation.nbytes,
+            operation.name,
+            label.chunk,
+            operation.line,
+            operation.pageable,
+            work.blocks if work else None,
+            work.block_threads if work else None,
+            label.worker,
+        )
+
+
+class Recent:
+    """The latest operations, so that a race can be drawn even where no trace was open."""
+
+    def __init__(self) -> None:
+        self._issued: deque[tuple[Operation, Label]] = deque(maxlen=_RECENT_SPANS)
+        # Records and waits finish too, and operations finish out of order.
+        self._timed: deque[Timed] = deque(maxlen=8 * _RECENT_SPANS)
+        self.finished = self._timed.append
+
+    def issued(self, operation: Operation, label: Label, *, always: bool = False) -> None:
+        self._issued.append((operation, label))
+
+    def clear(self) -> None:
+        self._issued.clear()
+        self._timed.clear()
+
+    def replay(self) -> Recorder:
+        recorder = Recorder()
+        for operation, label in self._issued:
+            recorder.issued(operation, label)
+        for timed in self._timed:
+            recorder.finished(timed)
+        return recorder
+
+
+class Pace:
+    """Finds the steady time a turn of a loop, from the turns that a dry run goes through."""
+
+    def __init__(self, turns: int) -> None:
+        self.turn = 0
+        self.spans = 0
+        self._turn_of: dict[int, int] = {}
+        self._ends = [0.0] * turns
+
+    def issued(self, operation: Operation, label: Label, *, always: bool = False) -> None:
+        self._turn_of[operation.index] = self.turn
+        self.spans += 1
+
+    def finished(self, timed: Timed) -> None:
+        if (turn := self._turn_of.pop(timed.operation.index, None)) is not None:
+            self._ends[turn] = timed.end
+
+    def seconds_a_turn(self) -> float:
+        """Compares two stretches, leaving out the pipeline's filling and its draining."""
+        ends = list(accumulate(self._ends, max))
+        half = len(ends) // 2
+        early = range(len(ends) // 6, len(ends) * 5 // 12)
+        return sum(ends[turn + half] - ends[turn] for turn in early) / (len(early) * half)
