@@ -15,7 +15,7 @@ import psutil
 from numpy.typing import DTypeLike
 
 from gpulab.devices.base import Shape
-from gpulab.errors import GpuLabError, OutOfMemoryError
+from gpulab.errors import OutOfMemoryError
 from gpulab.units import MiB, format_size
 
 ALIGNMENT = 256
@@ -41,10 +41,6 @@ def measure(shape: Shape, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtype, 
     """The shape as a tuple, the dtype, and the bytes that such an array takes."""
     lengths = tuple(map(operator.index, shape if isinstance(shape, tuple | list) else (shape,)))
     dtype = np.dtype(dtype)
-    if min(lengths, default=0) < 0:
-        raise GpuLabError(f"An array cannot have the shape {lengths}: no length may be negative.")
-    if dtype.hasobject:
-        raise GpuLabError("A GPU cannot hold Python objects. Use a numeric dtype such as float32.")
     return lengths, dtype, math.prod(lengths) * dtype.itemsize
 
 

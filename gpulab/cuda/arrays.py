@@ -1,0 +1,198 @@
+"""Numba's device array, over either device's own."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpulab.cuda import transfers
+from gpulab.cuda.streams import StreamOrZero, queue_of
+from gpulab.devices.base import Device, DeviceArray, Order
+from gpulab.devices.current import open_device
+from gpulab.devices.virtual import VirtualArray, acting_for
+from gpulab.errors import GpuLabError
+
+
+class DeviceNDArray:
+    """An array in device memory. A slice is a view of it; taking one item is a download.
+
+    A method given no stream uses the one that the array was made with. In stream 0, a copy to or
+    from the host blocks; in any other, a copy of pinned memory returns at once.
+    """
+
+    def __init__(self, device: Device, raw: DeviceArray, stream: StreamOrZero = 0) -> None:
+        self._device, self._raw = device, raw
+        self.stream = stream
+        self.shape, self.strides, self.dtype = raw.shape, raw.strides, raw.dtype
+        self.ndim, self.size, self.nbytes = len(raw.shape), raw.size, raw.nbytes
+
+    def copy_to_device(self, ary: Any, stream: StreamOrZero = 0) -> None:
+        """Fill this array from `ary`, on the host or the device, of the same shape and dtype."""
+        device = acting_for(self._device)
+        if not isinstance(ary, np.ndarray):
+            ary = raw_on(device, ary)
+        if ary.size:
+            transfers.fill(device, self._raw, ary, stream or self.stream)
+
+    def copy_to_host(self, ary: np.ndarray | None = None, stream: StreamOrZero = 0) -> np.ndarray:
+        """Download into `ary`, of the same shape and dtype, or into a new pageable array."""
+        return transfers.download(acting_for(self._device), self._raw, ary, stream or self.stream)
+
+    def getitem(self, item: Any, stream: StreamOrZero = 0) -> Any:
+        """`self[item]`, in `stream`."""
+        part = self._with(self._raw[_checked(item)], stream)
+        if part.ndim:
+            return part
+        host = part.copy_to_host()
+        # Or an assignment to a record's field would change this copy, and be lost in silence.
+        host.flags.writeable = False
+        return host[()]
+
+    def setitem(self, key: Any, value: Any, stream: StreamOrZero = 0) -> None:
+        """`self[key] = value`, in `stream`."""
+        device, stream = acting_for(self._device), stream or self.stream
+        source = raw_on(device, value) if is_cuda_array(value) else np.array(value, self.dtype)
+        transfers.assign(device, self._raw[_checked(key)], source, stream)
+        if not stream:
+            device.synchronize(device.default_stream)
+
+    __getitem__, __setitem__ = getitem, setitem
+
+    def bind(self, stream: StreamOrZero = 0) -> Self:
+        """A view whose methods use `stream` by default."""
+        return type(self)(self._device, self._raw, stream)
+
+    def reshape(self, *newshape: Any, order: Order = "C") -> Self:
+        """A view with another shape. As in Numba, it is bound to the default stream."""
+        shape = newshape[0] if len(newshape) == 1 and np.iterable(newshape[0]) else newshape
+        if tuple(shape) != self.shape and not self.flags[f"{order}_CONTIGUOUS"]:
+            raise GpuLabError(
+                f"This device array is not contiguous in {order} order, so reshaping it would need "
+                "a copy. Reshape before slicing, or give the array's own order."
+            )
+        return type(self)(self._device, self._raw.reshape(tuple(shape), order=order))
+
+    def ravel(self, order: Order = "C", stream: StreamOrZero = 0) -> Self:
+        """A view with one dimension."""
+        return self.reshape(self.size, order=order).bind(stream or self.stream)
+
+    def squeeze(self, axis: int | tuple[int, ...] | None = None, stream: StreamOrZero = 0) -> Self:
+        """A view without the axes of length 1."""
+        shape = np.broadcast_to(0, self.shape).squeeze(axis).shape
+        return self._with(self._raw.reshape(shape), stream)
+
+    def view(self, dtype: DTypeLike) -> Self:
+        """The same bytes as another dtype."""
+        return self._with(self._raw.view(dtype))
+
+    def split(self, section: int, stream: StreamOrZero = 0) -> Iterator[Self]:
+        """Views of `section` items each; the last may be shorter."""
+        if self.ndim != 1 or not self.is_c_contiguous():
+            raise GpuLabError("Only a contiguous array of one dimension splits. Use slices.")
+        for start in range(0, self.size, section):
+            yield self._with(self._raw[start : start + section], stream)
+
+    def transpose(self, axes: tuple[int, ...] | None = None) -> Self:
+        """A transposed copy of a matrix, made by a kernel."""
+        if axes and tuple(axes) == tuple(range(self.ndim)):
+            return self
+        if self.ndim != 2 or (axes and tuple(axes) != (1, 0)):
+            raise GpuLabError("Only a matrix can be transposed on the device. Write a kernel.")
+        device = acting_for(self._device)
+        flipped = transfers.gather(device, self._raw.transpose(1, 0), self.stream)
+        return type(self)(device, flipped, self.stream)
+
+    @property
+    def T(self) -> Self:
+        return self.transpose()
+
+    @property
+    def flags(self) -> dict[str, bool]:
+        return {"C_CONTIGUOUS": self.is_c_contiguous(), "F_CONTIGUOUS": self.is_f_contiguous()}
+
+    def is_c_contiguous(self) -> bool:
+        return self._raw.flags.c_contiguous
+
+    def is_f_contiguous(self) -> bool:
+        return self._raw.flags.f_contiguous
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        """Lets CuPy and PyTorch share this memory. The virtual GPU's arrays have none."""
+        raw: Any = self._raw
+        device: Any = self._device
+        interface = raw.__cuda_array_interface__
+        stream = device.handle(queue_of(self.stream, device))
+        return {**interface, "stream": stream or None}
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise ValueError("A device array reaches NumPy only as a copy.")
+        return np.asarray(self.copy_to_host(), dtype)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        return f"<device array of {self.dtype}, shape {self.shape}>"
+
+    def _with(self, raw: DeviceArray, stream: StreamOrZero = 0) -> Self:
+        return type(self)(self._device, raw, stream or self.stream)
+
+
+def is_cuda_array(obj: Any) -> bool:
+    """Whether `obj` lives in device memory."""
+    if isinstance(obj, DeviceNDArray | VirtualArray):
+        return True
+    return hasattr(obj, "__cuda_array_interface__")
+
+
+def as_cuda_array(obj: Any, sync: bool = True) -> DeviceNDArray:
+    """A view of another library's device array, or of one from `gpulab.load`.
+
+    With `sync`, the host first waits for the stream that the array came from.
+    """
+    if isinstance(obj, DeviceNDArray):
+        if sync and obj.stream:
+            obj.stream.synchronize()
+        return obj
+    if isinstance(obj, VirtualArray):
+        if sync:
+            obj.owner.synchronize(obj.owner.default_stream)
+        return DeviceNDArray(obj.owner, obj)
+    if not is_cuda_array(obj):
+        raise GpuLabError(
+            f"This {type(obj).__name__} is not in device memory. Make it a NumPy array, and "
+            "upload that with cuda.to_device."
+        )
+    real = open_device("cuda")
+    import cupy
+
+    array = cupy.asarray(obj)
+    if sync and (device := acting_for(real)) is not real:
+        device.synchronize(device.default_stream)
+    elif sync:
+        cupy.cuda.get_current_stream().synchronize()
+    return DeviceNDArray(real, array)
+
+
+def raw_on(device: Device, array: Any) -> DeviceArray:
+    """The array of `device`'s own kind that is behind `array`."""
+    own = array if isinstance(array, DeviceNDArray) else as_cuda_array(array)
+    if acting_for(own._device) is not device:
+        raise GpuLabError(
+            "This array was made on another device, or in a dry run. Make it in the same "
+            "`gpulab.use` block as the work that uses it, or move it through the host."
+        )
+    return own._raw
+
+
+def _checked(key: Any) -> Any:
+    for part in key if isinstance(key, tuple) else (key,):
+        if not isinstance(part, int | np.integer | slice) or isinstance(part, bool):
+            raise GpuLabError(
+                f"A device array takes integers and slices as indices, not {part!r}. "
+                "Copy it to the host first, or gather in a kernel."
+            )
+    return key

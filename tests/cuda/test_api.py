@@ -1,0 +1,131 @@
+"""What `gpulab.cuda` does beyond Numba's results: blocking, devices, and refusals."""
+
+import numpy as np
+import pytest
+
+import gpulab
+from gpulab import GpuLabError, KernelError, cuda
+from gpulab.devices.virtual import VirtualDevice
+from gpulab.simt import names
+from gpulab.units import MiB
+from tests.cuda.programs import POINT, adder, ramp
+
+
+def test_every_kernel_side_name_is_offered():
+    assert set(names.__all__) <= set(cuda.__all__)
+
+
+def test_a_name_that_is_not_offered_is_refused_by_name():
+    with pytest.raises(GpuLabError, match=r"no managed_array\. Use cuda\.pinned_array"):
+        cuda.managed_array(4)
+    assert not hasattr(cuda, "cg")
+    with pytest.raises(KernelError, match="no option link"):
+        cuda.jit(link=["other.cu"])
+
+
+def test_a_device_function_cannot_be_launched(device):
+    helper = cuda.jit(device=True)(adder(cuda).py_func)
+    with pytest.raises(KernelError, match="device function"):
+        helper[1, 1](1, ramp(4))
+
+
+@pytest.mark.parametrize(
+    ("pinned", "make_stream", "blocks"),
+    [
+        (True, cuda.stream, False),
+        (True, cuda.default_stream, False),
+        (True, int, True),
+        (False, cuda.stream, True),
+    ],
+)
+def test_which_downloads_block(virtual, pinned, make_stream, blocks):
+    array = cuda.device_array(MiB)
+    host = cuda.pinned_array(MiB) if pinned else np.empty(MiB)
+    with gpulab.trace() as timeline, virtual.stopwatch() as call:
+        array.copy_to_host(host, stream=make_stream())
+    assert (call.seconds >= timeline.seconds) == blocks
+
+
+def test_an_array_remembers_its_stream(virtual):
+    with gpulab.trace() as timeline:
+        array = cuda.to_device(ramp(8), stream=cuda.stream())
+        assert array[2:][1] == 3
+        array.bind(0).copy_to_host()
+    assert [span.stream for span in timeline.spans] == [1, 1, 0]
+
+
+def test_a_field_of_one_record_cannot_be_set_in_vain(device):
+    array = cuda.to_device(np.zeros(3, POINT))
+    with pytest.raises(ValueError, match="read-only"):
+        array[1]["x"] = 5
+
+
+def test_the_devices_own_arrays_are_kernel_arguments(device):
+    raw = device.allocate(100, "f4")
+    cuda.as_cuda_array(raw).copy_to_device(ramp(100))
+    adder(cuda)[1, 128](1, raw)
+    np.testing.assert_array_equal(raw.get(), ramp(100) + 1)
+
+
+def test_arrays_outlive_their_block_but_stay_on_their_device(device):
+    with gpulab.use(VirtualDevice(device.profile)):
+        array, stream = cuda.to_device(ramp(4)), cuda.stream()
+    assert array.copy_to_host().tolist() == [0, 1, 2, 3]
+    for mistake in (
+        lambda: adder(cuda)[1, 4](1, array),
+        lambda: cuda.to_device(ramp(4), stream=stream),
+        lambda: cuda.device_array(4, "f4").copy_to_device(array),
+        lambda: cuda.event().record(stream),
+    ):
+        with pytest.raises(GpuLabError, match="another device"):
+            mistake()
+
+
+def test_one_cell_runs_dry_with_what_an_earlier_cell_made(device):
+    host, array = cuda.pinned_array(MiB, "f4"), cuda.to_device(np.ones(MiB, "f4"))
+    stream, start, end, add = cuda.stream(), cuda.event(), cuda.event(), adder(cuda)
+    host[:] = 7
+    with gpulab.trace(dry_run=True) as timeline:
+        start.record(stream)
+        array.copy_to_device(host, stream=stream)
+        add.forall(MiB // 2, stream=stream)(1, array[MiB // 2 :])
+        array.copy_to_host(host, stream=stream)
+        end.record(stream)
+        end.synchronize()
+        assert start.elapsed_time(end) > 0
+    assert [(span.kind, span.stream) for span in timeline.spans] == [
+        ("h2d", 1),
+        ("kernel", 1),
+        ("d2h", 1),
+    ]
+    assert (host == 7).all()
+    assert (array.copy_to_host() == 1).all()
+
+
+def test_a_kernel_fault_leaves_the_device_usable(virtual):
+    array, add = cuda.to_device(ramp(4)), adder(cuda)
+
+    @cuda.jit
+    def unguarded(x):
+        x[cuda.grid(1)] = 0
+
+    add[1, 4, cuda.stream()](1, array)
+    with pytest.raises(KernelError):
+        unguarded[1, 32](cuda.device_array(4))
+    assert array.copy_to_host(stream=cuda.stream()).tolist() == [1, 2, 3, 4]
+
+
+def test_only_a_real_gpu_shares_its_memory(device):
+    array = cuda.to_device(ramp(6), stream=cuda.stream())
+    assert hasattr(array, "__cuda_array_interface__") == (device.kind == "cuda")
+
+
+@pytest.mark.gpu
+def test_cupy_and_numba_see_the_same_memory(gpu):
+    cupy, numba_cuda = pytest.importorskip("cupy"), pytest.importorskip("numba.cuda")
+    array = cuda.to_device(ramp(6), stream=cuda.stream())
+    cupy.asarray(array[3:])[...] = 9
+    assert numba_cuda.as_cuda_array(array).copy_to_host().tolist() == [0, 1, 2, 9, 9, 9]
+    theirs = numba_cuda.to_device(ramp(3))
+    adder(cuda)[1, 32](1, theirs)
+    assert theirs.copy_to_host().tolist() == [1, 2, 3]
