@@ -45,7 +45,7 @@ def looks_swapped(values: np.ndarray) -> bool:
     # Zeros say nothing. A fill value, or one value at many scales, must count only once.
     mantissas, firsts = np.unique(bits & ((1 << info.nmant) - 1), return_index=True)
     stated = bits[firsts[mantissas != 0]]
-    if not stated.size:
+    if stated.max(initial=0) < 256:  # Nothing, or subnormals too short to judge by.
         return False
     levels = 1 << info.nexp
     here, there = (

@@ -28,6 +28,7 @@ _SIGNATURES = {
     rb"(.{512})?\x89HDF\r\n\x1a\n": Lookalike("an HDF5 or netCDF-4 file", _export("h5py")),
     rb"CDF[\x01\x02\x05]": Lookalike("a netCDF file", _export("netCDF4")),
     rb"MATLAB 5\.0 MAT": Lookalike("a MATLAB file", _export("`scipy.io.loadmat`")),
+    rb"\x80[\x04\x05]\x95.{4}\x00{4}": Lookalike("a pickle", _export("`pickle`, if you trust it,")),
     rb"PAR1\x15": Lookalike("a Parquet file", _export("pyarrow")),
     rb"fLaC[\x00\x80]|OggS\x00|ID3[\x02-\x04]\x00": Lookalike("coded audio", "Convert it to WAV"),
     rb"\x89PNG\r\n|\xff\xd8\xff[\xe0\xe1]..(JFIF|Exif)": Lookalike("a picture", _export("Pillow")),
@@ -36,6 +37,7 @@ _SIGNATURES = {
 _TEXT = Lookalike("text", "Parse it with `np.loadtxt` or pandas and save it with `np.save`")
 _TEXT_SAMPLE_BYTES = 1024
 _ROW_OF_NUMBERS = re.compile(r"\[?\s*([-+.\d][-+.\deE]*[,;\s]+){2,}[-+.\deE]*\]?")
+_JSON = re.compile(r'[\[\s]*\{\s*"|\[\s*\[\s*[-\d]')
 _ENOUGH_RECORDS = 64
 
 
@@ -47,16 +49,16 @@ def container(handle: Handle) -> Lookalike | None:
 
 
 def text(handle: Handle, start: int) -> Lookalike | None:
-    """Printable lines, or one row of numbers. Bytes that merely fall among the letters pass."""
+    """Printable lines, a row of numbers, or JSON. Bytes that merely fall among the letters pass."""
     head = handle.peek(start, _TEXT_SAMPLE_BYTES)
     wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     sample = head.decode("utf-16" if wide else "utf-8-sig", errors="replace")
     # A unit or a name in a heading may be in any encoding, so a few strange characters pass.
-    mostly_ascii = len(sample.encode("ascii", errors="ignore")) >= 0.9 * len(sample)
-    if not (mostly_ascii and re.sub(r"[\t\r\n]", "", sample).isprintable()):
+    decodes = sample.count("\N{REPLACEMENT CHARACTER}") <= len(sample) / 10
+    if not (decodes and re.sub(r"[\t\r\n]", "", sample).isprintable()):
         return None
     lines = "\n" in sample and re.search(r"\w\w|\d\s", sample)
-    return _TEXT if lines or _ROW_OF_NUMBERS.fullmatch(sample) else None
+    return _TEXT if lines or _ROW_OF_NUMBERS.fullmatch(sample) or _JSON.match(sample) else None
 
 
 def fortran_records(handle: Handle) -> Lookalike | None:

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+
+from gpulab import GpuLabError
+from gpulab.engine.sinks import check_output, open_sink
+from gpulab.engine.sources import SourceOptions, open_source
+from tests.engine.sinks.test_files import FORM, GRID, save
+
+OUTPUTS = {
+    "C": lambda: np.empty(GRID.shape),
+    "F": lambda: np.empty(GRID.shape, order="F"),
+    "big-endian": lambda: np.empty(GRID.shape, ">f8"),
+    "strided": lambda: np.empty((120, 300))[::-2, ::3],
+    "a field": lambda: np.empty(GRID.shape, "u1,>f8")["f1"],
+}
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("kind", OUTPUTS)
+def test_any_array_is_filled_item_for_item(kind, order):
+    out = OUTPUTS[kind]()
+    assert save(out, order=order) is out
+    assert np.array_equal(out, GRID)
+
+
+def test_a_flat_array_takes_a_result_of_any_shape():
+    assert np.array_equal(save(np.empty(GRID.size)), GRID.ravel())
+
+
+def test_a_new_array_has_the_order_and_byte_order_asked_for():
+    new = save(None, order="F", byte_order="big")
+    np.testing.assert_array_equal(new, GRID.astype(">f8"), strict=True)
+    assert new.flags.f_contiguous
+
+
+def test_only_an_array_in_the_stored_order_is_lent():
+    out = np.empty(GRID.shape)
+    assert open_sink(out, *FORM).stored.ctypes.data == out.ctypes.data
+    assert open_sink(out, GRID.shape, "f8", "F").stored is None
+
+
+def test_a_failure_says_what_it_leaves():
+    with pytest.raises(KeyError) as failure, open_sink(np.empty(GRID.shape), *FORM):
+        raise KeyError
+    assert "a mix of results and its old values" in failure.value.__notes__[0]
+
+
+@pytest.mark.parametrize("attempt", [open_sink, check_output])
+class TestRefusals:
+    @pytest.mark.parametrize(
+        ("out", "options", "message"),
+        [
+            (np.empty(GRID.shape, "f4"), {}, r"np.empty\(\(60, 100\), 'float64'\)"),
+            (np.empty(5), {}, r"shape \(60, 100\), but the output has \(5,\)"),
+            (np.broadcast_to(0.0, GRID.shape), {}, "read-only"),
+            (np.ma.zeros(GRID.shape), {}, "masked"),
+            (np.empty(GRID.shape, "<f8"), {"byte_order": "big"}, "byte order"),
+            (np.empty(GRID.shape, ">f8"), {"byte_order": "little"}, "byte order"),
+            ([], {}, "type list"),
+        ],
+    )
+    def test_an_unfit_array(self, attempt, out, options, message):
+        with pytest.raises(GpuLabError, match=message):
+            attempt(out, *FORM, **options)
+
+    def test_more_than_ram_holds(self, attempt):
+        with pytest.raises(GpuLabError, match=r"takes 8192 TiB.*RAM.*--out"):
+            attempt(None, (2**50,), "f8", "C")
+
+    def test_overlap_with_the_source(self, attempt):
+        both = np.zeros(200)
+        sources = [open_source(both[::2], SourceOptions())]
+        attempt(both[1::2], (100,), "f8", "C", sources=sources)
+        with pytest.raises(GpuLabError, match="shares its memory"):
+            attempt(both[99:199], (100,), "f8", "C", sources=sources)
+
+    def test_a_map_of_the_source(self, attempt, tmp_path):
+        np.save(path := tmp_path / "x.npy", GRID)
+        with open_source(path, SourceOptions()) as source, pytest.raises(GpuLabError, match="file"):
+            attempt(np.load(path, mmap_mode="r+"), *FORM, sources=[source])
