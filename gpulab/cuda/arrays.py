@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpulab.cuda import transfers
-from gpulab.cuda.streams import StreamOrZero, queue_of
+from gpulab.cuda.streams import Stream, StreamOrZero, queue_of
 from gpulab.devices.base import Device, DeviceArray, Order
 from gpulab.devices.current import open_device
 from gpulab.devices.virtual import VirtualArray, acting_for
@@ -154,7 +154,7 @@ def as_cuda_array(obj: Any, sync: bool = True) -> DeviceNDArray:
     With `sync`, the host first waits for the stream that the array came from.
     """
     if isinstance(obj, DeviceNDArray):
-        if sync and obj.stream:
+        if sync and isinstance(obj.stream, Stream):
             obj.stream.synchronize()
         return obj
     if isinstance(obj, VirtualArray):

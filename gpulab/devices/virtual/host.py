@@ -27,7 +27,10 @@ class HostGuard:
         self._core = core
         self._in_job = False
 
-    def host_uses(self, array: np.ndarray, key: Any = ..., *, writes: bool) -> None:
+    def host_uses(
+        self, array: np.ndarray, key: Any = ..., *, writes: bool, postpone: bool = False
+    ) -> None:
+        """Raises `RaceError`: now or, with `postpone`, from the next call to the device."""
         if not self._core.log.checker.tails:
             return
         with self._core as log:
@@ -36,7 +39,10 @@ class HostGuard:
             region = _part(whole, array, key)
             touched: dict[str, Any] = {"writes" if writes else "reads": (region,)}
             use = Operation(-1, "host", HOST, line=calling_line(), **touched)
-            if race := log.checker.check(use, log.checker.place(use, ())):
+            race = log.postponed or log.checker.check(use, log.checker.place(use, ()))
+            if postpone:
+                log.postponed = race
+            elif race:
                 raise log.failure(race)
 
     def host_exposes(self, array: np.ndarray) -> None:

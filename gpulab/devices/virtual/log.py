@@ -33,6 +33,8 @@ class Log:
         self.checker = RaceChecker()
         self.scheduler = Scheduler(profile)
         self.in_flight = InFlight()
+        self.postponed: Race | None = None
+        """Found where no error could be raised. The next operation raises it."""
         self._recent = Recent()
         self.listeners: list[Recent | Recorder | Pace] = [self._recent]
         self._describe = describe
@@ -72,6 +74,8 @@ class Log:
         self, kind: str, queue: int, after: Sequence[Mark], label: Label | None, **fields: Any
     ) -> tuple[Operation, Mark]:
         """Check, enter and schedule one operation. Raises `RaceError`."""
+        if self.postponed:
+            raise self.failure(self.postponed)
         after = self.pending(after)
         edges = tuple([mark.position for mark in after])
         operation = Operation(next(_indices), kind, queue, edges, line=calling_line(), **fields)
@@ -157,7 +161,7 @@ class Log:
     def recover(self, *, interrupted: bool = False) -> None:
         """Count all work as done, so that later code is not blamed for what failed code left."""
         self.in_flight.deliver_all()
-        self.checker, self.in_flight = RaceChecker(), InFlight()
+        self.checker, self.in_flight, self.postponed = RaceChecker(), InFlight(), None
         self._blocking.clear()
         self._recent.clear()
         if interrupted:

@@ -81,7 +81,9 @@ class PinnedMemory:
 class Guard(Protocol):
     """Told of the host's accesses before they happen."""
 
-    def host_uses(self, array: np.ndarray, key: Any = ..., *, writes: bool) -> None: ...
+    def host_uses(
+        self, array: np.ndarray, key: Any = ..., *, writes: bool, postpone: bool = False
+    ) -> None: ...
     def host_exposes(self, array: np.ndarray) -> None: ...
 
 
@@ -134,11 +136,13 @@ class PinnedArray(np.ndarray):
 
     def __buffer__(self, flags: int) -> memoryview:
         """Python 3.12 and later call this for `readinto`, `write`, `memoryview` and the like."""
-        if not flags & _STRIDES:
-            # Only those who are about to move the bytes ask for them without their layout.
-            _used(self, writes=bool(flags & _WRITABLE))
-        elif self.guard:
+        if self.guard and flags & _STRIDES:
             self.guard.host_exposes(_plain(self))
+        elif self.guard:
+            # Only those who are about to move the bytes ask for them without their layout.
+            # `readinto` would swallow an error raised here, and raise a TypeError of its own.
+            writes = bool(flags & _WRITABLE)
+            self.guard.host_uses(_plain(self), writes=writes, postpone=writes)
         return _plain(self).__buffer__(flags)
 
     def __release_buffer__(self, buffer: memoryview) -> None:

@@ -238,12 +238,12 @@ def test_an_interrupt_inside_the_device_leaves_it_sound(fresh, monkeypatch):
     fresh.copy(host, array, fresh.default_stream)
 
     def interrupt(*args):
+        monkeypatch.undo()
         raise KeyboardInterrupt
 
-    with monkeypatch.context() as patch:
-        patch.setattr(Scheduler, "add", lambda *args: (patch.undo(), interrupt()))
-        with pytest.raises(KeyboardInterrupt):
-            fresh.launch(doubling(array, array), fresh.default_stream)
+    monkeypatch.setattr(Scheduler, "add", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        fresh.launch(doubling(array, array), fresh.default_stream)
     assert (host == 1).all()
     with gpulab.trace() as timeline:
         ring(fresh, range(2), 100)

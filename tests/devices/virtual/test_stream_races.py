@@ -150,6 +150,17 @@ def test_a_hidden_write_is_caught_by_the_next_wait(lab, write, direction):
         assert "readinto" in caught.value.second.line.text
 
 
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="a class cannot see its buffer being taken")
+def test_files_are_seen_to_use_a_pinned_array_whatever_the_bytes(lab):
+    lab.array.copy_to_device(lab.host, stream=lab.a)
+    io.BytesIO(lab.host.tobytes()).readinto(lab.host)
+    with pytest.raises(RaceError, match="readinto"):
+        lab.a.synchronize()
+    lab.array.copy_to_host(lab.host, stream=lab.a)
+    with pytest.raises(RaceError, match="host reads"):
+        io.BytesIO().write(lab.host)
+
+
 def test_a_hidden_refill_is_caught_even_if_it_is_undone_before_the_wait(lab):
     lab.array.copy_to_device(lab.host, stream=lab.a)
     np.asarray(lab.host)[0] = 7
