@@ -3,5 +3,6 @@
 from gpulab.widgets.comparison import Comparison
 from gpulab.widgets.pipeline_explorer import PipelineExplorer
 from gpulab.widgets.predict_first import PredictFirst
+from gpulab.widgets.race_view import RaceView
 
-__all__ = ["Comparison", "PipelineExplorer", "PredictFirst"]
+__all__ = ["Comparison", "PipelineExplorer", "PredictFirst", "RaceView"]

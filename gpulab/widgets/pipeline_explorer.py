@@ -13,7 +13,7 @@ from gpulab.experiments.pipeline import PipelineSettings, measure, predict
 from gpulab.profiles import Profile
 from gpulab.timeline import Timeline
 from gpulab.timeline.drawing import timeline_chart
-from gpulab.units import GiB, MiB, format_rate, format_size
+from gpulab.units import GiB, MiB, format_rate, format_seconds, format_size
 from gpulab.widgets.controls import LANES, Control, doublings
 from gpulab.widgets.explorer import Explorer, View
 from gpulab.widgets.pipeline_code import pipeline_code
@@ -98,7 +98,7 @@ class PipelineExplorer(Explorer):
         if values["map"] == "on":
             charts.append(self._map.chart())
         told = measured or run.predicted
-        words = [_summary(settings, told), self._changes(run), told.explain(), obstacle]
+        words = [_summary(run, told), self._changes(run), told.explain(), obstacle]
         dry_run = self._device.basis != "measured" or settings.file_bytes > GiB
         code = pipeline_code(settings, dry_run=dry_run)
         if run.profile.edits:
@@ -177,12 +177,17 @@ def _obstacle_to_measuring(run: _Run) -> str:
     return ""
 
 
-def _summary(settings: PipelineSettings, timeline: Timeline) -> str:
+def _summary(run: _Run, timeline: Timeline) -> str:
+    settings, other_order = run.settings, ""
+    if settings.issue_order == "breadth":
+        # The order often changes nothing, and the control would then seem to be broken.
+        depth_first = predict(replace(settings, issue_order="depth"), run.profile)
+        other_order = f" Depth first is predicted to take {format_seconds(depth_first.seconds)}."
     chunks = "one chunk" if settings.chunks == 1 else f"{settings.chunks:,} chunks"
     return (
         f"{format_size(settings.file_bytes)} goes through in {chunks} at "
         f"{format_rate(settings.file_bytes / timeline.seconds)} ({timeline.basis}), "
-        f"using {format_size(settings.device_bytes)} of GPU memory."
+        f"using {format_size(settings.device_bytes)} of GPU memory.{other_order}"
     )
 
 

@@ -1,0 +1,118 @@
+"""A real JupyterLab on loopback, and a real Chromium to drive it."""
+
+import importlib.util
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import psutil
+
+_LAPTOP = {"width": 1280, "height": 900}
+_SETTINGS = {
+    # Cells out of sight must be in the page to be found.
+    "notebook-extension/tracker": {"windowingMode": "none"},
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "apputils-extension/themes": {"adaptive-theme": True},
+    "docmanager-extension/plugin": {"autosave": False},
+}
+
+
+class NoChromiumError(Exception):
+    pass
+
+
+@contextmanager
+def chromium():
+    """GPULAB_CHROMIUM's browser, else one on the PATH, else Playwright's own."""
+    if not importlib.util.find_spec("playwright"):
+        raise NoChromiumError("Playwright is not installed: `pip install playwright`.")
+    from playwright.sync_api import sync_playwright
+
+    on_path = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    with sync_playwright() as playwright:
+        path = os.environ.get("GPULAB_CHROMIUM") or next(
+            on_path, playwright.chromium.executable_path
+        )
+        if not os.path.exists(path):
+            raise NoChromiumError("There is no Chromium: `playwright install chromium`.")
+        browser = playwright.chromium.launch(executable_path=path)
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def jupyter_lab(folder, home, **environment):
+    """Serve `folder`, with Jupyter's own files under `home`. Yields its address and token."""
+    for name, settings in _SETTINGS.items():
+        path = home / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(settings))
+    places = {
+        "JUPYTER_CONFIG_DIR": "config",
+        "JUPYTER_DATA_DIR": "data",
+        "JUPYTER_RUNTIME_DIR": "runtime",
+        "JUPYTERLAB_SETTINGS_DIR": "settings",
+        "JUPYTERLAB_WORKSPACES_DIR": "workspaces",
+        "IPYTHONDIR": "ipython",
+    }
+    token = secrets.token_hex(16)
+    environment |= {name: str(home / place) for name, place in places.items()}
+    environment |= {"JUPYTER_TOKEN": token, "GPULAB_DEVICE": "virtual"}
+    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--port=0"]
+    command += ["--ip=127.0.0.1", "--expose-app-in-browser", f"--ServerApp.root_dir={folder}"]
+    with open(home / "server.log", "w") as log:
+        server = subprocess.Popen(command, env=os.environ | environment, stdout=log, stderr=log)
+    try:
+        yield _address(server, home), token
+    finally:
+        kernels = psutil.Process(server.pid).children() if server.poll() is None else []
+        server.terminate()
+        server.wait(30)
+        for kernel in psutil.wait_procs(kernels, timeout=5)[1]:
+            kernel.kill()
+
+
+def _address(server, home):
+    deadline = time.monotonic() + 120
+    while server.poll() is None and time.monotonic() < deadline:
+        for path in home.glob("runtime/jpserver-*.json"):
+            if (text := path.read_text()).rstrip().endswith("}"):
+                return json.loads(text)["url"]
+        time.sleep(0.1)
+    raise RuntimeError(f"JupyterLab did not start:\n{(home / 'server.log').read_text()}")
+
+
+class Notebook:
+    """One notebook, open in a page that can reach nothing but its own server."""
+
+    def __init__(self, browser, lab, name, theme="light"):
+        address, token = lab
+        self.page = browser.new_page(viewport=_LAPTOP, color_scheme=theme)
+        self.page.set_default_timeout(120_000)
+        self.outside_requests = []
+        self.page.route(lambda url: not url.startswith(address), self._refuse)
+        self.page.goto(f"{address}lab/workspaces/{secrets.token_hex(4)}/tree/{name}?token={token}")
+        self.page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'"
+        )
+
+    def _refuse(self, route):
+        self.outside_requests.append(route.request.url)
+        route.abort()
+
+    def command(self, name):
+        """Run one of JupyterLab's commands to its end."""
+        self.page.evaluate("async name => { await jupyterapp.commands.execute(name) }", name)
+
+    def run_all(self):
+        self.command("notebook:clear-all-cell-outputs")
+        self.command("notebook:run-all-cells")
+
+    def close(self):
+        self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+        self.page.close()

@@ -1,0 +1,130 @@
+"""The lessons and saved pages, in a real Chromium that has no network."""
+
+import shutil
+import time
+from contextlib import closing
+
+import nbformat
+import pytest
+
+from gpulab.lines import SourceLine
+from gpulab.timeline import Span, Timeline
+from tests.notebooks.browser import Notebook, jupyter_lab
+from tools.refresh_notebooks import LESSONS, METADATA
+
+pytestmark = pytest.mark.browser
+
+EXPLORERS = ".gpulab-frame:has(.gpulab-control)"
+# What plotly has put on the screen, not what it was asked to.
+DRAWN = """frame => [...frame.querySelectorAll('.js-plotly-plot :is(.point path, .js-line, image)')]
+    .map(shape => shape.getAttribute('d') + shape.style.fill + shape.getAttribute('href')).join()"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    copy = tmp_path_factory.mktemp("course") / "notebooks"
+    return shutil.copytree(LESSONS, copy)
+
+
+@pytest.fixture(scope="module")
+def lab(browser, folder, tmp_path_factory):
+    with jupyter_lab(folder, tmp_path_factory.mktemp("jupyter")) as server:
+        yield server
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"Waited a minute for {what}."
+        time.sleep(0.05)
+    return result
+
+
+def move_and_return(explorer, control):
+    """Move a control as a user would and see the chart change, then move it back."""
+    before = wait_until(lambda: explorer.evaluate(DRAWN), "a chart")
+    name = control.locator(".widget-label").inner_text()
+
+    def changed():
+        wait_until(lambda: explorer.evaluate(DRAWN) != before, f"{name} to change the chart")
+
+    if (handle := control.locator(".noUi-handle")).count():
+        place = round(float(handle.get_attribute("aria-valuenow")))
+        handle.press("Home" if place else "End")
+        changed()
+        # Step by step, as a drag does: the last position must be the one that is drawn.
+        for key in ["ArrowRight"] * place or ["Home"]:
+            handle.press(key)
+    elif (menu := control.locator("select")).count():
+        place = menu.evaluate("menu => menu.selectedIndex")
+        menu.select_option(index=0 if place else 1)
+        changed()
+        menu.select_option(index=place)
+    else:
+        was = control.locator("button.mod-active").element_handle()
+        control.locator("button:not(.mod-active)").first.click()
+        changed()
+        was.click()
+    wait_until(lambda: explorer.evaluate(DRAWN) == before, f"{name} to restore the chart")
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in LESSONS.glob("*.ipynb")))
+def test_a_lessons_controls_change_its_charts(browser, lab, name):
+    with closing(Notebook(browser, lab, name)) as notebook:
+        notebook.run_all()
+        page = notebook.page
+        assert not page.locator(".jp-InputPrompt", has_text="[ ]").count(), "A cell failed."
+        page.wait_for_selector(f"{EXPLORERS} .js-plotly-plot")
+        explorers = page.locator(EXPLORERS).all()
+        explorer = max(explorers, key=lambda each: each.locator(".gpulab-control").count())
+        controls = explorer.locator(".gpulab-control:not(:has([disabled]))").all()
+        sliders = explorer.locator(".gpulab-control:has(.noUi-handle)").all()
+        if name == "04_streams.ipynb":
+            assert len(sliders) == 7
+        for control in sliders if name == "04_streams.ipynb" else controls[:1]:
+            move_and_return(explorer, control)
+        assert not page.locator(".jupyter-widgets-error-widget").count()
+        assert notebook.outside_requests == []
+
+
+def notebook_of(folder, name, code):
+    cells = [nbformat.v4.new_code_cell(f"import os\nfrom gpulab import widgets\n{code}")]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=METADATA), folder / name)
+    return name
+
+
+def test_a_click_on_the_map_moves_the_sliders(browser, lab, folder):
+    name = notebook_of(folder, "map.ipynb", "widgets.PipelineExplorer(map='on', file_size='4MiB')")
+    with closing(Notebook(browser, lab, name)) as notebook:
+        notebook.run_all()
+        first_cell = notebook.page.locator(".js-plotly-plot").nth(1).locator(".point path").first
+        first_cell.click(force=True)
+        notebook.page.locator(".widget-readout", has_text="64 KiB").wait_for()
+        notebook.page.get_by_text("in 64 chunks").wait_for()
+
+
+def test_pictures_are_redrawn_where_the_live_chart_cannot_load(browser, lab, folder):
+    code = "from gpulab.charts.canvas import _Plots\n_Plots._esm = 'throw Error()'\n"
+    name = notebook_of(folder, "broken.ipynb", code + "widgets.PipelineExplorer(show='streams')")
+    with closing(Notebook(browser, lab, name)) as notebook:
+        notebook.run_all()
+        picture = notebook.page.locator(".gpulab-still svg")
+        picture.get_by_text("one stream:").wait_for()
+        notebook.page.locator(".noUi-handle").press("Home")
+        picture.get_by_text("one stream:").wait_for(state="detached")
+        assert picture.is_visible()
+        assert not notebook.page.locator(".js-plotly-plot").count()
+
+
+def test_a_saved_page_draws_offline_and_keeps_text_as_text(browser, tmp_path):
+    text = "</script><b>a & b</b><!--"
+    span = Span("kernel", 3, 0, 1e-3, name=text, line=SourceLine("my.py", 4, text))
+    Timeline("measured", text, spans=[span], seconds=1e-3).save(tmp_path / "run.html")
+    with closing(browser.new_page(offline=True)) as page:
+        page.goto((tmp_path / "run.html").as_uri())
+        page.locator(".point path").hover(force=True)
+        assert f"my.py, line 4: {text}" in page.locator(".hovertext").text_content()
+        assert page.locator(".gpulab-basis").inner_text() == f"measured on {text}"
+        page.select_option("#lanes", "stream")
+        page.locator(".ytick", has_text="stream 3").wait_for()
+        assert not page.locator("b").count()

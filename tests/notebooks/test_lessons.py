@@ -1,0 +1,62 @@
+"""Every lesson runs, says what its stored outputs say, and is fit to commit."""
+
+import os
+import re
+import subprocess
+import sys
+
+import nbformat
+import pytest
+
+from tools.refresh_notebooks import LESSONS, METADATA, refresh
+
+every_lesson = pytest.mark.parametrize(
+    "lesson", sorted(LESSONS.glob("*.ipynb")), ids=lambda path: path.stem
+)
+
+
+def nbval(notebook, device):
+    """A GPU's numbers differ from the stored ones, so there the cells need only run."""
+    mode = "--nbval" if device == "virtual" else "--nbval-lax"
+    command = [sys.executable, "-m", "pytest", mode, "--nbval-current-env", "-q", "-x"]
+    command += ["-p", "no:cacheprovider", "--noconftest", str(notebook)]
+    environment = os.environ | {"GPULAB_DEVICE": device, "PYTEST_ADDOPTS": ""}
+    return subprocess.run(command, env=environment, capture_output=True, encoding="utf-8")
+
+
+@every_lesson
+def test_lesson_runs(lesson, device):
+    run = nbval(lesson, device.kind)
+    cure = f"If the change is meant: python tools/refresh_notebooks.py notebooks/{lesson.name}"
+    assert run.returncode == 0, f"{run.stdout[-6000:]}\n{cure}"
+
+
+@every_lesson
+def test_lesson_is_small_and_holds_outputs_but_no_widget_state(lesson):
+    notebook = nbformat.read(lesson, as_version=4)
+    nbformat.validate(notebook)
+    assert notebook.metadata == METADATA
+    counts = [cell.execution_count for cell in notebook.cells if cell.cell_type == "code"]
+    assert counts == list(range(1, len(counts) + 1))
+    text = lesson.read_text(encoding="utf-8")
+    assert "image/svg+xml" in text
+    assert "widget-view" not in text
+    assert lesson.stat().st_size < 300_000
+
+
+@every_lesson
+def test_links_lead_to_files(lesson):
+    cells = nbformat.read(lesson, as_version=4).cells
+    prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
+    assert [link for link in links if not (LESSONS / link).exists()] == []
+
+
+def test_a_refreshed_notebook_passes_until_its_chart_is_wrong(tmp_path):
+    path = tmp_path / "lesson.ipynb"
+    cell = nbformat.v4.new_code_cell("import gpulab\ngpulab.widgets.PipelineExplorer(streams=2)")
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), path)
+    refresh(path)
+    assert nbval(path, "virtual").returncode == 0
+    path.write_text(path.read_text("utf-8").replace("streams=2", "streams=3"), "utf-8")
+    assert "mismatch 'image/svg+xml'" in nbval(path, "virtual").stdout

@@ -1,0 +1,57 @@
+"""Run lessons on the virtual GPU and store their outputs.
+
+python tools/refresh_notebooks.py [NOTEBOOK ...]
+"""
+
+import os
+from pathlib import Path
+
+import click
+import nbformat
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
+
+LESSONS = Path(__file__).parents[1] / "notebooks"
+METADATA = {
+    "gpulab": {"format_version": 1},
+    "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+    "language_info": {"name": "python"},
+}
+_WIDGET = "application/vnd.jupyter.widget-view+json"
+
+
+def refresh(path: Path) -> None:
+    """A lesson that fails is left as it was."""
+    notebook = nbformat.read(path, as_version=4)
+    NotebookClient(
+        notebook,
+        kernel_name="python3",
+        resources={"metadata": {"path": path.parent}},
+        coalesce_streams=True,
+        record_timing=False,
+        store_widget_state=False,
+    ).execute(env=os.environ | {"GPULAB_DEVICE": "virtual"})
+    notebook.metadata = nbformat.from_dict(METADATA)
+    for cell in notebook.cells:
+        for output in cell.get("outputs", []):
+            # A widget dies with its kernel, and would show as an error in place of its picture.
+            output.get("data", {}).pop(_WIDGET, None)
+            if output.output_type == "error":
+                # The frames name files on this machine.
+                output.traceback = [f"{output.ename}: {output.evalue}"]
+    path.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")
+
+
+@click.command(help=__doc__)
+@click.argument("notebooks", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def main(notebooks: tuple[Path, ...]) -> None:
+    for path in notebooks or sorted(LESSONS.glob("*.ipynb")):
+        try:
+            refresh(path)
+        except CellExecutionError as error:
+            raise click.ClickException(f"{path} failed, and is unchanged.\n{error}") from None
+        click.echo(f"{path.name}: {path.stat().st_size / 1000:.0f} KB")
+
+
+if __name__ == "__main__":
+    main()
