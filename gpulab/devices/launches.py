@@ -22,6 +22,10 @@ class NumbaLaunch:
     """Device arrays and scalars."""
     shared_bytes: int = 0
 
+    @property
+    def name(self) -> str:
+        return self.kernel.name
+
 
 @dataclass(frozen=True, slots=True)
 class CudaFunction:
@@ -44,6 +48,10 @@ class RawLaunch:
     """Which of `args` are written. The other arrays are only read."""
     work: KernelWork
 
+    @property
+    def name(self) -> str:
+        return self.function.name.partition("<")[0]
+
 
 @dataclass(frozen=True, slots=True)
 class LibraryCall:
@@ -55,6 +63,8 @@ class LibraryCall:
     args: tuple[Any, ...]
     outputs: tuple[int, ...]
     work: KernelWork
+    prepare: Callable[..., object] | None = None
+    """One-off work on a GPU, such as planning. `on_gpu` may not count on its having run."""
 
 
 Launch = NumbaLaunch | RawLaunch | LibraryCall

@@ -1,0 +1,51 @@
+"""The CUDA driver as plain addresses and handles, for a compiled loop that never takes the GIL."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from gpulab.devices.base import DeviceArray, Event, Stream
+from gpulab.devices.launches import CudaFunction
+from gpulab.errors import GpuLabError
+
+
+class DriverCalls(NamedTuple):
+    """The address of each C function, under the driver's name for it."""
+
+    cuCtxSetCurrent: int
+    cuEventSynchronize: int
+    cuMemcpyHtoDAsync_v2: int
+    cuEventRecord: int
+    cuLaunchKernel: int
+
+
+class Stamp(NamedTuple):
+    """One chunk as a compiled loop saw it. Times are those of `time.perf_counter`."""
+
+    chunk: int
+    stream: Stream
+    nbytes: int
+    thread: int
+    read_start: float
+    read_end: float
+    issued: float
+    """When its upload and kernels had all been queued."""
+
+
+class Driver(Protocol):
+    """What a device offers if it can be driven from outside Python."""
+
+    calls: DriverCalls
+    context: int
+    tracing: bool
+    """Whether `report` should be called."""
+
+    def handle(self, target: Stream | Event | CudaFunction) -> int: ...
+
+    def address(self, array: DeviceArray | np.ndarray) -> int: ...
+
+    def error(self, status: int) -> GpuLabError:
+        """What to raise for a call that returned `status`."""
+
+    def report(self, stamp: Stamp) -> None:
+        """Add a chunk's read to the open traces, and label its other spans."""

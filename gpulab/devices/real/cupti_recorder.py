@@ -1,0 +1,163 @@
+"""Tracing with CUPTI, NVIDIA's profiling interface. It sees any library's work on the GPU."""
+
+import bisect
+import re
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import cupy
+from cupti import cupti
+
+from gpulab.devices.real.recorder import HOST_KINDS, Call, Note, Recorder
+from gpulab.timeline import MAX_SPANS, Span, Wait
+from gpulab.units import MiB
+
+_Kind, _Copy = cupti.ActivityKind, cupti.ActivityMemcpyKind
+_KINDS = (_Kind.MEMCPY, _Kind.CONCURRENT_KERNEL, _Kind.MEMSET, _Kind.SYNCHRONIZATION)
+_COPIES = {_Copy.HTOD: "h2d", _Copy.HTOA: "h2d", _Copy.DTOH: "d2h", _Copy.ATOH: "d2h"}
+# Recording every call to CUDA would slow the run. These tie a span to the thread that issued it.
+_ISSUING = re.compile(
+    r"cu(da)?(Memcpy(HtoD|DtoH|DtoD)?(Async)?|LaunchKernel\w*?|\w+Synchronize)(_v\d+)?"
+)
+_THREAD_BITS = 0xFFFFFFFF  # CUPTI keeps the low half of a thread's id
+
+_listeners: list["CuptiRecorder"] = []
+_switching = threading.Lock()
+
+
+class CuptiRecorder(Recorder):
+    """Takes times from CUPTI's activity records, and labels from gpulab's notes."""
+
+    inferred = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._spans: dict[int, list[Span]] = defaultdict(list)  # all three by correlation id
+        self._waits: dict[int, Wait] = {}
+        self._issued: dict[int, tuple[int, float]] = {}
+        self._ids: dict[int, int] = {0: 0}
+        with _switching:
+            if not _listeners:
+                _start()
+            cupti.activity_flush_all(1)
+            self._default_id = cupti.get_stream_id_ex(cupy.cuda.driver.ctxGetCurrent(), 0, 0)
+            self._origin_time, self._origin_ns = time.perf_counter(), cupti.get_timestamp()
+            _listeners.append(self)
+
+    def add(self, note: Note, thread: int, start: float, end: float) -> None:
+        if note.stream not in self._ids:  # asked now, while the stream is sure to exist
+            self._ids[note.stream] = cupti.get_stream_id_ex(0, note.stream, 0)
+        super().add(note, thread, start, end)
+
+    def stop(self) -> None:
+        with _switching:
+            try:
+                cupti.activity_flush_all(1)
+            finally:
+                _listeners.remove(self)
+                if not _listeners:
+                    _switch(on=False)
+
+    def stream_id(self, handle: int) -> int:
+        return self._ids[handle]
+
+    def take(self, record: Any) -> None:
+        """Copy what is needed from a record, whose buffer CUPTI is about to reuse."""
+        if not record.end:
+            return
+        start, end = self._time(record.start), self._time(record.end)
+        room = len(self._spans) < MAX_SPANS
+        if record.kind in (_Kind.DRIVER, _Kind.RUNTIME):
+            if len(self._issued) < 4 * MAX_SPANS:
+                self._issued[record.correlation_id] = record.thread_id, (start + end) / 2
+        elif record.kind == _Kind.SYNCHRONIZATION:
+            if room and record.type != cupti.ActivitySynchronizationType.STREAM_WAIT_EVENT:
+                self._waits[record.correlation_id] = Wait(start, end)
+        elif room:
+            stream = 0 if record.stream_id == self._default_id else record.stream_id
+            self._spans[record.correlation_id].append(_span(record, stream, start, end))
+        else:
+            self.omit(end)
+
+    def device_spans(self) -> list[tuple[float, Span]]:
+        notes = self._notes()
+        spans = []
+        for call, parts in self._spans.items():
+            for span in parts:
+                if note := notes.get(call):
+                    name = note.name or span.name
+                    span = replace(span, chunk=note.chunk, line=note.line, name=name)
+                spans.append((self._issued.get(call, (0, span.start))[1], span))
+        return spans
+
+    def waits(self) -> list[Wait]:
+        notes = self._notes()
+        return [
+            replace(wait, line=notes[call].line) if call in notes else wait
+            for call, wait in sorted(self._waits.items())
+            if call in self._issued and self._issued[call][0] == self.thread & _THREAD_BITS
+        ]
+
+    def _notes(self) -> dict[int, Note]:
+        """For each call to CUDA, the gpulab call that its thread was in at the time."""
+        by_thread: dict[int, list[Call]] = defaultdict(list)
+        for call in sorted(self.calls, key=lambda call: call.start):
+            if call.note.kind not in HOST_KINDS:
+                by_thread[call.thread & _THREAD_BITS].append(call)
+        notes = {}
+        for correlation, (thread, moment) in self._issued.items():
+            calls = by_thread[thread]
+            index = bisect.bisect(calls, moment, key=lambda call: call.start) - 1
+            if index >= 0 and moment <= calls[index].end:
+                notes[correlation] = calls[index].note
+        return notes
+
+    def _time(self, nanoseconds: int) -> float:
+        return self._origin_time + (nanoseconds - self._origin_ns) / 1e9
+
+
+def _span(record: Any, stream: int, start: float, end: float) -> Span:
+    if record.kind == _Kind.MEMSET:
+        return Span("kernel", stream, start, end, name="memset")
+    if record.kind == _Kind.MEMCPY:
+        kind = _COPIES.get(record.copy_kind, "d2d")
+        pageable = cupti.ActivityMemoryKind.PAGEABLE in (record.src_kind, record.dst_kind)
+        return Span(kind, stream, start, end, record.bytes, pageable=pageable)
+    return Span(
+        "kernel",
+        stream,
+        start,
+        end,
+        name=record.name,
+        blocks=record.grid_x * record.grid_y * record.grid_z,
+        block_threads=record.block_x * record.block_y * record.block_z,
+    )
+
+
+def _deliver(records: Iterable[Any]) -> None:
+    for record in records:
+        for listener in tuple(_listeners):
+            listener.take(record)
+
+
+def _start() -> None:
+    cupti.activity_register_callbacks(lambda: (8 * MiB, 0), _deliver)
+    _switch(on=True)
+    # CUPTI sets up its buffers at the first copy and the first kernel, which takes a millisecond.
+    cupy.arange(1).get()
+
+
+def _switch(*, on: bool) -> None:
+    for kind in _KINDS:
+        (cupti.activity_enable if on else cupti.activity_disable)(kind)
+    for calls, enable in (
+        (cupti.driver_api_trace_cbid, cupti.activity_enable_driver_api),
+        (cupti.runtime_api_trace_cbid, cupti.activity_enable_runtime_api),
+    ):
+        for call in calls:
+            if _ISSUING.fullmatch(call.name):
+                enable(call, on)

@@ -1,0 +1,261 @@
+"""The Device interface on CuPy."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from typing import Any
+
+import cupy
+import numpy as np
+from cupy.cuda import runtime
+from numpy.typing import DTypeLike
+
+from gpulab.devices.base import (
+    Device,
+    DeviceArray,
+    Event,
+    Memory,
+    Order,
+    Shape,
+    Stopwatch,
+    Stream,
+    Task,
+    Workers,
+    check_copy,
+)
+from gpulab.devices.driver import Driver
+from gpulab.devices.launches import Launch, LibraryCall, NumbaLaunch, RawLaunch
+from gpulab.devices.real import memory, numba_kernels
+from gpulab.devices.real.event_recorder import EventRecorder
+from gpulab.devices.real.faults import explained
+from gpulab.devices.real.handles import RealEvent, RealStream, RealTask, handle
+from gpulab.devices.real.modules import load_function
+from gpulab.devices.real.raw_driver import RawDriver, address
+from gpulab.devices.real.recorder import Note, Recorder
+from gpulab.devices.real.workers import Threads
+from gpulab.errors import GpuLabError
+from gpulab.lines import calling_line
+from gpulab.profiles import find_profile, profile_for
+from gpulab.timeline import Timeline
+
+_DIRECTIONS = {
+    (False, True): ("h2d", runtime.memcpyHostToDevice),
+    (True, False): ("d2h", runtime.memcpyDeviceToHost),
+    (False, False): ("d2d", runtime.memcpyDeviceToDevice),
+}
+_NOT_READY = 600
+
+
+class RealDevice(Device):
+    """CuPy's current GPU. Its arrays are `cupy.ndarray`."""
+
+    kind = "cuda"
+    basis = "measured"
+    array_module = cupy
+
+    def __init__(self) -> None:
+        self.name = runtime.getDeviceProperties(runtime.getDevice())["name"].decode()
+        self._own_profile = profile_for(self.name)
+        # A card that nobody has calibrated borrows a profile, which carries its own name.
+        self.profile = self._own_profile or find_profile(None)
+        self.default_stream = RealStream(cupy.cuda.Stream.null)
+        self._heap = memory.DeviceHeap()
+        self._recorders: tuple[Recorder, ...] = ()
+
+    @property
+    def cores(self) -> int:
+        allowed = getattr(os, "sched_getaffinity", None)
+        return len(allowed(0)) if allowed else os.cpu_count() or 1
+
+    @explained
+    def memory(self) -> Memory:
+        return self._heap.available()
+
+    @explained
+    def allocate(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> DeviceArray:
+        return cupy.ndarray(shape, dtype, self._heap.allocate(_nbytes(shape, dtype)), order=order)
+
+    @explained
+    def allocate_pinned(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> np.ndarray:
+        return np.ndarray(shape, dtype, memory.allocate_pinned(_nbytes(shape, dtype)), order=order)
+
+    def pin(self, array: np.ndarray) -> AbstractContextManager[None]:
+        return memory.pin(array)
+
+    @explained
+    def is_pinned(self, array: np.ndarray) -> bool:
+        return memory.is_pinned(array)
+
+    @explained
+    def stream(self, *, blocking: bool = False) -> Stream:
+        return RealStream(cupy.cuda.Stream(non_blocking=not blocking))
+
+    @explained
+    def event(self, *, timing: bool = False) -> Event:
+        return RealEvent(cupy.cuda.Event(disable_timing=not timing))
+
+    def handle(self, target: Stream | Event) -> int:
+        """The driver's handle, for other libraries."""
+        return handle(target)
+
+    @explained
+    def copy(
+        self,
+        target: DeviceArray | np.ndarray,
+        source: DeviceArray | np.ndarray,
+        stream: Stream,
+        *,
+        chunk: int | None = None,
+        numba: bool = False,
+    ) -> None:
+        nbytes, queue = check_copy(target, source), handle(stream)
+        if not nbytes:
+            return
+        kind, direction = _DIRECTIONS[
+            isinstance(target, np.ndarray), isinstance(source, np.ndarray)
+        ]
+
+        def note() -> Note:
+            hosts = [side for side in (target, source) if isinstance(side, np.ndarray)]
+            pageable = not all(map(memory.is_pinned, hosts))
+            return Note(kind, queue, nbytes, chunk=chunk, line=calling_line(), pageable=pageable)
+
+        with self._watch(note):
+            runtime.memcpyAsync(address(target), address(source), nbytes, direction, queue)
+
+    @explained
+    def compile(self, launch: Launch) -> None:
+        match launch:
+            case NumbaLaunch():
+                numba_kernels.compile_for(launch)
+            case RawLaunch():
+                load_function(launch.function)
+            case LibraryCall() if launch.prepare:
+                launch.prepare(*launch.args)
+
+    @explained
+    def launch(self, launch: Launch, stream: Stream, *, chunk: int | None = None) -> None:
+        queue = handle(stream)
+        assert isinstance(stream, RealStream)
+        if self._recorders:
+            self.compile(launch)  # or the compiler's time would pass for the kernel's
+        with self._watch(lambda: _kernel_note(launch, queue, chunk)):
+            match launch:
+                case NumbaLaunch():
+                    numba_kernels.start(launch, queue)
+                case RawLaunch(work=work):
+                    load_function(launch.function)(
+                        (work.blocks,),
+                        (work.block_threads,),
+                        launch.args,
+                        stream=stream.cupy_stream,
+                    )
+                case LibraryCall():
+                    with stream.cupy_stream:
+                        launch.on_gpu(*launch.args)
+
+    @explained
+    def record(self, event: Event, stream: Stream) -> None:
+        runtime.eventRecord(handle(event), handle(stream))
+
+    @explained
+    def wait(self, stream: Stream, event: Event) -> None:
+        runtime.streamWaitEvent(handle(stream), handle(event))
+
+    @explained
+    def synchronize(self, target: Stream | Event | Task | None = None) -> None:
+        if isinstance(target, RealTask):
+            target.future.result()
+            return
+        with self._watch(lambda: Note("sync", line=calling_line())):
+            match target:
+                case Stream():
+                    runtime.streamSynchronize(handle(target))
+                case Event():
+                    runtime.eventSynchronize(handle(target))
+                case _:
+                    runtime.deviceSynchronize()
+
+    @explained
+    def is_done(self, target: Stream | Event) -> bool:
+        query = runtime.streamQuery if isinstance(target, Stream) else runtime.eventQuery
+        # CuPy's `done` is False after a fault too, so a loop that polled it would never end.
+        status = query(handle(target))
+        if status not in (0, _NOT_READY):
+            raise runtime.CUDARuntimeError(status)
+        return status == 0
+
+    def elapsed(self, start: Event, end: Event) -> float:
+        if not (self.is_done(start) and self.is_done(end)):
+            raise GpuLabError("An event has not been reached yet. Synchronize it, then ask again.")
+        try:
+            return runtime.eventElapsedTime(handle(start), handle(end)) / 1e3
+        except runtime.CUDARuntimeError as error:
+            raise GpuLabError(
+                "These events hold no time. Make both with timing, and record both."
+            ) from error
+
+    def workers(self, count: int) -> AbstractContextManager[Workers]:
+        return Threads(count, self.synchronize, self._recorders)
+
+    def driver(self) -> Driver | None:
+        if any(recorder.inferred for recorder in self._recorders):
+            return None  # events would miss whatever went past this class
+        return RawDriver(self._recorders)
+
+    @contextmanager
+    def stopwatch(self) -> Iterator[Stopwatch]:
+        watch, start = Stopwatch(), time.perf_counter()
+        yield watch
+        watch.seconds = time.perf_counter() - start
+
+    @contextmanager
+    def trace(self, *, dry_run: bool = False) -> Iterator[Timeline]:
+        if dry_run:
+            raise GpuLabError("A real GPU cannot rehearse. Use `gpulab.trace(dry_run=True)`.")
+        timeline = Timeline("measured", self.name, self._own_profile)
+        self.synchronize()
+        recorder = _open_recorder()
+        self._recorders += (recorder,)
+        try:
+            yield timeline
+        finally:
+            self._recorders = tuple(other for other in self._recorders if other is not recorder)
+            try:
+                self.synchronize()
+            finally:
+                recorder.stop()
+            recorder.fill(timeline)
+
+    def _watch(self, describe: Callable[[], Note]) -> AbstractContextManager[Any]:
+        """Show a call to the open traces. With none open, it is not even described."""
+        if not self._recorders:
+            return nullcontext()
+        note, stack = describe(), ExitStack()
+        for recorder in self._recorders:
+            stack.enter_context(recorder.watch(note))
+        return stack
+
+
+def _open_recorder() -> Recorder:
+    # CUPTI may be missing, made for another CUDA, or taken by a profiler; each raises its own way.
+    with suppress(Exception):
+        from gpulab.devices.real.cupti_recorder import CuptiRecorder
+
+        return CuptiRecorder()
+    return EventRecorder()
+
+
+def _kernel_note(launch: Launch, stream: int, chunk: int | None) -> Note:
+    match launch:
+        case NumbaLaunch():
+            blocks, threads = math.prod(launch.grid), math.prod(launch.block)
+        case _:
+            blocks, threads = launch.work.blocks, launch.work.block_threads
+    return Note("kernel", stream, 0, launch.name, chunk, calling_line(), False, blocks, threads)
+
+
+def _nbytes(shape: Shape, dtype: DTypeLike) -> int:
+    return math.prod(shape if isinstance(shape, tuple) else (shape,)) * np.dtype(dtype).itemsize

@@ -1,0 +1,69 @@
+"""Tracing with events, for hosts that have no CUPTI."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import cupy
+from cupy.cuda import runtime
+
+from gpulab.devices.real.recorder import Note, Recorder
+from gpulab.timeline import MAX_SPANS, Span
+
+
+class EventRecorder(Recorder):
+    """Puts an event before and after each copy and kernel issued through gpulab."""
+
+    inferred = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._marks: list[tuple[Note, float, cupy.cuda.Event, cupy.cuda.Event]] = []
+        self._origin = _mark(0)
+        self._origin.synchronize()
+        self._origin_time = time.perf_counter()
+
+    @contextmanager
+    def watch(self, note: Note) -> Iterator[None]:
+        if note.kind == "sync":
+            with super().watch(note):
+                yield
+        elif len(self._marks) < MAX_SPANS:
+            issued, before = time.perf_counter(), _mark(note.stream)
+            yield
+            self._marks.append((note, issued, before, _mark(note.stream)))
+        else:
+            yield
+            self.omit(time.perf_counter())
+
+    def stop(self) -> None:
+        if self.omitted:
+            self.last_end = time.perf_counter()
+
+    def stream_id(self, handle: int) -> int:
+        return handle
+
+    def device_spans(self) -> list[tuple[float, Span]]:
+        """An event pair also holds the wait for a busy engine, which this takes out again.
+
+        Each engine does one thing at a time, so work cannot have begun before the work that
+        finished ahead of it there.
+        """
+        pairs = [(self._time(b), self._time(a), note, issued) for note, issued, a, b in self._marks]
+        engine_free: dict[str, float] = {}
+        spans = []
+        for end, queued, note, issued in sorted(pairs, key=lambda pair: pair[0]):
+            start = max(queued, engine_free.get(note.kind, -math.inf))
+            engine_free[note.kind] = end
+            spans.append((issued, note.span(start, end)))
+        return spans
+
+    def _time(self, event: cupy.cuda.Event) -> float:
+        return self._origin_time + cupy.cuda.get_elapsed_time(self._origin, event) / 1e3
+
+
+def _mark(stream: int) -> cupy.cuda.Event:
+    event = cupy.cuda.Event()
+    runtime.eventRecord(event.ptr, stream)
+    return event

@@ -1,0 +1,133 @@
+"""What both ways of tracing a real GPU share: notes on each call, and the finished timeline."""
+
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from gpulab.lines import SourceLine
+from gpulab.timeline import MAX_SPANS, Span, Timeline, Wait
+
+HOST_KINDS = ("read", "write")
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """What gpulab knows of one of its own calls. `stream` is the driver's handle."""
+
+    kind: str
+    stream: int = 0
+    nbytes: int = 0
+    name: str = ""
+    chunk: int | None = None
+    line: SourceLine | None = None
+    pageable: bool = False
+    blocks: int | None = None
+    block_threads: int | None = None
+
+    def span(self, start: float, end: float) -> Span:
+        return Span(start=start, end=end, **{name: getattr(self, name) for name in self.__slots__})
+
+
+class Call(NamedTuple):
+    """A note, with the thread that made the call and when, by `time.perf_counter`."""
+
+    note: Note
+    thread: int
+    start: float
+    end: float
+
+
+class Recorder(ABC):
+    """One `trace` block. Subclasses supply the spans of the GPU's own work."""
+
+    inferred: bool
+    """Whether those spans are worked out from events, which sees only calls made through gpulab."""
+
+    def __init__(self) -> None:
+        self.thread = threading.get_ident()
+        self.calls: list[Call] = []
+        self.omitted = 0
+        self.last_end = 0.0
+
+    @property
+    def full(self) -> bool:
+        # Waits are calls too, and a chunk makes about as many of them as it makes spans.
+        return len(self.calls) >= 2 * MAX_SPANS
+
+    def add(self, note: Note, thread: int, start: float, end: float) -> None:
+        """Keep a call that is over."""
+        if not self.full:
+            self.calls.append(Call(note, thread, start, end))
+        elif note.kind in HOST_KINDS:
+            self.omit(end)
+
+    def omit(self, end: float) -> None:
+        """Count a span that there is no room for."""
+        self.omitted += 1
+        self.last_end = max(self.last_end, end)
+
+    @contextmanager
+    def watch(self, note: Note) -> Iterator[None]:
+        """Surround one call to CUDA."""
+        start = time.perf_counter()
+        yield
+        self.add(note, threading.get_ident(), start, time.perf_counter())
+
+    @abstractmethod
+    def stop(self) -> None:
+        """Stop watching. Called once, even after a fault."""
+
+    @abstractmethod
+    def device_spans(self) -> list[tuple[float, Span]]:
+        """Each span with the time it was issued. Their streams are ids, 0 for the default."""
+
+    @abstractmethod
+    def stream_id(self, handle: int) -> int:
+        """The id that `device_spans` uses for the stream with this handle."""
+
+    def waits(self) -> list[Wait]:
+        return [
+            Wait(call.start, call.end, call.note.line)
+            for call in self.calls
+            if call.note.kind == "sync" and call.thread == self.thread
+        ]
+
+    def fill(self, timeline: Timeline) -> None:
+        """Put the spans in order of issue, count streams from 1, and start the clock at 0."""
+        issued = sorted(self.device_spans() + self._host_spans(), key=lambda pair: pair[0])
+        spans = [span for _, span in issued]
+        timeline.inferred = self.inferred
+        if not spans:
+            return
+        origin = min(span.start for span in spans)
+        streams = {0: 0}
+        timeline.spans = [
+            replace(
+                span,
+                stream=streams.setdefault(span.stream, len(streams)),
+                start=span.start - origin,
+                end=span.end - origin,
+            )
+            for span in spans[:MAX_SPANS]
+        ]
+        timeline.omitted_spans = self.omitted + len(spans) - len(timeline.spans)
+        timeline.seconds = max(self.last_end, *(span.end for span in spans)) - origin
+        timeline.waits = [
+            Wait(max(wait.start - origin, 0), wait.end - origin, wait.line)
+            for wait in self.waits()
+            if wait.end > origin
+        ]
+
+    def _host_spans(self) -> list[tuple[float, Span]]:
+        workers: dict[str, dict[int, int]] = {kind: {} for kind in HOST_KINDS}
+        spans = []
+        for note, thread, start, end in self.calls:
+            if note.kind in HOST_KINDS:
+                worker = workers[note.kind].setdefault(thread, len(workers[note.kind]))
+                stream = self.stream_id(note.stream)
+                spans.append((start, replace(note.span(start, end), stream=stream, worker=worker)))
+        return spans

@@ -1,0 +1,52 @@
+"""Threads that read and write beside the GPU."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from types import TracebackType
+from typing import Self
+
+from cupy.cuda import runtime
+
+from gpulab.devices.base import Event, HostJob, Task
+from gpulab.devices.real.handles import RealTask, handle
+from gpulab.devices.real.recorder import Note, Recorder
+from gpulab.lines import SourceLine, calling_line
+
+
+class Threads:
+    """A pool whose jobs can wait for events as well as for each other."""
+
+    def __init__(
+        self,
+        count: int,
+        synchronize: Callable[[Event | Task], None],
+        recorders: Sequence[Recorder],
+    ) -> None:
+        # A new thread starts on GPU 0, whichever one its parent is using.
+        self._pool = ThreadPoolExecutor(count, "gpulab", runtime.setDevice, (runtime.getDevice(),))
+        self._synchronize = synchronize
+        self._recorders = tuple(recorders)
+
+    def submit(self, job: HostJob, after: Sequence[Event | Task] = ()) -> Task:
+        line = calling_line() if self._recorders else None
+        return RealTask(self._pool.submit(self._run, job, after, line))
+
+    def _run(self, job: HostJob, after: Sequence[Event | Task], line: SourceLine | None) -> None:
+        for earlier in after:
+            self._synchronize(earlier)
+        start = time.perf_counter()
+        job.run()
+        end = time.perf_counter()
+        for recorder in self._recorders:
+            note = Note(job.kind, handle(job.stream), job.buffer.nbytes, chunk=job.chunk, line=line)
+            recorder.add(note, threading.get_ident(), start, end)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None
+    ) -> None:
+        self._pool.shutdown(cancel_futures=True)

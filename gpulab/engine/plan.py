@@ -1,0 +1,82 @@
+"""How a job is cut into chunks, and the memory that takes."""
+
+from dataclasses import dataclass
+
+from gpulab.engine.job import Job
+
+ALIGNMENT = 256
+"""Every buffer starts on a multiple of this, as if it had been allocated by itself."""
+
+TUNED_MIN_BYTES = 256 << 20
+"""Below this, loading the compiled loop costs more than any number of calls is likely to save."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Chunk `i` uses slot `i % depth` of the pinned ring and device buffers `i % buffers`."""
+
+    items: int
+    chunk_items: int
+    chunk_bytes: int
+    chunks: int
+    streams: int
+    readers: int
+    writers: int
+    block_size: int
+    depth: int
+    buffers: int
+    """Sets of device buffers. Each stays with one stream, whose order is what protects it."""
+    device_bytes: int
+    pinned_bytes: int
+    tuned: bool
+    """Shaped for the compiled loop, where each reader has its own slots and buffers."""
+
+    def items_in(self, chunk: int) -> int:
+        """The last chunk is usually short."""
+        return min(self.chunk_items, self.items - chunk * self.chunk_items)
+
+
+def aligned(nbytes: int) -> int:
+    return -(-nbytes // ALIGNMENT) * ALIGNMENT
+
+
+def lay_out(
+    job: Job,
+    chunk_bytes: int,
+    streams: int,
+    readers: int,
+    writers: int,
+    block_size: int,
+    tune: bool,
+) -> Plan:
+    """The plan for these settings. A chunk holds whole frames, and at least one."""
+    frame, items = job.recipe.frame, job.recipe.count
+    frames = min(chunk_bytes // (frame * job.item_bytes), -(-items // frame))
+    chunk_items = max(frames, 1) * frame
+    chunks = -(-items // chunk_items)
+    streams, readers = (max(min(wanted, chunks), 1) for wanted in (streams, readers))
+    tuned = (
+        tune
+        and job.tunable
+        and job.stored_bytes(items) >= TUNED_MIN_BYTES
+        and streams <= readers <= chunks // 2 - 1
+    )
+    buffers = readers if tuned else streams
+    depth = max(min(2 * readers if tuned else max(readers, writers) + streams, chunks), 1)
+    device = [aligned(size) for size in job.device_buffers(chunk_items)]
+    summary = buffers * device[-1] if job.destination == "summary" else 0
+    return Plan(
+        items=items,
+        chunk_items=chunk_items,
+        chunk_bytes=chunk_items * job.item_bytes,
+        chunks=chunks,
+        streams=streams,
+        readers=readers,
+        writers=writers,
+        block_size=block_size,
+        depth=depth,
+        buffers=buffers,
+        device_bytes=buffers * sum(device) + job.resident_bytes,
+        pinned_bytes=depth * sum(map(aligned, job.host_buffers(chunk_items))) + summary,
+        tuned=tuned,
+    )

@@ -1,0 +1,38 @@
+"""What `process` returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpulab.engine.plan import Plan
+from gpulab.timeline import Basis
+from gpulab.units import format_rate, format_seconds, format_size
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Result:
+    """The value, and how long it took."""
+
+    value: Any
+    """A `Summary`, the output's path, or the output array. None in a dry run."""
+    seconds: float
+    """From the first read to the last write, without compiling or pinning. See `basis`."""
+    basis: Basis
+    source: str
+    """The GPU that `seconds` was measured on, or the profile it was predicted from."""
+    wall_seconds: float
+    """The whole call, measured on this machine's clock."""
+    nbytes: int
+    """Stored bytes taken from the sources."""
+    plan: Plan
+
+    def __repr__(self) -> str:
+        value = self.value
+        if isinstance(value, np.ndarray):
+            value = f"{value.dtype} array of shape {value.shape}"
+        rate = f" at {format_rate(self.nbytes / self.seconds)}" if self.seconds else ""
+        return (
+            f"{value}\n{format_size(self.nbytes)} in {format_seconds(self.seconds)}{rate} "
+            f"({self.basis}, {self.source})"
+        )

@@ -1,0 +1,135 @@
+"""The buffers, streams and events of one run, all made before its loop starts."""
+
+import contextlib
+import weakref
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from gpulab.devices.base import Device, DeviceArray, Event, Stream, Task
+from gpulab.engine.job import ChunkWork, Job
+from gpulab.engine.plan import Plan, aligned
+from gpulab.errors import GpuLabError
+from gpulab.units import GiB
+
+_KEEP_BYTES = GiB
+
+
+@dataclass
+class Slot:
+    """One place in the pinned ring, and the marks that say when it can be used again."""
+
+    inputs: list[np.ndarray]
+    output: np.ndarray
+    uploaded: Event
+    downloaded: Event
+    reads: list[Task] = field(default_factory=list)
+    write: Task | None = None
+
+
+@dataclass
+class _Stock:
+    """What is slow to make and safe to keep for the next call. Pinning takes 0.3 s a GiB."""
+
+    pinned: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint8))
+    streams: list[Stream] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+
+    def grow(self, device: Device, plan: Plan) -> None:
+        if self.pinned.nbytes < plan.pinned_bytes:
+            del self.pinned  # first, so that the two are never held at once
+            self.pinned = device.allocate_pinned(plan.pinned_bytes, np.uint8)
+        self.streams += [device.stream() for _ in range(plan.streams - len(self.streams))]
+        self.events += [device.event() for _ in range(2 * plan.depth - len(self.events))]
+
+
+_kept: weakref.WeakKeyDictionary[Device, _Stock] = weakref.WeakKeyDictionary()
+
+
+class Ring:
+    """Memory depends on the chunk size and the depth, never on the size of the source."""
+
+    def __init__(
+        self, device: Device, job: Job, plan: Plan, stock: _Stock, target: DeviceArray | None
+    ) -> None:
+        self.device, self.job, self.plan, self._target = device, job, plan, target
+        self.streams = stock.streams[: plan.streams]
+        host, self._spare = _carve(stock.pinned, job.host_buffers(plan.chunk_items), plan.depth)
+        self.slots = [
+            Slot(buffers[:-1], buffers[-1], *stock.events[2 * index : 2 * index + 2])
+            for index, buffers in enumerate(host)
+        ]
+        self._memory = device.allocate(plan.device_bytes - job.resident_bytes, np.uint8)
+        self._sets, _ = _carve(self._memory, job.device_buffers(plan.chunk_items), plan.buffers)
+
+    def slot(self, chunk: int) -> Slot:
+        return self.slots[chunk % self.plan.depth]
+
+    def stream(self, chunk: int) -> Stream:
+        return self.streams[chunk % self.plan.buffers % self.plan.streams]
+
+    def source_bytes(self, chunk: int, source: int) -> slice:
+        """The part of a source that makes up `chunk`."""
+        first, stride = chunk * self.plan.chunk_items, self.job.encodings[source].stride_bytes
+        return slice(first * stride, (first + self.plan.items_in(chunk)) * stride)
+
+    def result_bytes(self, chunk: int) -> slice:
+        """The part of the output that `chunk` makes."""
+        start = self.job.result_bytes(chunk * self.plan.chunk_items)
+        return slice(start, start + self.job.result_bytes(self.plan.items_in(chunk)))
+
+    def work(self, chunk: int) -> ChunkWork:
+        turn, index = divmod(chunk, self.plan.buffers)
+        buffers = list(self._sets[index])
+        if self._target is not None:
+            buffers[-2] = self._target[self.result_bytes(chunk)]
+        return self.job.work(buffers, self.plan.items_in(chunk), index, turn, self.plan.block_size)
+
+    def drain(self) -> None:
+        """Wait for this run's streams, and for nobody else's."""
+        for stream in self.streams:
+            self.device.synchronize(stream)
+
+    def download_scratch(self) -> np.ndarray:
+        """Every scratch buffer's bytes, end to end. Call it after `drain`."""
+        size = self._sets[0][-1].nbytes
+        rows = self._spare[: self.plan.buffers * aligned(size)]
+        self.device.copy(rows, self._memory[self._memory.size - rows.size :], self.streams[0])
+        self.device.synchronize(self.streams[0])
+        return np.array(rows).reshape(self.plan.buffers, -1)[:, :size].ravel()
+
+    def release(self) -> None:
+        """Let go of the memory, even if a traceback keeps this object alive."""
+        vars(self).clear()
+
+
+def _carve(memory: Any, sizes: list[int], count: int) -> tuple[list[list[Any]], Any]:
+    """`count` sets of buffers of these sizes, and what is left. Like buffers lie side by side."""
+    sets: list[list[Any]] = [[] for _ in range(count)]
+    start = 0
+    for size in sizes:
+        for buffers in sets:
+            buffers.append(memory[start : start + size])
+            start += aligned(size)
+    return sets, memory[start:]
+
+
+@contextlib.contextmanager
+def open_ring(device: Device, job: Job, plan: Plan, target: DeviceArray | None) -> Iterator[Ring]:
+    """A ring for one run. `target` is the flat bytes of the array that `load` is filling."""
+    # Taken out while in use, so that a call from another thread makes its own.
+    stock = (None if device.dry_run else _kept.pop(device, None)) or _Stock()
+    stock.grow(device, plan)
+    ring = Ring(device, job, plan, stock, target)
+    try:
+        yield ring
+    except BaseException:
+        with contextlib.suppress(GpuLabError):  # the first error is the one to tell
+            ring.drain()
+        raise
+    finally:
+        ring.release()
+    if not device.dry_run and stock.pinned.nbytes <= _KEEP_BYTES:
+        _kept[device] = stock

@@ -1,0 +1,91 @@
+"""Plans a job, and runs it on whichever loop suits the plan and the device."""
+
+import math
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import psutil
+
+from gpulab.devices.base import Device, DeviceArray
+from gpulab.engine import loop
+from gpulab.engine.job import Job
+from gpulab.engine.plan import Plan
+from gpulab.engine.planner import Machine, make_plan
+from gpulab.engine.progress import progress_bar
+from gpulab.engine.ring import Ring, open_ring
+from gpulab.engine.settings import Settings
+from gpulab.engine.sinks import Sink
+from gpulab.engine.sources import Source
+
+_LINUX = sys.platform == "linux"
+_SHARE_OF_RAM = 0.75
+"""Pinned memory cannot be swapped out, so taking all that is free would stall the machine."""
+
+
+class Outcome(NamedTuple):
+    summary: Any
+    seconds: float
+
+
+def plan_for(device: Device, job: Job, settings: Settings) -> Plan:
+    """The plan for this device and host, as they are now."""
+    ram = math.inf if device.dry_run else _SHARE_OF_RAM * psutil.virtual_memory().available
+    return make_plan(
+        job, settings, Machine(device.profile, device.cores, device.memory().free, ram)
+    )
+
+
+def run(
+    device: Device,
+    job: Job,
+    plan: Plan,
+    sources: Sequence[Source],
+    destination: Sink | DeviceArray | None,
+    progress: bool | str,
+) -> Outcome:
+    """The time is that of the loop: buffers are made and kernels compiled before it starts."""
+    sink, target = (destination, None) if isinstance(destination, Sink) else (None, destination)
+    sizes = job.stored_bytes(plan.chunk_items), job.stored_bytes(plan.items)
+    try:
+        with (
+            progress_bar(progress, sources[0].name, *sizes) as report,
+            open_ring(device, job, plan, target) as ring,
+        ):
+            run_loop = _prepare(ring, sources, sink)
+            with device.stopwatch() as watch:
+                run_loop(report)
+                summary = _summary(ring)
+    except BaseException as error:
+        # A notebook keeps the last traceback, and with it every buffer that these frames held.
+        run_loop = None
+        traceback.clear_frames(error.__traceback__)
+        raise
+    return Outcome(summary, watch.seconds)
+
+
+def _prepare(
+    ring: Ring, sources: Sequence[Source], sink: Sink | None
+) -> Callable[[Callable[[int], None]], None]:
+    plan = ring.plan
+    if plan.tuned and _LINUX and (driver := ring.device.driver()):
+        from gpulab.engine import tuned
+
+        return tuned.prepare(ring, sources[0], driver)
+    # One chunk from each stream, since each has its own FFT plan; and the last, which is odd.
+    for chunk in {*range(plan.streams), plan.chunks - 1} if plan.chunks else ():
+        for launch in ring.work(chunk).launches:
+            ring.device.compile(launch)
+    return partial(loop.run, ring, sources, sink)
+
+
+def _summary(ring: Ring) -> Any:
+    summarize = ring.job.recipe.summarize
+    if summarize is None:
+        return None
+    scratch = ring.download_scratch()
+    if ring.device.dry_run:
+        return None
+    return summarize(scratch if ring.plan.chunks else scratch[:0])

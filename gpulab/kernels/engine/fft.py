@@ -1,0 +1,72 @@
+"""Batched real FFTs with cuFFT."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gpulab.devices.base import DeviceArray
+from gpulab.devices.launches import LibraryCall
+from gpulab.schedule.work import KernelWork
+
+_BLOCK_THREADS = 256
+"""cuFFT picks its own. This is only for the prediction."""
+
+
+def work_bytes(n: int, frames: int, item: np.dtype) -> int:
+    """Room for cuFFT's scratch: a complex copy, or eight where it must use Bluestein's method."""
+    rest = n
+    for prime in (2, 3, 5, 7):
+        while rest % prime == 0:
+            rest //= prime
+    return (1 if rest == 1 else 8) * frames * n * 2 * item.itemsize
+
+
+class RealFft:
+    """One plan and its scratch space. Streams that run at once need one each."""
+
+    def __init__(self, n: int) -> None:
+        self._n = n
+        self._plan: Any = None
+
+    def launch(self, x: DeviceArray, out: DeviceArray, scratch: DeviceArray) -> LibraryCall:
+        """Transform every frame of `x`, which cuFFT may overwrite. Pass the same arrays each time."""
+        nbytes, operations = x.nbytes + out.nbytes, 2 * x.size * math.log2(self._n) / 32
+        single = x.dtype == np.float32
+        work = KernelWork(
+            -(-x.size // (8 * _BLOCK_THREADS)),
+            _BLOCK_THREADS,
+            memory_bytes=nbytes,
+            global_requests=(x.size + out.size) / 32,
+            global_sectors=nbytes / 32,
+            float32_ops=operations if single else 0,
+            float64_ops=0 if single else operations,
+        )
+        args = x, out, scratch
+        return LibraryCall("rfft", self._on_gpu, self._twin, args, (0, 1, 2), work, self._prepare)
+
+    def _prepare(self, x: Any, out: Any, scratch: Any) -> None:
+        if self._plan is not None:
+            return
+        import cupy
+        from cupy.cuda import cufft
+
+        spare = cupy.get_default_memory_pool().malloc
+
+        def lend(nbytes: int) -> Any:
+            """The plan's scratch comes out of the memory budget like every other buffer."""
+            return scratch.data if nbytes <= scratch.nbytes else spare(nbytes)
+
+        kind = cufft.CUFFT_R2C if x.dtype == np.float32 else cufft.CUFFT_D2Z
+        with cupy.cuda.using_allocator(lend):
+            self._plan = cufft.Plan1d(self._n, kind, x.size // self._n)
+
+    def _on_gpu(self, x: Any, out: Any, scratch: Any) -> None:
+        from cupy.cuda import cufft
+
+        self._prepare(x, out, scratch)
+        self._plan.fft(x, out, cufft.CUFFT_FORWARD)
+
+    @np.errstate(all="ignore")
+    def _twin(self, x: np.ndarray, out: np.ndarray, scratch: np.ndarray) -> None:
+        np.fft.rfft(x.reshape(-1, self._n), out=out.reshape(-1, self._n // 2 + 1))
