@@ -89,6 +89,9 @@ class IntervalMap(Generic[T]):
     def __len__(self) -> int:
         return len(self._values)
 
+    def __contains__(self, key: Key) -> bool:
+        return key in self._values
+
     def items(self) -> Iterator[tuple[Key, T]]:
         return iter(self._values.items())
 

@@ -23,7 +23,8 @@ class Region:
     """Where there are gaps: the sorted, disjoint (start, stop) pairs that are touched."""
 
 
-@dataclass(frozen=True, slots=True)
+# Never changed, but not frozen: that would make each of a run's many operations slower to build.
+@dataclass(slots=True)
 class Operation:
     """One step of a program, with its ordering spelt out.
 

@@ -38,7 +38,7 @@ def race_error(race: Race, memory: str, stream_name: Callable[[int], str]) -> St
         f"{_headline(race)}\n"
         f"  First, {_describe(race.first, stream_name)}\n"
         f"  Then, {_describe(race.second, stream_name)}\n"
-        f"  Both use bytes {race.start:,} to {race.stop:,} of {memory}.\n"
+        f"  Both use bytes {race.start:,} to {race.stop:,} of {memory}\n"
         f"{_cure(first, second)}"
     )
     error.first, error.second = first, second

@@ -150,14 +150,14 @@ class RaceChecker:
         if (history := self._histories.get(region.allocation)) is None:
             history = self._histories[region.allocation] = _History(IntervalMap(), IntervalMap())
         pattern = 0 if region.runs is None else hash(region.runs.tobytes())
-        if access.writes and region.runs is None:
+        key = (region.start, region.stop, access.lane, pattern)
+        if access.writes and region.runs is None and key not in history.writes:
             # Whatever races with an access that this write covers races with this write too.
             for accesses in history:
-                for key, _ in accesses.overlapping(region.start, region.stop):
-                    if region.start <= key[0] and key[1] <= region.stop:
-                        del accesses[key]
-        accesses = history.writes if access.writes else history.reads
-        accesses[region.start, region.stop, access.lane, pattern] = access
+                for old, _ in accesses.overlapping(region.start, region.stop):
+                    if region.start <= old[0] and old[1] <= region.stop:
+                        del accesses[old]
+        (history.writes if access.writes else history.reads)[key] = access
         self._until_sweep -= 1
         if not self._until_sweep:
             self._sweep()

@@ -76,8 +76,8 @@ class Log:
         """Check, enter and schedule one operation. Raises `RaceError`."""
         if self.postponed:
             raise self.failure(self.postponed)
-        after = self.pending(after)
-        edges = tuple([mark.position for mark in after])
+        after = after and self.pending(after)
+        edges = tuple([mark.position for mark in after]) if after else ()
         operation = Operation(next(_indices), kind, queue, edges, line=calling_line(), **fields)
         mark = self.checker.place(operation, after)
         if race := self.checker.check(operation, mark):
@@ -132,7 +132,7 @@ class Log:
     def collect(self) -> None:
         """Hand out the times that have become final."""
         for timed in self.scheduler.finished():
-            if stamp := self._stamps.pop(timed.operation.index, None):
+            if self._stamps and (stamp := self._stamps.pop(timed.operation.index, None)):
                 stamp.seconds = timed.end
             for listener in self.listeners:
                 listener.finished(timed)

@@ -29,7 +29,7 @@ allocation_ids = itertools.count()
 
 
 def address_of(array: np.ndarray) -> int:
-    return array.__array_interface__["data"][0]
+    return array.ctypes.data
 
 
 def bytes_of(array: np.ndarray) -> np.ndarray:
