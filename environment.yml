@@ -1,7 +1,6 @@
 # The conda route to the same kit:
 #   conda env create -f environment.yml && conda activate gpulab && gpulab lab
-# With an NVIDIA GPU (Linux or Windows), then add the packages that fit its driver:
-#   conda install -c conda-forge "cupy>=14.2" "numba-cuda>=0.30.4" nvidia-ml-py
+# With an NVIDIA GPU, `gpulab doctor` then prints the command that adds the packages for its driver.
 name: gpulab
 channels:
   - conda-forge

@@ -15,7 +15,9 @@ from gpulab.cli.lab import lab
 from gpulab.cli.run import run
 from gpulab.errors import GpuLabError
 
-_INTERRUPTED = 128 + signal.SIGINT
+
+class _Terminated(BaseException):
+    """SIGTERM has come."""
 
 
 @click.group(
@@ -29,9 +31,18 @@ def gpulab() -> None:
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
     """Run a command and exit: 0 if it worked, 1 on a refusal, 2 on a mistake in its usage."""
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *where, **more: _say("Warning", message)
-        sys.exit(_exit_status(args))
+    earlier = signal.signal(signal.SIGTERM, _terminate)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *where, **more: _say("Warning", message)
+            sys.exit(_exit_status(args))
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+
+
+def _terminate(number: int, frame: object) -> NoReturn:
+    """`kill`, or a batch queue's time limit, gets the same tidying up as Ctrl-C."""
+    raise _Terminated
 
 
 def _exit_status(args: Sequence[str] | None) -> int:
@@ -48,9 +59,9 @@ def _exit_status(args: Sequence[str] | None) -> int:
     except GpuLabError as error:
         _say("Error", error)
         return 1
-    except (click.Abort, KeyboardInterrupt):
+    except (click.Abort, KeyboardInterrupt, _Terminated) as stop:
         click.echo("Interrupted.", err=True)
-        return _INTERRUPTED
+        return 128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT)
 
 
 def _say(kind: str, message: object) -> None:

@@ -50,6 +50,8 @@ def as_text(result: "Result") -> str:
 
 
 def _value_rows(value: Any) -> dict[str, str]:
+    if value is None:
+        return {"result": "none: this was a dry run"}
     if dataclasses.is_dataclass(value):
         return {f.name: _figure(getattr(value, f.name)) for f in dataclasses.fields(value)}
     if isinstance(value, os.PathLike):

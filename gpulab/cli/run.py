@@ -49,6 +49,7 @@ def _choice(*names: str) -> click.Choice:
 @click.option("--block-size", type=whole_or_auto, metavar="N", help="Threads in a block, or auto.")
 @click.option("--memory-budget", metavar="SIZE", help="The most GPU memory to use, or auto.")
 @click.option("--device", metavar="NAME", help="cuda, virtual, or virtual:PROFILE.")
+@click.option("--dry-run", is_flag=True, help="Check the job and predict its time; move no bytes.")
 @click.option("--timeline", metavar="FILE", help="Save the timeline, as .html or .json.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 @click.option("--progress/--no-progress", default=None, help="Default: a bar for long runs.")
@@ -56,6 +57,7 @@ def run(
     files: tuple[str, ...],
     op: str,
     device: str | None,
+    dry_run: bool,
     timeline: str | None,
     as_json: bool,
     **settings: Any,
@@ -76,11 +78,13 @@ def run(
         _check_timeline(timeline, [*files, *filter(None, [given.get("out")])])
     with (
         contextlib.nullcontext() if device is None else gpulab.use(device),
-        contextlib.nullcontext() if timeline is None else gpulab.trace() as traced,
+        gpulab.trace(dry_run=dry_run)
+        if timeline or dry_run
+        else contextlib.nullcontext() as traced,
     ):
         result = gpulab.process(files if op == "saxpy" else files[0], _make_op(op, of_op), **given)
     click.echo(report.as_json(result) if as_json else report.as_text(result))
-    if traced is not None:
+    if traced is not None and timeline is not None:
         traced.save(timeline)
 
 

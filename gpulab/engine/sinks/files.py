@@ -6,7 +6,6 @@ import os
 import shutil
 import stat
 import threading
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,7 +17,8 @@ from gpulab.engine.sinks.base import Sink
 from gpulab.engine.sinks.draft import Draft, sweep
 from gpulab.engine.sources import Source
 from gpulab.engine.sources.handle import identity_of, user_path
-from gpulab.errors import GpuLabError, GpuLabWarning
+from gpulab.engine.sources.warning import warn
+from gpulab.errors import GpuLabError
 from gpulab.units import format_size
 
 _OTHER_FORMATS = {".wav", ".fits", ".fit", ".npz", ".csv", ".txt", ".json", ".h5", ".nc", ".gz"}
@@ -80,11 +80,9 @@ def check_file(out: str | os.PathLike, layout: Layout, sources: Sequence[Source]
         _check_replaceable(path, sources)
         _check_folder(path, len(_header(path, layout)) + layout.stored_bytes)
     if path.suffix.lower() in _OTHER_FORMATS:
-        warnings.warn(
+        warn(
             f"{path} will hold bare {layout.encoding.stored.name} items, whatever its name "
-            "suggests. End the name in .npy to keep the type and shape, or in .bin.",
-            GpuLabWarning,
-            stacklevel=2,
+            "suggests. End the name in .npy to keep the type and shape, or in .bin."
         )
 
 

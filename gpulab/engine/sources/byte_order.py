@@ -6,13 +6,11 @@ range, or at the bottom of it. Real data can be like that too, which is why a wa
 needs the other order to look ordinary.
 """
 
-import warnings
-
 import numpy as np
 
 from gpulab.engine.sources.base import Source
 from gpulab.engine.sources.options import ORDER_NAMES
-from gpulab.errors import GpuLabWarning
+from gpulab.engine.sources.warning import warn
 
 _PLACES, _PLACE_BYTES = 16, 1024
 _GOLDEN = 0.6180339887  # Steps of this share of a file never fall in with its rows or levels.
@@ -28,13 +26,11 @@ def warn_if_swapped(source: Source, cure: str) -> None:
     values = _sample(source).view(f"{stored.str[0]}f{part_bytes}")
     if looks_swapped(values):
         odd = values[np.flatnonzero(values.view(f"u{part_bytes}"))[:3]]
-        warnings.warn(
+        warn(
             f"{source.name} is read as {ORDER_NAMES[stored.str[0]]}-endian, and its floats look "
             f"wrong ({_listed(odd)}). In the other byte order they look right "
             f"({_listed(odd.byteswap())}), so it is probably "
-            f"{ORDER_NAMES[stored.newbyteorder().str[0]]}-endian. {cure}",
-            GpuLabWarning,
-            stacklevel=2,
+            f"{ORDER_NAMES[stored.newbyteorder().str[0]]}-endian. {cure}"
         )
 
 
