@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from gpulab.units import format_rate, format_seconds, format_size
 
 if TYPE_CHECKING:
-    from gpulab.ops import Result
+    from gpulab.engine.result import Result
 
 JSON_VERSION = 1
 

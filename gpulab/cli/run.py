@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -9,6 +10,7 @@ import click
 import gpulab
 from gpulab.cli import report
 from gpulab.cli.values import number, whole, whole_or_auto
+from gpulab.devices.probe import why_no_gpu
 from gpulab.errors import GpuLabError
 
 _OP_SETTINGS = {
@@ -62,7 +64,7 @@ def run(
     as_json: bool,
     **settings: Any,
 ) -> None:
-    """Put a raw, .npy, WAV or FITS file through the GPU, a chunk at a time.
+    """Put a raw, .npy, WAV or FITS file through the GPU.
 
     \b
     stats  count, sum, mean, standard deviation, minimum and maximum
@@ -77,7 +79,7 @@ def run(
     if timeline is not None:
         _check_timeline(timeline, [*files, *filter(None, [given.get("out")])])
     with (
-        contextlib.nullcontext() if device is None else gpulab.use(device),
+        _use(device),
         gpulab.trace(dry_run=dry_run)
         if timeline or dry_run
         else contextlib.nullcontext() as traced,
@@ -86,6 +88,18 @@ def run(
     click.echo(report.as_json(result) if as_json else report.as_text(result))
     if traced is not None and timeline is not None:
         traced.save(timeline)
+
+
+@contextlib.contextmanager
+def _use(device: str | None) -> Iterator[None]:
+    """A fall back to the virtual GPU is announced afterwards, so that a refusal stays one line."""
+    from gpulab.devices.current import open_device
+
+    name = device or os.environ.get("GPULAB_DEVICE", "").strip() or "auto"
+    with gpulab.use("virtual" if name == "auto" and why_no_gpu() else name):
+        yield
+    if name == "auto":
+        open_device(name)
 
 
 def _ops_that_take(setting: str) -> list[str]:

@@ -147,6 +147,16 @@ def test_a_mistake_in_usage_is_one_line_with_status_2(cli, args, phrase):
     assert phrase in cli("run", *args.split()).refusal(status=2)
 
 
+def test_the_default_device_is_announced_but_not_in_a_refusal(tmp_path):
+    np.save(tmp_path / "x.npy", VALUES)
+    environment = os.environ | {"GPULAB_DEVICE": "", "CUDA_VISIBLE_DEVICES": "-1"}
+    for name, opening in (("x.npy", "gpulab: using the virtual GPU"), ("absent", "Error: ")):
+        command = [sys.executable, "-m", "gpulab", "run", tmp_path / name]
+        said = subprocess.run(command, env=environment, capture_output=True, text=True)
+        [line] = said.stderr.splitlines()
+        assert line.startswith(opening)
+
+
 def test_every_setting_of_process_has_a_flag():
     flags = {parameter.name for parameter in commands.commands["run"].params}
     assert set(inspect.signature(gpulab.process).parameters) - flags == {"source"}

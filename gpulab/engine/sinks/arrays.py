@@ -1,5 +1,7 @@
 """Arrays as outputs: the caller's own, or a new one."""
 
+import os
+import shutil
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +11,7 @@ import psutil
 from gpulab.engine.layout import Layout
 from gpulab.engine.sinks.base import Sink
 from gpulab.engine.sources import Source
-from gpulab.engine.sources.arrays import mapped_identity
+from gpulab.engine.sources.arrays import mapped_identity, root_memmap
 from gpulab.engine.sources.options import spell
 from gpulab.engine.sources.strided import flat_bytes, pair_up
 from gpulab.errors import GpuLabError, OutOfMemoryError
@@ -36,8 +38,8 @@ class ArraySink(Sink):
             block[...] = part
 
     def commit(self) -> None:
-        if self._durable and isinstance(self.value, np.memmap):
-            self.value.flush()
+        if self._durable and (root := root_memmap(self.value)) is not None:
+            root.flush()
 
     def discard(self, cause: BaseException) -> None:
         if self._lent:
@@ -59,6 +61,7 @@ def check_array(out: object, layout: Layout, sources: Sequence[Source]) -> None:
     if isinstance(out, np.ndarray):
         _check_form(out, layout)
         _check_apart(out, sources)
+        _check_room_behind(out)
     elif out is not None:
         raise GpuLabError(
             f"The output is of type {type(out).__name__}. Give a file's path or a NumPy array, "
@@ -104,6 +107,22 @@ def _check_apart(out: np.ndarray, sources: Sequence[Source]) -> None:
                 "The output array shares its memory or its file with the source, which a failed "
                 "run would leave half overwritten. Give a separate array."
             )
+
+
+def _check_room_behind(out: np.ndarray) -> None:
+    """A new memmap's file is all holes, and to fill one on a full disk kills the process."""
+    root = root_memmap(out)
+    if root is None or root.mode == "c" or not root.filename or not os.path.exists(root.filename):
+        return
+    status, disk = os.stat(root.filename), shutil.disk_usage(os.path.dirname(root.filename))
+    held_bytes = 512 * status.st_blocks if hasattr(status, "st_blocks") else status.st_size
+    needed_bytes = min(out.nbytes, status.st_size - held_bytes)
+    if disk.total and needed_bytes > disk.free:
+        raise GpuLabError(
+            f"The output array is mapped from {root.filename}, which needs "
+            f"{format_size(needed_bytes)} more, and its disk has only {format_size(disk.free)} "
+            "free. Free some space, or write to another disk."
+        )
 
 
 def _overlap(one: np.ndarray, other: np.ndarray) -> bool:

@@ -92,7 +92,7 @@ def open_array(array: np.ndarray, options: SourceOptions) -> Source:
     layout = Layout(Encoding(array.dtype), array.shape, _order_of(array))
     check_agreement("The array", layout, options, "give a slice or a `view` of the array")
     extent = select("The array", Extent(layout), options)
-    if (root := _root_memmap(array)) is None:
+    if (root := root_memmap(array)) is None:
         return ArraySource(array, extent)
     source = MemmapSource(array, extent, root)
     warn_if_swapped(source, f'If so, map it with dtype="{array.dtype.newbyteorder().str}".')
@@ -101,14 +101,14 @@ def open_array(array: np.ndarray, options: SourceOptions) -> Source:
 
 def mapped_identity(array: np.ndarray) -> tuple[int, int] | None:
     """The device and inode of the file that an array is mapped from, if it has one."""
-    root = _root_memmap(array)
+    root = root_memmap(array)
     try:
         return identity_of(os.stat(root.filename)) if root is not None and root.filename else None
     except OSError:  # A map outlives its file's name.
         return None
 
 
-def _root_memmap(view: object) -> np.memmap | None:
+def root_memmap(view: object) -> np.memmap | None:
     """The memmap that owns the mapping. A slice's own `offset` is its parent's, so of no use."""
     while view is not None:
         base = getattr(view, "base", None)

@@ -15,6 +15,7 @@ from gpulab.engine.sources.warning import warn
 _PLACES, _PLACE_BYTES = 16, 1024
 _GOLDEN = 0.6180339887  # Steps of this share of a file never fall in with its rows or levels.
 _ENOUGH_VALUES = 16
+_SCATTERED, _GATHERED = 0.45, 0.3  # Shares of the range of exponents.
 
 
 def warn_if_swapped(source: Source, cure: str) -> None:
@@ -38,22 +39,26 @@ def looks_swapped(values: np.ndarray) -> bool:
     """True if these floats look wrong as they are, and right with their bytes swapped."""
     info = np.finfo(values.dtype.newbyteorder("="))
     bits = values.view(values.dtype.str.replace("f", "u")).astype(f"u{values.itemsize}")
-    # Zeros say nothing. A fill value, or one value at many scales, must count only once.
-    mantissas, firsts = np.unique(bits & ((1 << info.nmant) - 1), return_index=True)
-    stated = bits[firsts[mantissas != 0]]
-    if stated.max(initial=0) < 256:  # Nothing, or subnormals too short to judge by.
+    levels, fraction = 1 << info.nexp, (1 << info.nmant) - 1
+    bits = bits[bits & fraction != 0]  # Zeros say nothing.
+    if bits.max(initial=0) < 256:  # Nothing left, or subnormals too short to judge by.
         return False
-    levels = 1 << info.nexp
-    here, there = (
-        np.sort((reading >> info.nmant).astype(int) % levels)
-        for reading in (stated, stated.byteswap())
-    )
+    exponents = _exponents(bits, info)
+    if exponents.min() > 1 and np.ptp(exponents) <= _SCATTERED * levels:  # As most files are.
+        return False
+    # A fill value, or one value at many scales, must count only once.
+    stated = bits[np.unique(bits & fraction, return_index=True)[1]]
+    here, there = _exponents(stated, info), _exponents(stated.byteswap(), info)
     if stated.size < _ENOUGH_VALUES:
         return values.itemsize > 2 and _are_swapped_round_numbers(stated, there - levels // 2)
     (low, middle, high), (other_low, _, other_high) = _quantiles(here), _quantiles(there)
-    wrong = high - low > 0.45 * levels or middle <= 1
-    right = other_high - other_low < 0.3 * levels and 0 < other_low <= other_high < levels - 1
+    wrong = high - low > _SCATTERED * levels or middle <= 1
+    right = other_high - other_low < _GATHERED * levels and 0 < other_low <= other_high < levels - 1
     return wrong and right
+
+
+def _exponents(bits: np.ndarray, info: np.finfo) -> np.ndarray:
+    return (bits >> info.nmant).astype(int) & ((1 << info.nexp) - 1)
 
 
 def _are_swapped_round_numbers(stated: np.ndarray, other_powers: np.ndarray) -> bool:
@@ -62,9 +67,9 @@ def _are_swapped_round_numbers(stated: np.ndarray, other_powers: np.ndarray) -> 
     return bool(half_empty.all() and np.median(np.abs(other_powers)) <= 16)
 
 
-def _quantiles(ascending: np.ndarray) -> tuple[int, int, int]:
+def _quantiles(exponents: np.ndarray) -> tuple[int, int, int]:
     """The lowest, middle and highest, with a twentieth left off each end."""
-    trim = ascending.size // 20
+    ascending, trim = np.sort(exponents), exponents.size // 20
     return int(ascending[trim]), int(ascending[ascending.size // 2]), int(ascending[-1 - trim])
 
 

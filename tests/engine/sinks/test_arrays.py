@@ -1,3 +1,7 @@
+import shutil
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -66,6 +70,16 @@ class TestRefusals:
     def test_more_than_ram_holds(self, attempt):
         with pytest.raises(GpuLabError, match=r"takes 8192 TiB.*RAM.*--out"):
             attempt(None, (2**50,), "f8", "C")
+
+    @pytest.mark.skipif(sys.platform != "linux", reason="needs sparse files")
+    def test_a_map_that_its_disk_cannot_fill(self, attempt, tmp_path, monkeypatch):
+        out = np.memmap(tmp_path / "x", GRID.dtype, "w+", shape=GRID.shape)
+        monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(total=9, free=9))
+        with pytest.raises(GpuLabError, match="its disk has only 9 B free"):
+            attempt(out, *FORM)
+        out[:] = 1
+        out.flush()
+        assert np.array_equal(save(out, durable=True), GRID)
 
     def test_overlap_with_the_source(self, attempt):
         both = np.zeros(200)
