@@ -1,0 +1,88 @@
+"""Calls: to the library, to a type as a cast, or to a device function."""
+
+import ast
+import inspect
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from gpulab.simt.compiler import functions
+from gpulab.simt.compiler.scope import Code, Scope, compile_expression
+from gpulab.simt.compiler.subscripts import part_of, tuple_items, value_of
+from gpulab.simt.compiler.types import Static, TupleType, named_dtype
+from gpulab.simt.kernel import Kernel
+from gpulab.simt.library.table import LIBRARY
+from gpulab.simt.names import KernelName
+
+_CURES = {
+    "range": "It works only after `for ... in`.",
+    "enumerate": "It works only after `for ... in`.",
+    "zip": "It works only after `for ... in`.",
+    "reversed": "Count down with range(n - 1, -1, -1).",
+}
+
+
+@compile_expression.register
+def _call(node: ast.Call, scope: Scope) -> Code:
+    if isinstance(node.func, ast.Attribute):
+        owner = scope.expression(node.func.value)
+        if not isinstance(owner.type, Static):
+            name = f"method.{node.func.attr}"
+            if name not in LIBRARY:
+                scope.unsupported(f"the method {node.func.attr} of {owner.type}")
+            args, keywords = _arguments(scope, node)
+            return _library_call(scope, name, [owner, *args], keywords)
+        callee = value_of(scope, part_of(scope, owner, node.func))
+    else:
+        callee = scope.expression(node.func)
+    if not isinstance(callee.type, Static):
+        scope.refuse(f"{ast.unparse(node.func)} is {callee.type}, which cannot be called.")
+    return _static_call(scope, node, callee.type.value)
+
+
+def _static_call(scope: Scope, node: ast.Call, function: Any) -> Code:
+    if (name := _library_name(function)) in LIBRARY:
+        return _library_call(scope, name, *_arguments(scope, node))
+    if (target := named_dtype(function)) is not None:
+        args, keywords = _arguments(scope, node)
+        if len(args) != 1 or keywords:
+            scope.refuse(f"{target} takes one number.")
+        return scope.convert(args[0], target)
+    if isinstance(getattr(function, "py_func", None), FunctionType):
+        return functions.call(scope, Kernel.of(function), *_arguments(scope, node))
+    text = ast.unparse(node.func)
+    if name.startswith("numpy."):
+        cure = "Use the math module for numbers, and cuda.local.array for scratch space."
+        scope.unsupported(text, cure)
+    if isinstance(function, FunctionType):
+        scope.refuse(f"{text} is a plain Python function. Put @cuda.jit(device=True) above it.")
+    scope.unsupported(text, _CURES.get(text, ""))
+
+
+def _library_name(function: Any) -> str:
+    if isinstance(function, KernelName):
+        return f"cuda.{function.numba_name}"
+    module = "numpy" if isinstance(function, np.ufunc) else getattr(function, "__module__", "")
+    return f"{module}.{getattr(function, '__name__', '')}"
+
+
+def _arguments(scope: Scope, node: ast.Call) -> tuple[list[Code], dict[str, Code]]:
+    args = []
+    for argument in node.args:
+        if not isinstance(argument, ast.Starred):
+            args.append(scope.expression(argument))
+        elif isinstance((items := scope.expression(argument.value)).type, TupleType):
+            args += tuple_items(scope, items)
+        else:
+            scope.unsupported(f"* on {items.type}")
+    return args, {word.arg or "**": scope.expression(word.value) for word in node.keywords}
+
+
+def _library_call(scope: Scope, name: str, args: list[Code], keywords: dict[str, Code]) -> Code:
+    try:
+        inspect.signature(LIBRARY[name]).bind(scope, *args, **keywords)
+    except TypeError as error:
+        shown = name.removeprefix("builtins.").removeprefix("method.")
+        scope.refuse(f"In a kernel, {shown} cannot be called in this way: {error}.")
+    return LIBRARY[name](scope, *args, **keywords)

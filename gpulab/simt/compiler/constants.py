@@ -1,0 +1,87 @@
+"""Literals, globals and closure variables. Numba freezes them when it compiles, and so do we."""
+
+import builtins
+import enum
+import sys
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from gpulab.simt import names
+from gpulab.simt.compiler.scope import Code, Scope, apply, static
+from gpulab.simt.compiler.types import TupleType, number_type
+from gpulab.simt.library.spaces import constant_array
+from gpulab.simt.library.threads import THREAD_VALUES
+
+_CUDA_MODULES = ("gpulab.cuda", "numba.cuda", names.__name__)
+
+
+def global_value(scope: Scope, name: str) -> Code:
+    function = scope.kernel.py_func
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    try:
+        if name in cells:
+            value = cells[name].cell_contents
+        else:
+            value = (vars(builtins) | function.__globals__)[name]
+    except (KeyError, ValueError):
+        scope.refuse(f"The name {name} is not defined. Define or import it before the launch.")
+    return constant(scope, value)
+
+
+def constant(scope: Scope, value: Any) -> Code:
+    """The code for a Python object that a kernel names."""
+    if isinstance(value, enum.Enum):
+        value = value.value
+    if isinstance(value, int | float | complex | np.number | np.bool_):
+        if isinstance(value, int) and not -(2**63) <= value < 2**64:
+            scope.refuse(f"{value} does not fit in 64 bits. Write it as a float.")
+        kind = number_type(value)
+        number = kind.type(value)
+        return Code(kind, lambda machine: number, constant=value)
+    if isinstance(value, tuple):
+        return pack([constant(scope, item) for item in value], getattr(value, "_fields", ()))
+    if isinstance(value, np.ndarray):
+        return constant_array(scope, value)
+    if isinstance(value, list | dict | set):
+        scope.unsupported(f"a global {type(value).__name__}", "Make it a tuple or a NumPy array.")
+    if hasattr(value, "copy_to_host") and not isinstance(value, type):
+        scope.unsupported("a global device array", "Pass it as an argument.")
+    value = _our_name_for(value)
+    if isinstance(value, names.KernelName) and value.numba_name in THREAD_VALUES:
+        return THREAD_VALUES[value.numba_name]
+    return static(value)
+
+
+def pack(items: list[Code], fields: tuple[str, ...] = ()) -> Code:
+    """A tuple."""
+    code = apply(lambda *values: values, TupleType(tuple(i.type for i in items), fields), *items)
+    known = all(item.constant is not None for item in items)
+    return Code(
+        code.type, code.run, code.doubt, tuple(i.constant for i in items) if known else None
+    )
+
+
+def static_attribute(scope: Scope, owner: Any, name: str) -> Code:
+    """An attribute of a module, or of something else that is known while compiling."""
+    if isinstance(owner, ModuleType) and owner.__name__ in _CUDA_MODULES:
+        if name not in names.__all__:
+            scope.unsupported(f"cuda.{name}")
+        return constant(scope, getattr(names, name))
+    open_to_kernels = ModuleType | names.KernelName | enum.EnumType | np.dtype | np.finfo | np.iinfo
+    if not isinstance(owner, open_to_kernels):
+        cure = "Put the value in a global of its own, or pass it as an argument."
+        scope.unsupported(f"the attribute {name} of {static(owner).type}", cure)
+    if not hasattr(owner, name):
+        scope.refuse(f"{static(owner).type} has no attribute {name}.")
+    return constant(scope, getattr(owner, name))
+
+
+def _our_name_for(value: Any) -> Any:
+    """What `from numba.cuda import grid` gave, as the name of ours that means the same."""
+    theirs = vars(sys.modules["numba.cuda"]) if "numba.cuda" in sys.modules else {}
+    for name in names.__all__:
+        if name in theirs and theirs[name] is value:
+            return getattr(names, name)
+    return value

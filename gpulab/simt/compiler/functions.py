@@ -1,0 +1,162 @@
+"""Device functions. Each is compiled once for each set of argument types, as Numba does."""
+
+import ast
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from gpulab.lines import SourceLine
+from gpulab.simt.compiler import signatures
+from gpulab.simt.compiler.constants import constant
+from gpulab.simt.compiler.flow import Fact, Junction
+from gpulab.simt.compiler.scope import Code, Run, Scope
+from gpulab.simt.compiler.types import NONE, Clash, Type
+from gpulab.simt.kernel import Kernel
+from gpulab.simt.runtime.lanes import Value
+from gpulab.simt.runtime.machine import Machine
+from gpulab.simt.runtime.sites import Doubt, Site
+
+RESULT = "return"
+CALL_DEPTH = 256
+_GUESSED_DEPTH = 8
+_MOST_VERSIONS = 32
+
+
+@dataclass(slots=True)
+class _Function:
+    """A device function. While it is being compiled, `result` is the best guess so far."""
+
+    exit: Junction
+    result: Fact | None = None
+    body: Run | None = None
+
+
+def call_helper(scope: Scope, helper: Callable[..., Any], *args: Code) -> Code:
+    """Call one of our own device functions. Whatever it does is put down to the calling line."""
+    return call(scope, _kernel_for(helper), list(args), {}, scope.line)
+
+
+@cache
+def _kernel_for(helper: Callable[..., Any]) -> Kernel:
+    return Kernel(helper, device=True)
+
+
+def call(
+    scope: Scope,
+    callee: Kernel,
+    args: list[Code],
+    keywords: dict[str, Code],
+    line: SourceLine | None = None,
+) -> Code:
+    bound = _bind(scope, callee, args, keywords)
+    declared = signatures.matching(callee, [code.type for code in bound.values()], scope.refuse)
+    if declared:
+        for name, kind in zip(bound, declared.arguments, strict=True):
+            bound[name] = scope.convert(bound[name], kind)
+    facts = {name: Fact(code.type, code.doubt, code.constant) for name, code in bound.items()}
+    key = callee, repr(facts), tuple(fact.type for fact in facts.values()), scope.doubt, line
+    function = scope.findings.functions.get(key)
+    if function is None:
+        function = _compile(scope, callee, facts, key, declared.result if declared else None, line)
+    result = function.result or _guess(function, callee)
+    scope.charge("integer", 0, steps=5)
+    site = scope.site(*bound.values(), text=callee.name)
+
+    def run(machine: Machine) -> Value:
+        variables = {name: code.run(machine) for name, code in bound.items()}
+        return _enter(machine, site, function, variables, result.type)
+
+    return Code(result.type, run, result.doubt)
+
+
+def _bind(
+    scope: Scope, callee: Kernel, args: list[Code], keywords: dict[str, Code]
+) -> dict[str, Code]:
+    try:
+        given = inspect.signature(callee.py_func).bind(*args, **keywords)
+    except TypeError as error:
+        scope.refuse(f"The call to {callee.name} does not fit its def: {error}.")
+    if callee.source.tree.args.vararg or callee.source.tree.args.kwarg:
+        scope.unsupported(f"the * or ** parameter of {callee.name}")
+    given.apply_defaults()
+    return {
+        name: value if isinstance(value, Code) else constant(scope, value)
+        for name, value in given.arguments.items()
+    }
+
+
+def _compile(
+    caller: Scope,
+    callee: Kernel,
+    facts: dict[str, Fact],
+    key: Any,
+    declared: Type | None,
+    line: SourceLine | None,
+) -> _Function:
+    """Compile `callee`; again, if it calls itself and the guess at its result was too narrow."""
+    findings = caller.findings
+    if callee in findings.compiling[:-1] and callee is not caller.kernel:
+        caller.refuse(
+            f"{callee.name} and {caller.kernel.name} call each other, and Numba allows only "
+            "a function that calls itself. Merge the two, or use a loop."
+        )
+    if findings.compiling.count(callee) > _MOST_VERSIONS:
+        caller.refuse(f"{callee.name} calls itself with ever new types of argument.")
+    findings.compiling.append(callee)
+    others = dict(findings.functions)
+    guess = None if declared is None else Fact(declared, Doubt.DATA)
+    while True:
+        function = _Function(Junction({RESULT}), guess)
+        findings.functions = others | {key: function}
+        scope = Scope(callee, findings, line)
+        scope.facts, scope.doubt, scope.exit = dict(facts), caller.doubt, function.exit
+        scope.return_type = declared if isinstance(declared, np.dtype) else None
+        function.body = scope.block([*scope.tree.body, ast.Return(None)])
+        result = function.exit.close().get(RESULT, Fact(NONE, Doubt.NONE))
+        if isinstance(result.type, Clash):
+            scope.refuse(
+                f"{callee.name} returns both {result.type.first} and {result.type.second}."
+            )
+        if function.result is None or function.result.type == result.type:
+            break
+        guess = Fact(result.type, Doubt.DATA)
+    function.result = result
+    findings.compiling.pop()
+    return function
+
+
+def _guess(function: _Function, callee: Kernel) -> Fact:
+    """The result of a call to a function that is still being compiled: that of its base case."""
+    returns = [n for n in ast.walk(callee.source.tree) if isinstance(n, ast.Return) and n.value]
+    narrowest: Type = np.dtype(np.int8) if returns else NONE
+    base = function.exit.facts.get(RESULT)
+    function.result = Fact(base.type if base else narrowest, Doubt.DATA)
+    return function.result
+
+
+def _enter(
+    machine: Machine, site: Site, function: _Function, variables: dict[str, Value], result: Type
+) -> Value:
+    nothing = result.type(0) if isinstance(result, np.dtype) else None
+    if machine.call_depth >= (CALL_DEPTH if machine.knows(site) else _GUESSED_DEPTH):
+        machine.fault(
+            site,
+            f"is {CALL_DEPTH} calls deep in {site.text}. A thread's stack is about 1 KiB, and a "
+            "GPU faults when it overflows. Check the base case, or use a loop.",
+        )
+        return nothing
+    caller = machine.lanes, machine.variables, machine.waiting
+    machine.variables, machine.waiting = variables, {}
+    machine.call_depth += 1
+    if function.body:
+        function.body(machine)
+    function.exit.resume(machine)
+    value = machine.variables.get(RESULT, nothing)
+    machine.call_depth -= 1
+    machine.lanes, machine.variables, machine.waiting = caller
+    machine.running = True
+    return value

@@ -1,0 +1,81 @@
+"""What a `for` loop can run over: a count of turns for each lane, and the item of any turn."""
+
+import ast
+import functools
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpulab.simt.compiler import syntax
+from gpulab.simt.compiler.constants import constant, pack
+from gpulab.simt.compiler.scope import Code, Scope, apply, perform
+from gpulab.simt.compiler.subscripts import about, subscript, value_of
+from gpulab.simt.compiler.types import INT32, INT64, UINT64, ArrayType, Static, TupleType
+from gpulab.simt.runtime import views
+from gpulab.simt.runtime.lanes import Value
+from gpulab.simt.runtime.machine import Machine
+
+
+@dataclass(frozen=True, slots=True)
+class Iterable:
+    """`count` runs once, before the loop. `item` runs in each turn."""
+
+    count: Code
+    item: Code
+
+
+def iterable(scope: Scope, node: ast.expr, turn: Code) -> Iterable:
+    """Compile what follows `in`. `turn` gives the number of the turn, from 0."""
+    if isinstance(node, ast.Call):
+        function = scope.expression(node.func).type if isinstance(node.func, ast.Name) else None
+        arguments = [*node.args, *(word.value for word in node.keywords if word.arg == "start")]
+        if function == Static(range) and 1 <= len(node.args) <= 3 and not node.keywords:
+            return _range(scope, [scope.expression(part) for part in node.args], turn)
+        if function == Static(enumerate) and 1 <= len(arguments) <= 2:
+            return _enumerate(scope, arguments, turn)
+        if function == Static(zip) and node.args:
+            parts = [iterable(scope, part, turn) for part in node.args]
+            counts = (part.count for part in parts)
+            count = apply(lambda *all: functools.reduce(np.minimum, all), INT64, *counts)
+            return Iterable(count, pack([part.item for part in parts]))
+    whole = scope.expression(syntax.as_tuple(node))
+    keep, kept = scope.once(whole)
+    if isinstance(whole.type, TupleType):
+        count = apply(lambda items: np.int64(len(items)), INT64, keep)
+    elif isinstance(whole.type, ArrayType) and whole.type.ndim:
+        count = about(keep, lambda view: view.shape[0], INT64)
+    else:
+        scope.refuse(f"A for loop cannot run over {whole.type}. Use range, an array or a tuple.")
+    return Iterable(count, value_of(scope, subscript(scope, kept, [turn], ast.unparse(node))))
+
+
+def _range(scope: Scope, bounds: list[Code], turn: Code) -> Iterable:
+    kinds = [scope.number(bound, "biuf", "range") for bound in bounds]
+    if all(kind.kind == "u" and kind.itemsize >= 4 for kind in kinds):
+        result = UINT64
+    else:
+        result = INT32 if all(np.can_cast(kind, INT32) for kind in kinds) else INT64
+    if len(bounds) == 1:
+        bounds = [constant(scope, 0), *bounds]
+    start, stop, step = (scope.convert(b, INT64) for b in [*bounds, constant(scope, 1)][:3])
+    (keep_start, start), (keep_step, step) = scope.once(start), scope.once(step)
+    site = scope.site(step)
+
+    def length(machine: Machine, first: Value, last: Value, stride: Value) -> Value:
+        views.require(machine, site, stride != 0, "loops over a range with a step of 0.")
+        return views.range_length(first, last, stride)
+
+    item = turn
+    if (start.constant, step.constant) != (0, 1):
+        item = apply(lambda first, stride, n: first + stride * n, INT64, start, step, turn)
+    count = perform(length, INT64, keep_start, stop, keep_step)
+    return Iterable(count, scope.convert(item, result))
+
+
+def _enumerate(scope: Scope, arguments: list[ast.expr], turn: Code) -> Iterable:
+    inner = iterable(scope, arguments[0], turn)
+    first = scope.expression(arguments[1]) if arguments[1:] else constant(scope, 0)
+    keep, kept = scope.once(scope.convert(first, INT64))
+    count = apply(lambda count, _: count, INT64, inner.count, keep)
+    number = apply(np.add, INT64, kept, turn)
+    return Iterable(replace(count, doubt=inner.count.doubt), pack([number, inner.item]))

@@ -1,0 +1,224 @@
+"""Loops. Lanes that finish, or break, wait at the loop's end until the last has done so."""
+
+import ast
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpulab.simt.compiler import syntax
+from gpulab.simt.compiler.flow import Edge, Fact, Junction
+from gpulab.simt.compiler.iterables import iterable
+from gpulab.simt.compiler.scope import Code, Loop, Run, Scope, compile_statement
+from gpulab.simt.compiler.statements import arrive, assign, in_order, leave, nothing
+from gpulab.simt.compiler.types import INT64, is_number
+from gpulab.simt.runtime.lanes import Value
+from gpulab.simt.runtime.machine import Machine, OutOfSteps
+from gpulab.simt.runtime.sites import Cost, Doubt, Site
+from gpulab.simt.runtime.views import range_length
+
+_CONTROL_OPS = 3
+_UNROLLED_TURNS = 16
+"""The compiler unrolls an innermost counted loop, so its turns share one count, test and jump."""
+_GUESSED_TURNS = 256
+"""Without its data, a loop that data ends may never end. A dry run leaves it after this many."""
+
+
+@dataclass(slots=True)
+class _Compiled:
+    """A loop whose variables have settled on their types."""
+
+    entry: Edge
+    test: Code | None
+    finish: Edge | None
+    cost: Cost
+    body: Run
+    back: Edge | None
+    site: Site
+    otherwise: Run = nothing
+
+    def enter(self, machine: Machine) -> None:
+        self.entry.take(machine)
+        self.entry.junction.resume(machine)
+
+    def keep(self, machine: Machine, test: Value) -> bool:
+        """Send the lanes that fail `test` to the end. Returns whether any are left."""
+        staying, leaving = machine.lanes.split(test)
+        if leaving and self.finish:
+            self.finish.send(machine, leaving, dict(machine.variables))
+        machine.running = staying is not None
+        machine.lanes = staying or machine.lanes
+        return machine.running
+
+    def turn(self, machine: Machine) -> bool:
+        """Run the body once. Returns whether any lanes are still in the loop."""
+        machine.spend(self.cost)
+        self.body(machine)
+        if self.back:
+            self.back.take(machine)
+        self.entry.junction.resume(machine)
+        return machine.running
+
+    @contextmanager
+    def running(self, machine: Machine) -> Iterator[None]:
+        self.enter(machine)
+        began = machine.steps
+        try:
+            yield
+        except OutOfSteps as stop:
+            stop.blame(self.cost.line, machine.steps - began)
+            raise
+        self.otherwise(machine)
+
+
+def _compile(
+    scope: Scope,
+    node: ast.For | ast.While,
+    top: Callable[[], tuple[Code | None, Run]],
+    unsure: set[str],
+) -> _Compiled:
+    """Compile the body again and again, until what comes round the loop adds nothing new.
+
+    `top` compiles the start of a turn: the loop's test, and whatever comes before the body.
+    A dry run that skips turns loses track of the variables in `unsure`.
+    """
+    outer_doubt, before, changing = scope.doubt, scope.cost, syntax.names_assigned(node)
+    outside, carried = scope.facts, {}
+    while True:
+        head, end = scope.junction(node, repeats=True), scope.junction(node)
+        finished = scope.junction(node, repeats=bool(node.orelse))
+        head.facts.update(carried)
+        entry = head.edge(outside)
+        scope.facts, scope.reachable = dict(head.facts), True
+        assumed = dict(head.facts), scope.doubt
+        hoisted = Cost(scope.line)
+        scope.loops.append(Loop(node, head, end, hoisted, changing))
+        with scope.costing(Cost(scope.line, steps=3)) as cost:
+            test, start = top()
+        endless = test is not None and bool(test.constant)
+        finish = (
+            None if endless else finished.edge(head.facts | scope.facts if test else head.facts)
+        )
+        scope.doubt = max(scope.doubt, test.doubt if test else Doubt.NONE)
+        body = scope.block(node.body)
+        back = leave(scope, head)
+        scope.loops.pop()
+        carried = {
+            name: fact.merge(Fact(fact.type, Doubt.SKIPPED_TURNS)) if name in unsure else fact
+            for name, fact in head.facts.items()
+        }
+        if (carried, scope.doubt) == assumed:
+            break
+    head.close()
+    before.absorb(hoisted)
+    loop = _Compiled(entry, test, finish, cost, in_order(start, body), back, scope.site())
+    loop.otherwise = _ending(scope, node, finished, end)
+    if not syntax.contains([node], ast.Return, ast.Raise):
+        scope.doubt = outer_doubt
+    return loop
+
+
+def _ending(scope: Scope, node: ast.For | ast.While, finished: Junction, end: Junction) -> Run:
+    arrive(scope, finished)
+    otherwise = scope.block(node.orelse)
+    edge = leave(scope, end)
+    arrive(scope, end)
+
+    def run(machine: Machine) -> None:
+        finished.resume(machine)
+        if machine.running:
+            otherwise(machine)
+        if edge:
+            edge.take(machine)
+        end.resume(machine)
+
+    return run
+
+
+@compile_statement.register
+def _for(node: ast.For, scope: Scope) -> Run:
+    key = object()
+    with scope.costing(Cost(scope.line)) as fetching:
+        items = iterable(scope, node.iter, Code(INT64, lambda machine: machine.variables[key]))
+    with scope.under(items.count.doubt, lasting=syntax.contains([node], ast.Return, ast.Raise)):
+        unsure = syntax.names_assigned(*node.body)
+        loop = _compile(scope, node, lambda: (None, assign(scope, node.target, items.item)), unsure)
+    stops_early = syntax.contains(node.body, ast.Break, ast.Return)
+    unrolled = not stops_early and not syntax.contains(node.body, ast.For, ast.While)
+    loop.cost.integer_ops += _CONTROL_OPS / (_UNROLLED_TURNS if unrolled else 1)
+    loop.cost.steps += fetching.steps
+    scope.cost.absorb(fetching)
+    skips = not stops_early or loop.site.doubt == Doubt.DATA
+
+    def run(machine: Machine) -> None:
+        count, done = items.count.run(machine), 0
+        with loop.running(machine):
+            while machine.running and loop.keep(machine, count > done):
+                stop = int(machine.lanes.narrow(count).min())
+                for turn in (machine.turns if skips else range)(done, stop):
+                    machine.variables[key] = np.int64(turn)
+                    if not loop.turn(machine):
+                        break
+                done = stop
+
+    return run
+
+
+@compile_statement.register
+def _while(node: ast.While, scope: Scope) -> Run:
+    counter = syntax.loop_counter(node)
+    unsure = syntax.names_assigned(*node.body) - {counter.name} if counter else set()
+    skip_ahead = _skipper(scope, counter) if counter else None
+    earlier = scope.findings.swaps
+    loop = _compile(
+        scope, node, lambda: (scope.truth(scope.expression(node.test)), nothing), unsure
+    )
+    if scope.findings.swaps > earlier:
+        scope.findings.features.add("spin")
+    loop.cost.integer_ops += _CONTROL_OPS
+    loop.cost.steps += 5
+    test = loop.test.run if loop.test else nothing
+
+    def run(machine: Machine) -> None:
+        with loop.running(machine):
+            if skip_ahead and machine.dry_run and loop.keep(machine, test(machine)):
+                skip_ahead(machine, loop)
+            for turn in itertools.count():
+                guessing = turn >= _GUESSED_TURNS and not machine.knows(loop.site)
+                if not machine.running or not loop.keep(machine, not guessing and test(machine)):
+                    break
+                loop.turn(machine)
+
+    return run
+
+
+def _skipper(
+    scope: Scope, counter: syntax.LoopCounter
+) -> Callable[[Machine, _Compiled], None] | None:
+    """For `while i < n: ...; i += step`, what lets a dry run skip turns as in a for loop."""
+    name = counter.name
+    if name not in scope.facts:
+        return None
+    with scope.costing(Cost(scope.line)):
+        bound, step = scope.expression(counter.bound), scope.expression(counter.step)
+    if not all(is_number(kind, "i") for kind in (scope.facts[name].type, bound.type, step.type)):
+        return None
+
+    def skip_ahead(machine: Machine, loop: _Compiled) -> None:
+        first, stride = machine.variables[name], step.run(machine)
+        count = machine.lanes.narrow(range_length(first, bound.run(machine), stride)).min()
+        for turn in machine.turns(0, int(count)):
+            machine.variables[name] = first + stride * np.int64(turn)
+            loop.turn(machine)
+
+    return skip_ahead
+
+
+@compile_statement.register(ast.Break)
+@compile_statement.register(ast.Continue)
+def _jump(node: ast.Break | ast.Continue, scope: Scope) -> Run:
+    loop = scope.loops[-1]
+    scope.reachable = False
+    return (loop.end if isinstance(node, ast.Break) else loop.head).edge(scope.facts).take

@@ -1,0 +1,249 @@
+"""What the compiler knows at one point in a function."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import singledispatch
+from typing import Any, NoReturn
+
+import numpy as np
+
+from gpulab.errors import KernelError
+from gpulab.lines import SourceLine
+from gpulab.simt.compiler import syntax
+from gpulab.simt.compiler.flow import Fact, Facts, Junction
+from gpulab.simt.compiler.types import BOOL, Static, Type, converter, is_number
+from gpulab.simt.flags import Flag
+from gpulab.simt.kernel import Kernel
+from gpulab.simt.runtime.lanes import Value
+from gpulab.simt.runtime.machine import Machine
+from gpulab.simt.runtime.memory import Kind
+from gpulab.simt.runtime.sites import Cost, Doubt, Site
+
+Run = Callable[[Machine], Value]
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    """A compiled expression."""
+
+    type: Any
+    run: Run
+    doubt: Doubt = Doubt.NONE
+    constant: Any = None
+    """Its Python value, if Numba would treat it as a literal."""
+    product: bool = False
+    """Whether it is a multiplication, which an addition could absorb."""
+
+
+def static(value: Any) -> Code:
+    return Code(Static(value), lambda machine: None)
+
+
+def apply(function: Callable[..., Value], result: Type, *operands: Code) -> Code:
+    """Code that calls `function` with the values of `operands`."""
+    doubt = max((operand.doubt for operand in operands), default=Doubt.NONE)
+    match [operand.run for operand in operands]:
+        case [only]:
+            return Code(result, lambda machine: function(only(machine)), doubt)
+        case [left, right]:
+            return Code(result, lambda machine: function(left(machine), right(machine)), doubt)
+        case runs:
+            return Code(result, lambda machine: function(*[run(machine) for run in runs]), doubt)
+
+
+def perform(function: Callable[..., Value], result: Type, *operands: Code) -> Code:
+    """Like `apply`, for a function that takes the machine first."""
+    return apply(function, result, Code(None, lambda machine: machine), *operands)
+
+
+@dataclass(slots=True)
+class Findings:
+    """What compiling a kernel and its device functions finds out about the whole."""
+
+    uses: dict[Hashable, set[Kind]] = field(default_factory=lambda: defaultdict(set))
+    """How each root is accessed."""
+    declared: dict[Hashable, tuple[str, int, SourceLine]] = field(default_factory=dict)
+    """The space, bytes and line of each array that the code declares."""
+    finest_view: int = 0
+    dynamic_granule: int = 0
+    swaps: int = 0
+    """How many atomic exchanges have been compiled so far."""
+    features: set[str] = field(default_factory=set)
+    widenings: dict[SourceLine, Flag] = field(default_factory=dict)
+    functions: dict[Hashable, Any] = field(default_factory=dict)
+    compiling: list[Kernel] = field(default_factory=list)
+
+    def nbytes(self, space: str) -> int:
+        return sum(size for where, size, _ in self.declared.values() if where == space)
+
+
+@dataclass(slots=True)
+class Loop:
+    """The innermost loop being compiled."""
+
+    node: ast.For | ast.While
+    head: Junction
+    end: Junction
+    before: Cost
+    """Where the cost goes of whatever does not change from turn to turn."""
+    changing: set[str]
+
+
+@singledispatch
+def compile_expression(node: ast.expr, scope: "Scope") -> Code:
+    scope.unsupported(syntax.describe(node))
+
+
+@singledispatch
+def compile_statement(node: ast.stmt, scope: "Scope") -> Run:
+    scope.unsupported(syntax.describe(node))
+
+
+class Scope:
+    """One function, being compiled for one set of argument types."""
+
+    def __init__(self, kernel: Kernel, findings: Findings, line: SourceLine | None = None) -> None:
+        self.kernel, self.findings, self._fixed_line = kernel, findings, line
+        self.tree = kernel.source.tree
+        self.node: ast.AST = self.tree
+        self.statement: ast.AST = self.tree
+        self.facts: Facts = {}
+        self.reachable = True
+        self.doubt = Doubt.NONE
+        """The doubt over which threads come here at all."""
+        self.cost = self._charged = Cost(self.line)
+        self.loops: list[Loop] = []
+        self.exit: Junction | None = None
+        """Where a device function's returns meet. A kernel has none."""
+        self.return_type: Type | None = None
+
+    @property
+    def line(self) -> SourceLine:
+        return self._fixed_line or self.kernel.source.line(self.node)
+
+    def refuse(self, message: str) -> NoReturn:
+        name = self.findings.compiling[0].name
+        raise KernelError(f"{name} cannot be compiled. {message}\n  {self.line}")
+
+    def unsupported(self, construct: str, cure: str = "") -> NoReturn:
+        cure = cure or "docs/kernels.md lists what a kernel can use."
+        self.refuse(f"A kernel cannot use {construct}. {cure}")
+
+    @contextmanager
+    def at(self, node: ast.AST) -> Iterator[None]:
+        """Point errors and sites at `node`."""
+        outer, self.node = self.node, node
+        yield
+        self.node = outer
+
+    @contextmanager
+    def costing(self, cost: Cost) -> Iterator[Cost]:
+        """Charge what is compiled in this block to `cost`."""
+        outer = self.cost, self._charged
+        self.cost = self._charged = cost
+        yield cost
+        self.cost, self._charged = outer
+
+    @contextmanager
+    def under(self, doubt: Doubt, *, lasting: bool = False) -> Iterator[None]:
+        """Compile code that runs only if a test holds. After a jump, its doubt is `lasting`."""
+        outer, self.doubt = self.doubt, max(self.doubt, doubt)
+        yield
+        if not lasting:
+            self.doubt = outer
+
+    def expression(self, node: ast.expr) -> Code:
+        charged = self._charged
+        if self.loops and syntax.is_invariant(node, self.loops[-1].changing):
+            self._charged = self.loops[-1].before
+        with self.at(node):
+            code = compile_expression(node, self)
+        self._charged = charged
+        return code
+
+    def block(self, nodes: list[ast.stmt]) -> Run:
+        steps = []
+        for node in nodes:
+            if self.reachable:
+                self.statement = node
+                with self.at(node), self.costing(Cost(self.line)) as cost:
+                    steps.append((cost, compile_statement(node, self)))
+
+        def run(machine: Machine) -> None:
+            for cost, step in steps:
+                machine.spend(cost)
+                step(machine)
+                if not machine.running:
+                    return
+
+        return run
+
+    def charge(self, unit: np.dtype | str, count: float = 1, *, steps: int = 1) -> None:
+        """Count `count` instructions on numbers of a type, or "special" ones."""
+        if isinstance(unit, np.dtype):
+            wide = unit.char in "dD"
+            unit = "integer" if unit.kind in "biu" else "float64" if wide else "float32"
+        setattr(self._charged, f"{unit}_ops", getattr(self._charged, f"{unit}_ops") + count)
+        self.cost.steps += steps
+
+    def site(self, *depends_on: Code, **details: Any) -> Site:
+        return Site(self.line, max([self.doubt, *(code.doubt for code in depends_on)]), **details)
+
+    def define(self, name: str, code: Code) -> None:
+        self.facts[name] = Fact(code.type, max(code.doubt, self.doubt), code.constant)
+
+    @staticmethod
+    def once(code: Code) -> tuple[Code, Code]:
+        """Code that works `code` out and keeps its value, and code that gives the value again."""
+        if code.constant is not None:
+            return code, code
+        key = object()
+
+        def keep(machine: Machine) -> Value:
+            machine.variables[key] = value = code.run(machine)
+            return value
+
+        return replace(code, run=keep), replace(code, run=lambda machine: machine.variables[key])
+
+    def number(self, code: Code, kinds: str = "biufc", what: str = "This") -> np.dtype:
+        """The type of `code`, which must be a number of one of these kinds."""
+        if not is_number(code.type, kinds):
+            wanted = (
+                "a number" if "c" in kinds else "a real number" if "f" in kinds else "an integer"
+            )
+            cure = ""
+            if hasattr(code.type, "roots"):
+                cure = " A thread works on one item at a time: index the array, or loop over it."
+            elif is_number(code.type, "f"):
+                cure = " Use // to divide integers, or convert with int()."
+            self.refuse(f"{what} needs {wanted}, but is given {code.type}.{cure}")
+        return code.type
+
+    def convert(self, code: Code, target: Type) -> Code:
+        if isinstance(target, np.dtype):
+            self.number(code, "biufc" if target.kind in "bc" else "biuf", f"Making {target}")
+        step = converter(code.type, target)
+        if step is None:
+            return replace(code, type=target)
+        if code.constant is not None and is_number(code.type):
+            value = step(code.type.type(code.constant))
+            return Code(target, lambda machine: value, code.doubt, value)
+        # Widening an integer is all but free on a GPU. Other conversions share the special unit.
+        free = not is_number(target, "fc") and not is_number(code.type, "fc")
+        self.charge("special", 0 if free else 1)
+        return apply(step, target, code)
+
+    def truth(self, code: Code) -> Code:
+        if isinstance(code.type, Static):
+            known = np.bool_(bool(code.type.value))
+            return Code(BOOL, lambda machine: known, constant=known)
+        self.number(code, what="A test")
+        return self.convert(code, BOOL)
+
+    def junction(self, node: ast.stmt, *, repeats: bool = False) -> Junction:
+        """Where paths meet after `node` or, if it `repeats`, at its top."""
+        outermost = self.loops[0].node if self.loops else node if repeats else None
+        return Junction(syntax.names_read_after(self.tree, node, outermost))

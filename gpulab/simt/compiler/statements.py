@@ -1,0 +1,228 @@
+"""Assignments, branches and returns."""
+
+import ast
+from dataclasses import replace
+
+import numpy as np
+
+from gpulab.simt.compiler import operators, syntax
+from gpulab.simt.compiler.constants import constant, pack
+from gpulab.simt.compiler.flow import Edge, Junction
+from gpulab.simt.compiler.functions import RESULT, call_helper
+from gpulab.simt.compiler.scope import Code, Run, Scope, compile_statement, perform, static
+from gpulab.simt.compiler.subscripts import Item, part_of, subscript, tuple_items, value_of
+from gpulab.simt.compiler.types import NONE, ArrayType, TupleType
+from gpulab.simt.library import helpers
+from gpulab.simt.runtime import views
+from gpulab.simt.runtime.machine import Machine
+
+JUMPS = (ast.Return, ast.Break, ast.Continue, ast.Raise)
+
+
+def nothing(machine: Machine) -> None:
+    """The code for `pass`."""
+
+
+def in_order(*steps: Run) -> Run:
+    if len(steps) == 1:
+        return steps[0]
+
+    def run(machine: Machine) -> None:
+        for step in steps:
+            step(machine)
+
+    return run
+
+
+@compile_statement.register
+def _pass(node: ast.Pass, scope: Scope) -> Run:
+    return nothing
+
+
+@compile_statement.register
+def _expression(node: ast.Expr, scope: Scope) -> Run:
+    return scope.expression(node.value).run
+
+
+@compile_statement.register
+def _assign(node: ast.Assign, scope: Scope) -> Run:
+    value = scope.expression(node.value)
+    if len(node.targets) == 1:
+        return assign(scope, node.targets[0], value)
+    keep, kept = scope.once(value)
+    return in_order(keep.run, *(assign(scope, target, kept) for target in node.targets))
+
+
+@compile_statement.register
+def _annotated(node: ast.AnnAssign, scope: Scope) -> Run:
+    return assign(scope, node.target, scope.expression(node.value)) if node.value else nothing
+
+
+def assign(scope: Scope, target: ast.expr, value: Code) -> Run:
+    if isinstance(target, ast.Name):
+        name, compute = target.id, value.run
+        scope.define(name, value)
+
+        def run(machine: Machine) -> None:
+            machine.variables[name] = compute(machine)
+
+        return run
+    if isinstance(target, ast.Tuple | ast.List):
+        keep, kept = scope.once(pack(_unpack(scope, value, len(target.elts))))
+        pairs = zip(target.elts, tuple_items(scope, replace(kept, constant=None)), strict=True)
+        return in_order(keep.run, *(assign(scope, part, item) for part, item in pairs))
+    if not isinstance(target, ast.Subscript | ast.Attribute):
+        scope.unsupported(syntax.describe(target))
+    keep, kept = scope.once(value)
+    return in_order(keep.run, _put(scope, _place(scope, target), kept, ast.unparse(target)))
+
+
+def _unpack(scope: Scope, value: Code, count: int) -> list[Code]:
+    if isinstance(value.type, ArrayType) and value.type.ndim:
+        keep, kept = scope.once(value)
+        rows = [
+            subscript(scope, kept if n else keep, [constant(scope, n)], "the unpacked array")
+            for n in range(count)
+        ]
+        return [value_of(scope, row) for row in rows]
+    if not isinstance(value.type, TupleType) or len(value.type.items) != count:
+        scope.refuse(f"This unpacks {count} values from {value.type}.")
+    return tuple_items(scope, value)
+
+
+def _place(scope: Scope, target: ast.Subscript | ast.Attribute) -> Code | Item:
+    whole = scope.expression(target.value)
+    if not isinstance(whole.type, ArrayType):
+        scope.refuse(f"{ast.unparse(target.value)} is {whole.type}, which cannot be changed.")
+    return part_of(scope, whole, target)
+
+
+def _put(scope: Scope, place: Code | Item, value: Code, text: str) -> Run:
+    if isinstance(place, Item):
+        return place.store(scope, value).run
+    if not isinstance(place.type, ArrayType):
+        scope.refuse(f"{text} cannot be assigned to.")
+    if not place.type.ndim:
+        return _copy_record(scope, place, value, text)
+    if isinstance(value.type, ArrayType):
+        scope.refuse("Numba cannot assign one array to another in a kernel. Copy it in a loop.")
+    helper = helpers.fill_from if isinstance(value.type, TupleType) else helpers.fill
+    return call_helper(scope, helper, place, value).run
+
+
+def _copy_record(scope: Scope, target: Code, source: Code, text: str) -> Run:
+    record = target.type.item
+    if not isinstance(source.type, ArrayType) or (source.type.item, source.type.ndim) != (
+        record,
+        0,
+    ):
+        scope.refuse(f"{text} is a record, and cannot be given {source.type}. Set each field.")
+    keep, kept = scope.once(target)
+    steps = [keep.run]
+    for name in record.names:
+        into, out_of = (subscript(scope, side, [static(name)], text) for side in (kept, source))
+        for place in np.ndindex(record[name].shape):
+            keys = [constant(scope, number) for number in place]
+            to, value = (
+                subscript(scope, side, keys, text) if keys and isinstance(side, Code) else side
+                for side in (into, out_of)
+            )
+            steps.append(_put(scope, to, value_of(scope, value), text))
+    return in_order(*steps)
+
+
+@compile_statement.register
+def _update(node: ast.AugAssign, scope: Scope) -> Run:
+    def combined(old: Code) -> Code:
+        return operators.binary(scope, type(node.op), old, scope.expression(node.value))
+
+    if isinstance(node.target, ast.Name):
+        return assign(scope, node.target, combined(scope.expression(node.target)))
+    place = _place(scope, node.target)
+    if not isinstance(place, Item):
+        scope.refuse(f"{ast.unparse(node.target)} is {place.type}. Update one item at a time.")
+    (keep_array, array), (keep_indices, indices) = map(scope.once, (place.array, place.indices))
+    place = replace(place, array=array, indices=indices)
+    update = place.store(scope, combined(place.load(scope)))
+    return in_order(keep_array.run, keep_indices.run, update.run)
+
+
+@compile_statement.register
+def _if(node: ast.If, scope: Scope) -> Run:
+    test = scope.truth(scope.expression(node.test))
+    if test.constant is not None:
+        return scope.block(node.body if test.constant else node.orelse)
+    scope.charge("integer", steps=10)
+    after, before = scope.junction(node), scope.facts
+    branches = []
+    with scope.under(test.doubt, lasting=syntax.contains([node], *JUMPS)):
+        for body in (node.body, node.orelse):
+            scope.facts, scope.reachable = dict(before), True
+            branches.append((scope.block(body), leave(scope, after)))
+    arrive(scope, after)
+    # Threads that return must do so first, or a barrier in the other branch would miss them.
+    backward = branches[1][1] is None
+
+    def run(machine: Machine) -> None:
+        variables = machine.variables
+        paths = list(zip(machine.lanes.split(test.run(machine)), branches, strict=True))
+        for lanes, (body, edge) in paths[::-1] if backward else paths:
+            if lanes:
+                machine.lanes, machine.variables, machine.running = lanes, dict(variables), True
+                body(machine)
+                if edge:
+                    edge.take(machine)
+        after.resume(machine)
+
+    return run
+
+
+def leave(scope: Scope, junction: Junction) -> Edge | None:
+    """End the path being compiled at `junction`, unless a jump has ended it already."""
+    reachable, scope.reachable = scope.reachable, False
+    return junction.edge(scope.facts) if reachable else None
+
+
+def arrive(scope: Scope, junction: Junction) -> None:
+    """Go on compiling from `junction`."""
+    scope.facts, scope.reachable = junction.close(), bool(junction.edges)
+
+
+@compile_statement.register
+def _return(node: ast.Return, scope: Scope) -> Run:
+    value = scope.expression(node.value) if node.value else static(None)
+    scope.reachable = False
+    if scope.exit is None:
+        if value.type != NONE:
+            scope.refuse("A kernel cannot return a value. Write it to an array that is passed in.")
+        return in_order(value.run, _exit)
+    if value.type == NONE:
+        return in_order(value.run, scope.exit.edge({}).take)
+    parameters = [parameter.arg for parameter in scope.tree.args.args]
+    is_array = isinstance(value.type, ArrayType) and value.type.ndim
+    if is_array and getattr(node.value, "id", None) not in parameters:
+        scope.refuse("A device function can return an array only if it was passed in, whole.")
+    if scope.return_type is not None:
+        value = scope.convert(value, scope.return_type)
+    keep = assign(scope, ast.Name(RESULT), replace(value, constant=None))
+    return in_order(keep, scope.exit.edge(scope.facts).take)
+
+
+def _exit(machine: Machine) -> None:
+    machine.exited = machine.exited | machine.lanes.active
+    machine.running = False
+
+
+@compile_statement.register(ast.Assert)
+@compile_statement.register(ast.Raise)
+def _check(node: ast.Assert | ast.Raise, scope: Scope) -> Run:
+    if isinstance(node, ast.Assert):
+        holds, message = scope.truth(scope.expression(node.test)), "fails an assert."
+    else:
+        holds, message = operators.known(False), "raises an exception."
+    site = scope.site(holds)
+    message += " A GPU reports that only under @cuda.jit(debug=True, opt=False)."
+    check = perform(lambda machine, ok: views.require(machine, site, ok, message), NONE, holds)
+    if isinstance(node, ast.Assert):
+        return check.run
+    return in_order(check.run, _return(ast.Return(None), scope))

@@ -1,0 +1,237 @@
+"""Subscripts and attributes: the parts of arrays, records, tuples and complex numbers."""
+
+import ast
+import functools
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gpulab.simt.compiler.constants import constant, pack, static_attribute
+from gpulab.simt.compiler.scope import Code, Scope, apply, compile_expression, perform, static
+from gpulab.simt.compiler.types import (
+    INT64,
+    NONE,
+    UINT64,
+    ArrayType,
+    Static,
+    TupleType,
+    Type,
+    unify,
+)
+from gpulab.simt.runtime import access, views
+from gpulab.simt.runtime.lanes import Value, varies
+from gpulab.simt.runtime.machine import Machine
+from gpulab.simt.runtime.memory import Kind
+from gpulab.simt.runtime.sites import Doubt, Site
+from gpulab.simt.runtime.values import View, blend
+
+_SLICE = Static(slice)
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One number in memory, which may be loaded, stored or updated."""
+
+    array: Code
+    indices: Code
+    text: str
+    from_end: bool = False
+
+    def site(self, scope: Scope, kind: Kind) -> Site:
+        """Note an access of this kind, and what working out its address costs."""
+        array: ArrayType = self.array.type
+        if kind != "load" and "constant" in array.roots:
+            scope.refuse(
+                f"{self.text} is in constant memory, as every global array is, and a kernel "
+                "cannot write there. Pass it as an argument."
+            )
+        for root in array.roots:
+            scope.findings.uses[root].add(kind)
+        # Numba moves each half of a complex number, and each byte of a packed field, by itself.
+        pieces = array.item.itemsize if array.packed else 2 if array.item.kind == "c" else 1
+        scope.charge("integer", 1 + 3 * array.ndim, steps=12 if kind == "load" else 40)
+        details = {"text": self.text, "kind": kind, "pieces": pieces, "from_end": self.from_end}
+        return scope.site(self.array, self.indices, **details)
+
+    def load(self, scope: Scope) -> Code:
+        site = self.site(scope, "load")
+        code = on_view(site, access.load, self.array.type.item, self.array, self.indices)
+        return replace(code, doubt=Doubt.DATA)
+
+    def store(self, scope: Scope, value: Code) -> Code:
+        value = scope.convert(value, self.array.type.item)
+        site = self.site(scope, "store")
+        return on_view(site, access.store, NONE, self.array, self.indices, value)
+
+
+def on_view(site: Site, action: Callable[..., Value], result: Type, *operands: Code) -> Code:
+    """Code that calls `action(machine, site, view, ...)` with the values of `operands`."""
+
+    def run(machine: Machine, view: Value, *values: Value) -> Value:
+        if type(view) is View:
+            return action(machine, site, view, *values)
+        return machine.with_view(view, lambda one: action(machine, site, one, *values))
+
+    return perform(run, result, *operands)
+
+
+def about(array: Code, question: Callable[[View], Value], result: Type) -> Code:
+    """Code for something that a view can tell without touching memory."""
+    return perform(lambda machine, view: machine.with_view(view, question), result, array)
+
+
+@compile_expression.register(ast.Subscript)
+@compile_expression.register(ast.Attribute)
+def _part(node: ast.Subscript | ast.Attribute, scope: Scope) -> Code:
+    return value_of(scope, part_of(scope, scope.expression(node.value), node))
+
+
+def value_of(scope: Scope, part: Code | Item) -> Code:
+    return part.load(scope) if isinstance(part, Item) else part
+
+
+def part_of(scope: Scope, whole: Code, node: ast.Subscript | ast.Attribute) -> Code | Item:
+    """What `node` picks out of `whole`, not yet loaded if it is a number in memory."""
+    text = ast.unparse(node.value)
+    if isinstance(node, ast.Attribute):
+        return _attribute(scope, whole, node.attr, text)
+    keys = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    codes = [_key(scope, key) for key in keys]
+    if len(codes) == 1 and isinstance(codes[0].type, TupleType):
+        codes = tuple_items(scope, codes[0])
+    return subscript(scope, whole, codes, text)
+
+
+def _key(scope: Scope, node: ast.expr) -> Code:
+    if not isinstance(node, ast.Slice):
+        return scope.expression(node)
+    parts = [
+        scope.expression(p) if p else static(None) for p in (node.lower, node.upper, node.step)
+    ]
+    bounds = [p if p.type == NONE else scope.convert(index(scope, p), INT64) for p in parts]
+    fixed = all(part.type == NONE or part.constant is not None for part in parts)
+    literal = slice(*(part.constant for part in parts)) if fixed else None
+    return replace(apply(slice, _SLICE, *bounds), constant=literal)
+
+
+def index(scope: Scope, code: Code) -> Code:
+    kind = scope.number(code, "iu", "An index")
+    return scope.convert(code, UINT64 if kind == UINT64 else INT64)
+
+
+def subscript(scope: Scope, whole: Code, keys: list[Code], text: str) -> Code | Item:
+    if isinstance(whole.type, TupleType) and len(keys) == 1:
+        return _tuple_item(scope, whole, keys[0], text)
+    if not isinstance(whole.type, ArrayType):
+        scope.refuse(f"{text} is {whole.type}, which cannot be indexed in this way.")
+    array = whole.type
+    if keys and isinstance(keys[0].type, Static) and isinstance(keys[0].type.value, str):
+        return _field(scope, whole, keys[0].type.value, text)
+    keys = _without_ellipsis(keys, array.ndim)
+    if len(keys) > array.ndim:
+        scope.refuse(f"{text} is a {array}, which cannot take {len(keys)} indices.")
+    from_end = any(isinstance(key.constant, int) and key.constant < 0 for key in keys)
+    codes = pack([key if key.type == _SLICE else index(scope, key) for key in keys])
+    ndim = array.ndim - sum(key.type != _SLICE for key in keys)
+    if ndim == 0 and not array.item.names:
+        return Item(whole, codes, text, from_end)
+    scope.charge("integer", 3 * len(keys), steps=10 * len(keys))
+    site = scope.site(whole, codes, text=text, from_end=from_end)
+    return on_view(site, views.select, replace(array, ndim=ndim), whole, codes)
+
+
+def _without_ellipsis(keys: list[Code], ndim: int) -> list[Code]:
+    for position, key in enumerate(keys):
+        if key.type == Static(...):
+            everything = Code(_SLICE, lambda machine: slice(None))
+            return keys[:position] + [everything] * (ndim - len(keys) + 1) + keys[position + 1 :]
+    return keys
+
+
+def _field(scope: Scope, whole: Code, name: str, text: str) -> Code | Item:
+    record: ArrayType = whole.type
+    if name not in (record.item.names or ()):
+        fields = f" Its fields are {', '.join(record.item.names)}." if record.item.names else ""
+        scope.refuse(f"{text} is a {record}, and a kernel cannot take {name} from it.{fields}")
+    item = record.item[name]
+    packed = not record.item.isalignedstruct
+    kind = ArrayType(item.base, record.ndim + item.ndim, record.roots, packed)
+    code = about(whole, lambda view: views.field(view, name), kind)
+    return code if kind.ndim or item.names else Item(code, pack([]), f"{text}.{name}")
+
+
+def tuple_items(scope: Scope, whole: Code) -> list[Code]:
+    """Code for each item. The first works the tuple out, so run them in order."""
+    keep, kept = scope.once(whole)
+    return [_fixed_item(kept if n else keep, n) for n in range(len(whole.type.items))]
+
+
+def _fixed_item(whole: Code, key: Any) -> Code:
+    kind = whole.type.items[key]
+    code = apply(operator.itemgetter(key), TupleType(kind) if type(key) is slice else kind, whole)
+    return replace(code, constant=whole.constant and whole.constant[key])
+
+
+def _tuple_item(scope: Scope, whole: Code, key: Code, text: str) -> Code:
+    items = whole.type.items
+    if isinstance(key.constant, slice):
+        return _fixed_item(whole, key.constant)
+    key = index(scope, key)
+    if key.constant is not None:
+        if not -len(items) <= key.constant < len(items):
+            scope.refuse(f"{text} has {len(items)} items, so it has no item {key.constant}.")
+        return _fixed_item(whole, int(key.constant))
+    shapes = {replace(i, roots=frozenset()) if isinstance(i, ArrayType) else i for i in items}
+    if len(shapes) != 1:
+        scope.refuse(f"{text} is a {whole.type}. To index or loop over it, give it one type.")
+    site = scope.site(key)
+    scope.charge("integer", len(items), steps=len(items))
+
+    def pick(machine: Machine, values: tuple[Value, ...], position: Value) -> Value:
+        inside = (position >= -len(values)) & (position < len(values))
+        views.require(machine, site, inside, f"indexes past the {len(values)} items of {text}.")
+        position = position % len(values)
+        if not varies(position):
+            return values[position]
+        value = values[0]
+        for number in range(1, len(values)):
+            value = blend(position == number, values[number], value)
+        return value
+
+    return perform(pick, functools.reduce(unify, items), whole, key)
+
+
+def _attribute(scope: Scope, whole: Code, name: str, text: str) -> Code | Item:
+    match whole.type:
+        case Static(owner):
+            return static_attribute(scope, owner, name)
+        case TupleType(names=names) if name in names:
+            return _fixed_item(whole, names.index(name))
+        case np.dtype() as kind if name in ("real", "imag"):
+            return apply(operator.attrgetter(name), kind.type(0).real.dtype, whole)
+        case ArrayType() as array:
+            is_field = name in (array.item.names or ()) and not array.ndim
+            code = None if is_field else _array_attribute(scope, whole, name)
+            return code or _field(scope, whole, name, text)
+    scope.refuse(f"{text} is {whole.type}, which has no attribute {name} in a kernel.")
+
+
+def _array_attribute(scope: Scope, array: Code, name: str) -> Code | None:
+    kind: ArrayType = array.type
+    sizes = TupleType((INT64,) * kind.ndim)
+    one, item_bytes = np.int64(1), np.int64(kind.item.itemsize)
+    questions: dict[str, tuple[Callable[[View], Value], Type]] = {
+        "shape": (lambda v: v.shape, sizes),
+        "strides": (lambda v: tuple(s * v.array.memory.cell_bytes for s in v.strides), sizes),
+        "size": (lambda v: math.prod(v.shape, start=one), INT64),
+        "nbytes": (lambda v: math.prod(v.shape, start=item_bytes), INT64),
+        "T": (lambda v: replace(v, shape=v.shape[::-1], strides=v.strides[::-1]), kind),
+    }
+    if name in questions:
+        return about(array, *questions[name])
+    facts = {"ndim": kind.ndim, "itemsize": item_bytes, "dtype": kind.item}
+    return constant(scope, facts[name]) if name in facts else None

@@ -1,0 +1,111 @@
+"""Questions about a syntax tree that need no types."""
+
+import ast
+from collections.abc import Iterable
+from typing import NamedTuple
+
+_CONSTRUCTS = {
+    "List": "a list (use a tuple, or cuda.local.array)",
+    "ListComp": "a list comprehension (fill a cuda.local.array in a loop)",
+    "GeneratorExp": "a generator expression (write the loop out)",
+    "Dict": "a dict",
+    "DictComp": "a dict",
+    "Set": "a set",
+    "SetComp": "a set",
+    "JoinedStr": "an f-string (give print each piece as an argument)",
+    "Lambda": "a lambda (make it a device function, outside the kernel)",
+    "FunctionDef": "an inner def (make it a device function, outside the kernel)",
+    "ClassDef": "a class",
+    "Import": "import (import above the kernel)",
+    "ImportFrom": "import (import above the kernel)",
+    "Global": "global (pass an array, and write to that)",
+    "Nonlocal": "nonlocal (pass an array, and write to that)",
+    "Delete": "del",
+    "Starred": "* to unpack",
+    "YieldFrom": "yield",
+}
+
+
+def describe(node: ast.AST) -> str:
+    name = type(node).__name__
+    return _CONSTRUCTS.get(name, name.lower())
+
+
+def _names(nodes: Iterable[ast.AST], context: type[ast.expr_context]) -> list[ast.Name]:
+    found = (part for node in nodes for part in ast.walk(node))
+    return [part for part in found if isinstance(part, ast.Name) and isinstance(part.ctx, context)]
+
+
+def names_assigned(*nodes: ast.AST) -> set[str]:
+    return {name.id for name in _names(nodes, ast.Store)}
+
+
+def names_read(*nodes: ast.AST) -> set[str]:
+    return {name.id for name in _reads(nodes)}
+
+
+def _reads(nodes: Iterable[ast.AST]) -> list[ast.Name]:
+    parts = [part for node in nodes for part in ast.walk(node)]
+    updated = [part.target for part in parts if isinstance(part, ast.AugAssign)]
+    return _names(nodes, ast.Load) + [name for name in updated if isinstance(name, ast.Name)]
+
+
+def names_read_after(function: ast.AST, node: ast.stmt, loop: ast.AST | None) -> set[str]:
+    """The names that may be read once `node` has run, given the outermost loop around it."""
+    end = node.end_lineno or 0, node.end_col_offset or 0
+    later = {name.id for name in _reads([function]) if (name.lineno, name.col_offset) >= end}
+    return later | names_read(loop) if loop else later
+
+
+def is_set_afresh(name: str, loop: ast.AST) -> bool:
+    """Whether `loop` gives `name` a value that does not depend on its last one."""
+    return any(
+        name in names_assigned(*part.targets) and name not in names_read(part.value)
+        for part in ast.walk(loop)
+        if isinstance(part, ast.Assign)
+    )
+
+
+def contains(nodes: Iterable[ast.AST], *kinds: type[ast.AST]) -> bool:
+    return any(isinstance(part, kinds) for node in nodes for part in ast.walk(node))
+
+
+def is_invariant(node: ast.expr, changing: set[str]) -> bool:
+    """Whether a compiler could work `node` out once, before a loop that assigns `changing`."""
+    return not names_read(node) & changing and not contains([node], ast.Subscript)
+
+
+def is_literal(node: ast.expr) -> bool:
+    """Whether `node` is arithmetic on written-out numbers, which Python itself folds."""
+    if isinstance(node, ast.BinOp):
+        return is_literal(node.left) and is_literal(node.right)
+    if isinstance(node, ast.UnaryOp):
+        return is_literal(node.operand)
+    return isinstance(node, ast.Constant) and isinstance(node.value, int | float | complex)
+
+
+def as_tuple(node: ast.expr) -> ast.expr:
+    """After `in`, Python compiles a written-out list of constants as a tuple."""
+    if isinstance(node, ast.List) and all(map(is_literal, node.elts)):
+        return ast.copy_location(ast.Tuple(node.elts, ast.Load()), node)
+    return node
+
+
+class LoopCounter(NamedTuple):
+    name: str
+    bound: ast.expr
+    step: ast.expr
+
+
+def loop_counter(loop: ast.While) -> LoopCounter | None:
+    """The parts of `while name < bound: ...; name += step`, if nothing else can end the loop."""
+    match loop.test, loop.body[-1]:
+        case (
+            ast.Compare(ast.Name(name), [ast.Lt()], [bound]),
+            ast.AugAssign(ast.Name(updated), ast.Add(), step),
+        ) if name == updated and name not in names_assigned(*loop.body[:-1]):
+            steady = not names_read(bound, step) & names_assigned(loop)
+            jumps = contains(loop.body, ast.Break, ast.Continue, ast.Return, ast.Raise)
+            if steady and not jumps:
+                return LoopCounter(name, bound, step)
+    return None

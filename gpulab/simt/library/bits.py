@@ -1,0 +1,72 @@
+"""Single instructions that CUDA offers by name."""
+
+import numpy as np
+
+from gpulab.simt.compiler.operators import flag_widening
+from gpulab.simt.compiler.scope import Code, Scope, apply
+from gpulab.simt.compiler.types import FLOAT32, FLOAT64, UINT32, UINT64
+from gpulab.simt.library.table import provides
+from gpulab.simt.runtime.lanes import Value
+from gpulab.simt.runtime.values import where
+
+
+def _unsigned(value: Value) -> Value:
+    return value.view(f"u{value.itemsize}")
+
+
+def _bit_length(value: Value) -> Value:
+    bits = _unsigned(value)
+    for shift in (1, 2, 4, 8, 16, 32):
+        bits = bits | bits >> shift
+    return np.bitwise_count(bits)
+
+
+def _integer(scope: Scope, x: Code, name: str) -> np.dtype:
+    scope.charge("integer", steps=10)
+    return scope.number(x, "iu", f"cuda.{name}")
+
+
+@provides("cuda.popc")
+def _popc(scope: Scope, x: Code) -> Code:
+    kind = _integer(scope, x, "popc")
+    return apply(lambda value: np.bitwise_count(_unsigned(value)).astype(kind), kind, x)
+
+
+@provides("cuda.clz")
+def _clz(scope: Scope, x: Code) -> Code:
+    kind = _integer(scope, x, "clz")
+    return apply(lambda value: (8 * kind.itemsize - _bit_length(value)).astype(kind), kind, x)
+
+
+@provides("cuda.ffs")
+def _ffs(scope: Scope, x: Code) -> Code:
+    _integer(scope, x, "ffs")
+    return apply(lambda value: _bit_length(value & -value).astype(UINT32), UINT32, x)
+
+
+@provides("cuda.brev")
+def _brev(scope: Scope, x: Code) -> Code:
+    kind = UINT64 if _integer(scope, x, "brev") == UINT64 else UINT32
+    width = 8 * kind.itemsize
+
+    def reverse(value: Value) -> Value:
+        return sum((value >> bit & 1) << (width - 1 - bit) for bit in range(width))
+
+    return apply(reverse, kind, scope.convert(x, kind))
+
+
+@provides("cuda.fma")
+def _fma(scope: Scope, a: Code, b: Code, c: Code) -> Code:
+    kind = np.result_type(FLOAT32, *(scope.number(x, "biuf", "cuda.fma") for x in (a, b, c)))
+    flag_widening(scope, kind, a, b, c)
+    scope.charge(kind, steps=5)
+    operands = (scope.convert(x, kind) for x in (a, b, c))
+    return apply(lambda x, y, z: (x.astype(FLOAT64) * y + z).astype(kind), kind, *operands)
+
+
+@provides("cuda.selp")
+def _selp(scope: Scope, test: Code, a: Code, b: Code) -> Code:
+    if scope.number(a, "iuf", "cuda.selp") != scope.number(b, "iuf", "cuda.selp"):
+        scope.refuse(f"cuda.selp picks between values of one type, not {a.type} and {b.type}.")
+    scope.charge("integer", steps=3)
+    return apply(where, a.type, scope.truth(test), a, b)

@@ -1,0 +1,103 @@
+"""Loads and stores. One subscript is one vector of addresses, checked and counted as a whole."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpulab.simt.runtime.lanes import Value, varies
+from gpulab.simt.runtime.machine import Machine
+from gpulab.simt.runtime.races import Collision
+from gpulab.simt.runtime.sites import Site
+from gpulab.simt.runtime.values import View, where
+
+
+def load(machine: Machine, site: Site, view: View, indices: Sequence[Value]) -> Value:
+    cells = locate(machine, site, view, indices)
+    if cells is None:
+        return view.item.type(0)
+    return machine.lanes.widen(view.array.memory.items(view.item)[cells])
+
+
+def store(machine: Machine, site: Site, view: View, indices: Sequence[Value], value: Value) -> None:
+    cells = locate(machine, site, view, indices)
+    memory, lanes = view.array.memory, machine.lanes
+    if cells is None or (machine.dry_run and memory.space == "global"):
+        return
+    value = lanes.narrow(value)
+    if varies(value):
+        cells, value = lanes.each(cells), lanes.each(value)
+    memory.items(view.item)[cells] = value
+
+
+def locate(machine: Machine, site: Site, view: View, indices: Sequence[Value]) -> Value | None:
+    """The narrowed cells that an access touches, or None if a dry run's guess finds none."""
+    lanes, memory = machine.lanes, view.array.memory
+    cells = lanes.narrow(view.offset)
+    for axis, index in enumerate(indices):
+        index = within_bounds(machine, site, view, axis, index)
+        stride = lanes.narrow(view.strides[axis])
+        if varies(stride) or stride != 1:
+            index = index * stride
+        cells = cells + index if varies(cells) or cells else index
+    width = view.item.itemsize // memory.cell_bytes
+    if not machine.knows(site):
+        if memory.cells < width:
+            return None
+        cells = np.clip(cells, 0, memory.cells - width)
+    elif memory.space == "global":
+        if site.kind != "store":
+            view.array.read.add(cells, width)
+        if site.kind != "load":
+            view.array.written.add(cells, width)
+    if machine.counter:
+        machine.counter.access(site, view, lanes, lanes.each(cells), machine.times)
+    if machine.races and memory.kinds:
+        each = lanes.each(cells)
+        try:
+            for part in range(width):
+                machine.races.check(memory, site, lanes, each + part if part else each)
+        except Collision as collision:
+            item = _item_name(machine, site, indices, collision.entry)
+            message = collision.message.replace("{item}", item, 1)
+            raise collision.error(f"In {machine.name}, {message}") from None
+    return cells
+
+
+def within_bounds(machine: Machine, site: Site, view: View, axis: int, index: Value) -> Value:
+    """`index`, narrowed, with negative values counted from the end as Numba does."""
+    lanes = machine.lanes
+    index, size = lanes.narrow(index), lanes.narrow(view.shape[axis])
+    if not varies(size):
+        # Seen as unsigned, a negative index is huge: one pass finds both kinds of stray.
+        largest = index.view(np.uint64).max() if varies(index) else index
+        if 0 <= largest < size:
+            return index.view(np.int64) if index.dtype.kind == "u" else index
+    unsigned = index.dtype.kind == "u"
+    signed = index.astype(np.int64)
+    wrapped = signed if unsigned else where(signed < 0, signed + size, signed)
+    if (outside := (wrapped < 0) | (wrapped >= size)).any():
+        entry = int(lanes.each(outside).argmax())
+        along = f" along axis {axis}" if len(view.shape) > 1 else ""
+        machine.fault(
+            site,
+            f"uses index {lanes.each(index)[entry]}{along} of {site.text}, which is out of "
+            f"bounds: the size is {lanes.each(size)[entry]}. A GPU would touch other memory "
+            "without a word. Check how the index is made, or guard it with an if.",
+            entry,
+        )
+    elif not site.from_end and (negative := signed < 0).any():
+        entry = int(lanes.each(negative).argmax())
+        machine.flag(
+            "negative_index",
+            site,
+            f"uses index {lanes.each(index)[entry]} of {site.text}, which wraps round to "
+            f"{lanes.each(wrapped)[entry]}. If that is not meant, guard the lower edge too.",
+            entry,
+        )
+    return wrapped
+
+
+def _item_name(machine: Machine, site: Site, indices: Sequence[Value], entry: int) -> str:
+    lanes = machine.lanes
+    place = ", ".join(str(lanes.each(lanes.narrow(index))[entry]) for index in indices)
+    return f"{site.text}[{place}]" if place else site.text

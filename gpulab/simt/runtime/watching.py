@@ -1,0 +1,87 @@
+"""Follows one warp, and keeps the addresses of each of its accesses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpulab.lines import SourceLine
+from gpulab.simt.limits import WARP_THREADS
+from gpulab.simt.runtime import traffic
+from gpulab.simt.runtime.counting import Counter
+from gpulab.simt.runtime.lanes import Lanes
+from gpulab.simt.runtime.memory import Space
+from gpulab.simt.runtime.sites import Site
+from gpulab.simt.runtime.values import View
+
+_MOST_ACCESSES = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class WarpAccess:
+    """One request of one warp. `lanes`, `addresses`, `sectors` and `banks` go in step."""
+
+    line: SourceLine
+    array: str
+    space: Space
+    kind: str
+    """`load`, `store` or `atomic`."""
+    item_bytes: int
+    lanes: tuple[int, ...]
+    """The lanes that took part, from 0 to 31."""
+    addresses: tuple[int, ...]
+    """Bytes from the start of the array."""
+    cost: int
+    """Sectors in global memory, wavefronts in shared memory, or reads in constant memory."""
+
+    @property
+    def sectors(self) -> tuple[int, ...]:
+        return tuple(address // traffic.SECTOR_BYTES for address in self.addresses)
+
+    @property
+    def banks(self) -> tuple[int, ...]:
+        """The bank of each lane's first word."""
+        return tuple(address // traffic.BANK_BYTES % traffic.BANKS for address in self.addresses)
+
+    def __repr__(self) -> str:
+        return (
+            f"{self.line.place}: {self.space} {self.kind} of {self.array}, {len(self.lanes)} "
+            f"lanes, {self.cost} {traffic.UNITS[self.space]}, bytes {list(self.addresses)}"
+        )
+
+
+class Watched(Exception):
+    """There is no room for more accesses, so the rest of the launch need not run."""
+
+
+class Watcher(Counter):
+    def __init__(self, block: int, warp: int) -> None:
+        super().__init__()
+        self._block, self._warp = block, warp
+        self.accesses: list[WarpAccess] = []
+
+    def access(self, site: Site, view: View, lanes: Lanes, cells: np.ndarray, times: float) -> None:
+        space, rows = view.array.memory.space, np.flatnonzero(lanes.batch.blocks == self._block)
+        if space == "local" or not len(rows):
+            return
+        if space == "shared":
+            cells = cells - lanes.each(lanes.narrow(view.array.origin))
+        row = rows[0] * lanes.batch.block_warps + self._warp
+        ours = lanes.slots // WARP_THREADS == row
+        numbers = tuple((lanes.slots[ours] % WARP_THREADS).tolist())
+        for request in traffic.requests(site, view, lanes, cells) if numbers else ():
+            addresses = request.addresses[row, list(numbers)].tolist()
+            cost = int(request.costs()[row])
+            self.accesses.append(
+                WarpAccess(
+                    site.line,
+                    site.text,
+                    space,
+                    request.kind,
+                    request.item_bytes,
+                    numbers,
+                    tuple(addresses),
+                    cost,
+                )
+            )
+            if len(self.accesses) == _MOST_ACCESSES:
+                raise Watched
