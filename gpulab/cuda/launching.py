@@ -67,7 +67,12 @@ class Dispatcher(Kernel):
             if isinstance(value, tuple):
                 return tuple(map(on_device, value))
             if isinstance(value, np.ndarray):
-                borrowed.append((transfers.upload(device, value, stream), value))
+                if stream:
+                    raise KernelError(
+                        "Numba takes a NumPy array as a kernel's argument only in stream 0. "
+                        "Upload it first, with cuda.to_device(array, stream=stream)."
+                    )
+                borrowed.append((transfers.upload(device, value, 0), value))
                 return borrowed[-1][0]
             return raw_on(device, value) if is_cuda_array(value) else value
 
@@ -78,7 +83,7 @@ class Dispatcher(Kernel):
         device.launch(NumbaLaunch(self, grid, block, arguments, shared_bytes), queue)
         for array, host in borrowed:
             if host.flags.writeable:
-                transfers.download(device, array, host, stream)
+                transfers.download(device, array, host, 0)
 
 
 def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:

@@ -34,14 +34,24 @@ def adder(cuda):
 def numpy_arguments_go_there_and_back(cuda):
     x, y = ramp(1000), cuda.pinned_array(1000, "f4")
     y[:] = x
-    add, stream = adder(cuda), cuda.stream()
+    add = adder(cuda)
     add[4, 256](1, x)
-    add[4, 256, stream](1, x)
-    after_two = x.copy()
-    add[4, 256](1, y)
-    with stream.auto_synchronize():
-        add[4, 256, stream](2, y)
-    return [after_two, y], [ramp(1000) + 2, ramp(1000) + 3]
+    add[4, 256](2, y)
+    return [x, y], [ramp(1000) + 1, ramp(1000) + 2]
+
+
+@program
+def arrays_in_a_tuple_and_a_stream_that_waits_for_itself(cuda):
+    @cuda.jit
+    def subtract(pair):
+        pair[1][cuda.grid(1)] -= pair[0][cuda.grid(1)]
+
+    host = cuda.pinned_array(64, "f4")
+    with cuda.stream().auto_synchronize() as stream:
+        pair = cuda.to_device(ramp(64), stream=stream), cuda.to_device(3 * ramp(64), stream=stream)
+        subtract[2, 32, stream](pair)
+        pair[1].copy_to_host(host)
+    return [host], [2 * ramp(64)]
 
 
 @program
@@ -253,6 +263,7 @@ MISTAKES = {
     "1,024": lambda cuda: adder(cuda)[1, 2048](1, ramp(4)),
     "big-endian": lambda cuda: adder(cuda)[1, 4](1, cuda.to_device(ramp(4, dtype=">f4"))),
     "list": lambda cuda: adder(cuda)[1, 4](1, [1.0, 2.0]),
+    "only in stream 0": lambda cuda: adder(cuda)[1, 4, cuda.stream()](1, ramp(4)),
     "no time": lambda cuda: cuda.event().elapsed_time(cuda.event()),
 }
 """Things that Numba refuses, under words from gpulab's own refusal."""

@@ -1,5 +1,7 @@
 """Running a launch on the CPU, and finding which bytes it touched."""
 
+from functools import reduce
+from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +25,12 @@ def execute(launch: Launch, args: tuple[Any, ...], *, dry_run: bool) -> Effects:
     """Do what `launch` would do to `args`, its arguments in the virtual GPU's own memory."""
     if isinstance(launch, NumbaLaunch):
         outcome = simt.run(
-            launch.kernel, launch.grid, launch.block, _items(args), launch.shared_bytes, dry_run
+            launch.kernel,
+            launch.grid,
+            launch.block,
+            _items(args),
+            shared_bytes=launch.shared_bytes,
+            dry_run=dry_run,
         )
         touched = (_regions(args, runs) for runs in (outcome.reads, outcome.writes))
         return Effects(launch.name, outcome.work, *touched)
@@ -45,9 +52,11 @@ def _items(value: Any) -> Any:
     return value.items if isinstance(value, VirtualArray) else value
 
 
-def _regions(args: tuple[Any, ...], touched: dict[int, Runs]) -> tuple[Region, ...]:
-    return tuple(
-        region_of(args[position].allocation.id, args[position].offset, runs)
-        for position, runs in touched.items()
-        if isinstance(args[position], VirtualArray)
-    )
+def _regions(args: tuple[Any, ...], touched: dict[Any, Runs]) -> tuple[Region, ...]:
+    """`touched` is keyed by an argument's position, or by several for one inside a tuple."""
+    regions = []
+    for place, runs in touched.items():
+        array: Any = reduce(getitem, place if isinstance(place, tuple) else (place,), args)
+        if isinstance(array, VirtualArray):
+            regions.append(region_of(array.allocation.id, array.offset, runs))
+    return tuple(regions)
