@@ -109,8 +109,8 @@ def _convert(value: Any, kind: Any, place: str) -> Any:
             raise _wrong(value, place, "a section in braces")
     elif kind is not str:
         return _number(value, kind, place)
-    elif not isinstance(value, str):
-        raise _wrong(value, place, "text")
+    elif not (isinstance(value, str) and value.isprintable()):
+        raise _wrong(value, place, "plain text")
     return value
 
 
