@@ -53,6 +53,7 @@ class Bench:
         """A copy of `array` on the device."""
         target = self.device.allocate(array.shape, array.dtype)
         self.copy(target, np.ascontiguousarray(array))
+        self.device.synchronize()  # a pinned array is still being read when `copy` returns
         return target
 
     def copy(self, target: Any, source: Any) -> None:

@@ -17,7 +17,7 @@ from gpulab.units import KiB, MiB, Size
 
 _SPACE = Setting("space", ("global", "ldg", "constant", "texture", "shared", "constant_and_shared"))
 _CONSTANT_BYTES, _SHARED_BYTES = 64 * KiB, 48 * KiB
-_BLOCK_SIZE = 256
+_BLOCK_SIZE = 128
 _BLOCKS = 64 * MiB // (4 * TILE * VISITS)  # enough for their visits to cover the largest table
 _FILTER_ITEMS = 1 << 25
 _MOST_TAPS = 256

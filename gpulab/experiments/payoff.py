@@ -132,7 +132,7 @@ BREAK_EVEN = Experiment(
     settings=(
         Setting("memory", tuple(_PLACES)),
         Setting("steps", (1, 4, 16), (1, 256)),
-        Setting("items", powers_of_two(10, 24), (1, 1 << 28)),
+        Setting("items", powers_of_two(10, 23), (1, 1 << 28)),
     ),
     results={**TIMING, "numpy_seconds": "s", "speedup": "ratio"},
     measure=_measure_break_even,

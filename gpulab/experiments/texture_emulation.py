@@ -2,7 +2,9 @@
 
 import numpy as np
 
-_WEIGHT_STEPS = 256  # the unit keeps 8 bits of a coordinate's fraction
+# The unit works in fixed point. NVIDIA documents the weights' 8 bits; the rest fits the hardware.
+_WEIGHT_STEPS = 1 << 8
+_UNIT_STEPS = 1 << 21  # of a normalized coordinate, rounded down
 
 
 def emulate_fetch(
@@ -10,9 +12,9 @@ def emulate_fetch(
 ) -> np.ndarray:
     """`tex2D<float>` at each (x, y)."""
     height, width = image.shape
-    x, y = (x.astype(float), y.astype(float))
+    x, y = x.astype(float), y.astype(float)
     if normalized:
-        x, y = x * width, y * height
+        x, y = (np.floor(u * _UNIT_STEPS) / _UNIT_STEPS * n for u, n in [(x, width), (y, height)])
 
     def pixel(row: np.ndarray, column: np.ndarray) -> np.ndarray:
         value = image[_addressed(row, height, address), _addressed(column, width, address)]

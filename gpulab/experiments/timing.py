@@ -20,14 +20,14 @@ _SHORTEST_HOLD, _LONGEST_HOLD = 1 << 19, 1 << 29  # clock cycles: about 0.3 ms t
 SPIN = cuda_c("spin.cu", "spin")
 
 
-def repeat(sample: Callable[[], float], fewest: int = _FEWEST) -> Row:
+def repeat(sample: Callable[[], float], warm_up: Work | None = None) -> Row:
     """The median of many samples, after one to warm up. Slow work gets fewer of them.
 
     `spread` is the range of the middle half of the samples, as a fraction of the median.
     """
-    sample()
+    (warm_up or sample)()
     samples: list[float] = []
-    while len(samples) < fewest or (len(samples) < _MOST and sum(samples) < _BUDGET_SECONDS):
+    while len(samples) < _FEWEST or (len(samples) < _MOST and sum(samples) < _BUDGET_SECONDS):
         samples.append(sample())
     low, median, high = statistics.quantiles(samples, n=4, method="inclusive")
     return {"seconds": median, "spread": round((high - low) / median, 3)}
@@ -35,8 +35,8 @@ def repeat(sample: Callable[[], float], fewest: int = _FEWEST) -> Row:
 
 def kernel_time(bench: Bench, work: Work) -> Row:
     """The GPU's own time for the kernels that `work` queues, with their data out of the cache."""
-    work()  # compiles, which no hold would outlast
-    return repeat(lambda: kernel_sample(bench, work))
+    # The warm-up goes without a hold, since none would outlast the compiler.
+    return repeat(lambda: kernel_sample(bench, work), warm_up=work)
 
 
 def kernel_sample(bench: Bench, work: Work) -> float:
