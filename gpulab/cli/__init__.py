@@ -1,5 +1,6 @@
 """The `gpulab` command. A command imports what is slow only when it runs, so help comes at once."""
 
+import io
 import signal
 import sys
 import warnings
@@ -31,6 +32,8 @@ def gpulab() -> None:
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
     """Run a command and exit: 0 if it worked, 1 on a refusal, 2 on a mistake in its usage."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A file's name need not be in its encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     earlier = signal.signal(signal.SIGTERM, _terminate)
     try:
         with warnings.catch_warnings():
@@ -56,7 +59,7 @@ def _exit_status(args: Sequence[str] | None) -> int:
         command = error.ctx.command_path if error.ctx else "gpulab"
         _say("Error", f"{error.format_message()} See `{command} --help`.")
         return error.exit_code
-    except GpuLabError as error:
+    except (GpuLabError, OSError) as error:
         _say("Error", error)
         return 1
     except (click.Abort, KeyboardInterrupt, _Terminated) as stop:

@@ -76,6 +76,13 @@ def test_each_op_writes_its_file(run):
     np.testing.assert_allclose(np.load("fft.npy"), expected, atol=1)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a name must be text")
+def test_a_name_in_an_old_encoding(run):
+    name = os.fsdecode(b"caf\xe9.npy")
+    assert "wrote" in run(*on_data("--op", "copy", "--out", name)).out
+    assert np.array_equal(np.load(name), VALUES)
+
+
 def test_a_result_with_nowhere_to_go_says_so(run):
     assert "not kept: --out" in run(*on_data("--op", "copy")).out
 
