@@ -16,6 +16,8 @@ __all__ = [
     "GpuLabWarning",
     "KernelError",
     "RaceError",
+    "Result",
+    "Timeline",
     "cuda",
     "experiments",
     "inspect_kernel",
@@ -25,14 +27,18 @@ __all__ = [
     "trace",
     "use",
     "widgets",
+    "work_budget",
 ]
 
 _HOMES = {
+    "Result": "gpulab.engine.result",
+    "Timeline": "gpulab.timeline",
     "inspect_kernel": "gpulab.simt",
     "load": "gpulab.engine.api",
     "process": "gpulab.engine.api",
     "trace": "gpulab.devices.current",
     "use": "gpulab.devices.current",
+    "work_budget": "gpulab.simt",
 }
 
 

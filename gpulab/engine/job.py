@@ -101,7 +101,8 @@ class Job:
     ) -> ChunkWork:
         """Decode, apply the op, and put the result in the byte order to be stored."""
         spare, recipe = iter(buffers), self.recipe
-        uploads, inputs, launches = [], [], []
+        uploads, inputs = [], []
+        launches: list[Launch] = []
         for encoding, steps in zip(self.encodings, self._passes, strict=True):
             raw = next(spare)
             uploads.append(raw[: items * encoding.stride_bytes])

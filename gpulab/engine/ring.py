@@ -58,8 +58,8 @@ class Ring:
         self.streams = stock.streams[: plan.streams]
         host, self._spare = _carve(stock.pinned, job.host_buffers(plan.chunk_items), plan.depth)
         self.slots = [
-            Slot(buffers[:-1], buffers[-1], *stock.events[2 * index : 2 * index + 2])
-            for index, buffers in enumerate(host)
+            Slot(buffers[:-1], buffers[-1], stock.events[2 * i], stock.events[2 * i + 1])
+            for i, buffers in enumerate(host)
         ]
         self._memory = device.allocate(plan.device_bytes - job.resident_bytes, np.uint8)
         self._sets, _ = _carve(self._memory, job.device_buffers(plan.chunk_items), plan.buffers)

@@ -17,12 +17,17 @@ from gpulab.timeline import MAX_SPANS, Span, Wait
 from gpulab.units import MiB
 
 _Kind, _Copy = cupti.ActivityKind, cupti.ActivityMemcpyKind
-_KINDS = (_Kind.MEMCPY, _Kind.CONCURRENT_KERNEL, _Kind.MEMSET, _Kind.SYNCHRONIZATION)
+_CALLS = (_Kind.DRIVER, _Kind.RUNTIME)  # These tie a span to the thread that issued it, and when.
+_KINDS = (_Kind.MEMCPY, _Kind.CONCURRENT_KERNEL, _Kind.MEMSET, _Kind.SYNCHRONIZATION, *_CALLS)
 _COPIES = {_Copy.HTOD: "h2d", _Copy.HTOA: "h2d", _Copy.DTOH: "d2h", _Copy.ATOH: "d2h"}
-# Recording every call to CUDA would slow the run. These tie a span to the thread that issued it.
-_ISSUING = re.compile(
-    r"cu(da)?(Memcpy(HtoD|DtoH|DtoD)?(Async)?|LaunchKernel\w*?|\w+Synchronize)(_v\d+)?"
-)
+_ISSUING = {
+    (kind, int(call))
+    for kind, calls in zip(
+        _CALLS, (cupti.driver_api_trace_cbid, cupti.runtime_api_trace_cbid), strict=True
+    )
+    for call in calls
+    if re.search("Memcpy|Memset|Launch|Synchronize", call.name)
+}
 _THREAD_BITS = 0xFFFFFFFF  # CUPTI keeps the low half of a thread's id
 
 _listeners: list["CuptiRecorder"] = []
@@ -43,15 +48,15 @@ class CuptiRecorder(Recorder):
         with _switching:
             if not _listeners:
                 _start()
-            cupti.activity_flush_all(1)
             self._default_id = cupti.get_stream_id_ex(cupy.cuda.driver.ctxGetCurrent(), 0, 0)
-            self._origin_time, self._origin_ns = time.perf_counter(), cupti.get_timestamp()
+            self._origin_time, self._origin_ns = _both_clocks()
             _listeners.append(self)
 
-    def add(self, note: Note, thread: int, start: float, end: float) -> None:
-        if note.stream not in self._ids:  # asked now, while the stream is sure to exist
-            self._ids[note.stream] = cupti.get_stream_id_ex(0, note.stream, 0)
-        super().add(note, thread, start, end)
+    def add(self, call: Call, mark: None = None) -> None:
+        stream = call.note.stream
+        if call.note.kind in HOST_KINDS and stream not in self._ids:
+            self._ids[stream] = cupti.get_stream_id_ex(0, stream, 0)  # while it is sure to exist
+        super().add(call)
 
     def stop(self) -> None:
         with _switching:
@@ -60,19 +65,20 @@ class CuptiRecorder(Recorder):
             finally:
                 _listeners.remove(self)
                 if not _listeners:
-                    _switch(on=False)
+                    for kind in _KINDS:
+                        cupti.activity_disable(kind)
 
     def stream_id(self, handle: int) -> int:
         return self._ids[handle]
 
     def take(self, record: Any) -> None:
         """Copy what is needed from a record, whose buffer CUPTI is about to reuse."""
-        if not record.end:
+        if record.start < self._origin_ns or not record.end:
             return
         start, end = self._time(record.start), self._time(record.end)
         room = len(self._spans) < MAX_SPANS
-        if record.kind in (_Kind.DRIVER, _Kind.RUNTIME):
-            if len(self._issued) < 4 * MAX_SPANS:
+        if record.kind in _CALLS:
+            if (record.kind, int(record.cbid)) in _ISSUING and len(self._issued) < 4 * MAX_SPANS:
                 self._issued[record.correlation_id] = record.thread_id, (start + end) / 2
         elif record.kind == _Kind.SYNCHRONIZATION:
             if room and record.type != cupti.ActivitySynchronizationType.STREAM_WAIT_EVENT:
@@ -145,19 +151,20 @@ def _deliver(records: Iterable[Any]) -> None:
 
 
 def _start() -> None:
-    cupti.activity_register_callbacks(lambda: (8 * MiB, 0), _deliver)
-    _switch(on=True)
-    # CUPTI sets up its buffers at the first copy and the first kernel, which takes a millisecond.
-    cupy.arange(1).get()
+    tracing = threading.get_ident()
 
+    def new_buffer() -> tuple[int, int]:
+        """Each thread gets its own, and stands still for a quarter of a millisecond a MiB."""
+        return (8 * MiB if threading.get_ident() == tracing else MiB // 4), 0
 
-def _switch(*, on: bool) -> None:
+    cupti.activity_register_callbacks(new_buffer, _deliver)
     for kind in _KINDS:
-        (cupti.activity_enable if on else cupti.activity_disable)(kind)
-    for calls, enable in (
-        (cupti.driver_api_trace_cbid, cupti.activity_enable_driver_api),
-        (cupti.runtime_api_trace_cbid, cupti.activity_enable_runtime_api),
-    ):
-        for call in calls:
-            if _ISSUING.fullmatch(call.name):
-                enable(call, on)
+        cupti.activity_enable(kind)
+    cupy.arange(1).get()  # so that the first buffer is made before the clock starts
+
+
+def _both_clocks() -> tuple[float, int]:
+    """One moment by `perf_counter` and by CUPTI: the quickest of a few tries."""
+    tries = [(time.perf_counter(), cupti.get_timestamp(), time.perf_counter()) for _ in range(5)]
+    before, nanoseconds, after = min(tries, key=lambda each: each[2] - each[0])
+    return (before + after) / 2, nanoseconds

@@ -2,9 +2,10 @@
 
 import math
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import cupy
@@ -33,7 +34,7 @@ from gpulab.devices.real.faults import explained
 from gpulab.devices.real.handles import RealEvent, RealStream, RealTask, handle
 from gpulab.devices.real.modules import load_function
 from gpulab.devices.real.raw_driver import RawDriver, address
-from gpulab.devices.real.recorder import Note, Recorder
+from gpulab.devices.real.recorder import Call, Note, Recorder
 from gpulab.devices.real.workers import Threads
 from gpulab.errors import GpuLabError
 from gpulab.lines import calling_line
@@ -113,17 +114,15 @@ class RealDevice(Device):
         nbytes, queue = check_copy(target, source), handle(stream)
         if not nbytes:
             return
-        kind, direction = _DIRECTIONS[
-            isinstance(target, np.ndarray), isinstance(source, np.ndarray)
-        ]
-
-        def note() -> Note:
-            hosts = [side for side in (target, source) if isinstance(side, np.ndarray)]
-            pageable = not all(map(memory.is_pinned, hosts))
-            return Note(kind, queue, nbytes, chunk=chunk, line=calling_line(), pageable=pageable)
-
-        with self._watch(note):
-            runtime.memcpyAsync(address(target), address(source), nbytes, direction, queue)
+        to_host, from_host = isinstance(target, np.ndarray), isinstance(source, np.ndarray)
+        kind, direction = _DIRECTIONS[to_host, from_host]
+        args = address(target), address(source), nbytes, direction, queue
+        if not self._recorders:
+            runtime.memcpyAsync(*args)
+            return
+        pageable = kind != "d2d" and not memory.is_locked(args[0] if to_host else args[1])
+        note = Note(kind, queue, nbytes, "", chunk, calling_line(), pageable)
+        self._watched(note, runtime.memcpyAsync, *args)
 
     @explained
     def compile(self, launch: Launch) -> None:
@@ -138,23 +137,12 @@ class RealDevice(Device):
     @explained
     def launch(self, launch: Launch, stream: Stream, *, chunk: int | None = None) -> None:
         queue = handle(stream)
-        assert isinstance(stream, RealStream)
-        if self._recorders:
-            self.compile(launch)  # or the compiler's time would pass for the kernel's
-        with self._watch(lambda: _kernel_note(launch, queue, chunk)):
-            match launch:
-                case NumbaLaunch():
-                    numba_kernels.start(launch, queue)
-                case RawLaunch(work=work):
-                    load_function(launch.function)(
-                        (work.blocks,),
-                        (work.block_threads,),
-                        launch.args,
-                        stream=stream.cupy_stream,
-                    )
-                case LibraryCall():
-                    with stream.cupy_stream:
-                        launch.on_gpu(*launch.args)
+        if not self._recorders:
+            _start(launch, stream)
+            return
+        if self._inferring:
+            self.compile(launch)  # or events would count the compiler's time as the kernel's
+        self._watched(_kernel_note(launch, queue, chunk), _start, launch, stream)
 
     @explained
     def record(self, event: Event, stream: Stream) -> None:
@@ -168,15 +156,10 @@ class RealDevice(Device):
     def synchronize(self, target: Stream | Event | Task | None = None) -> None:
         if isinstance(target, RealTask):
             target.future.result()
-            return
-        with self._watch(lambda: Note("sync", line=calling_line())):
-            match target:
-                case Stream():
-                    runtime.streamSynchronize(handle(target))
-                case Event():
-                    runtime.eventSynchronize(handle(target))
-                case _:
-                    runtime.deviceSynchronize()
+        elif self._recorders:
+            self._watched(Note("sync", line=calling_line()), _wait_for, target)
+        else:
+            _wait_for(target)
 
     @explained
     def is_done(self, target: Stream | Event) -> bool:
@@ -201,9 +184,8 @@ class RealDevice(Device):
         return Threads(count, self.synchronize, self._recorders)
 
     def driver(self) -> Driver | None:
-        if any(recorder.inferred for recorder in self._recorders):
-            return None  # events would miss whatever went past this class
-        return RawDriver(self._recorders)
+        # Events would miss whatever went past this class.
+        return None if self._inferring else RawDriver(self._recorders)
 
     @contextmanager
     def stopwatch(self) -> Iterator[Stopwatch]:
@@ -229,14 +211,39 @@ class RealDevice(Device):
                 recorder.stop()
             recorder.fill(timeline)
 
-    def _watch(self, describe: Callable[[], Note]) -> AbstractContextManager[Any]:
-        """Show a call to the open traces. With none open, it is not even described."""
-        if not self._recorders:
-            return nullcontext()
-        note, stack = describe(), ExitStack()
-        for recorder in self._recorders:
-            stack.enter_context(recorder.watch(note))
-        return stack
+    @property
+    def _inferring(self) -> bool:
+        return any(recorder.inferred for recorder in self._recorders)
+
+    def _watched(self, note: Note, call: Callable[..., object], *args: Any) -> None:
+        """Make one call to CUDA in sight of the open traces."""
+        marks = [(recorder, recorder.before(note)) for recorder in self._recorders]
+        start = time.perf_counter()
+        call(*args)
+        made = Call(note, threading.get_ident(), start, time.perf_counter())
+        for recorder, mark in marks:
+            recorder.add(made, mark)
+
+
+def _start(launch: Launch, stream: Any) -> None:
+    queue = stream.cupy_stream
+    if isinstance(launch, RawLaunch):
+        grid, block = (launch.work.blocks,), (launch.work.block_threads,)
+        load_function(launch.function)(grid, block, launch.args, stream=queue)
+    elif isinstance(launch, NumbaLaunch):
+        numba_kernels.start(launch, queue.ptr)
+    else:
+        with queue:
+            launch.on_gpu(*launch.args)
+
+
+def _wait_for(target: Any) -> None:
+    if target is None:
+        runtime.deviceSynchronize()
+    elif isinstance(target, Stream):
+        runtime.streamSynchronize(handle(target))
+    else:
+        runtime.eventSynchronize(handle(target))
 
 
 def _open_recorder() -> Recorder:

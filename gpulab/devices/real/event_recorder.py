@@ -2,13 +2,11 @@
 
 import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import cupy
 from cupy.cuda import runtime
 
-from gpulab.devices.real.recorder import Note, Recorder
+from gpulab.devices.real.recorder import HOST_KINDS, Call, Note, Recorder
 from gpulab.timeline import MAX_SPANS, Span
 
 
@@ -24,18 +22,17 @@ class EventRecorder(Recorder):
         self._origin.synchronize()
         self._origin_time = time.perf_counter()
 
-    @contextmanager
-    def watch(self, note: Note) -> Iterator[None]:
-        if note.kind == "sync":
-            with super().watch(note):
-                yield
-        elif len(self._marks) < MAX_SPANS:
-            issued, before = time.perf_counter(), _mark(note.stream)
-            yield
-            self._marks.append((note, issued, before, _mark(note.stream)))
+    def before(self, note: Note) -> cupy.cuda.Event | None:
+        wanted = note.kind != "sync" and len(self._marks) < MAX_SPANS
+        return _mark(note.stream) if wanted else None
+
+    def add(self, call: Call, mark: cupy.cuda.Event | None = None) -> None:
+        if mark is not None:
+            self._marks.append((call.note, call.start, mark, _mark(call.note.stream)))
+        elif call.note.kind in ("sync", *HOST_KINDS):
+            super().add(call)
         else:
-            yield
-            self.omit(time.perf_counter())
+            self.omit(call.end)
 
     def stop(self) -> None:
         if self.omitted:

@@ -26,11 +26,10 @@ class RealTask(Task):
 
 def handle(target: Stream | Event) -> int:
     """The driver's handle for a stream or an event."""
-    match target:
-        case RealStream():
-            return target.cupy_stream.ptr
-        case RealEvent():
-            return target.cupy_event.ptr
+    if isinstance(target, RealStream):
+        return target.cupy_stream.ptr
+    if isinstance(target, RealEvent):
+        return target.cupy_event.ptr
     raise GpuLabError(
         "This stream or event was made on another device. Make it in the same `gpulab.use` block "
         "as the work that uses it."

@@ -130,9 +130,11 @@ def pin(array: np.ndarray) -> Iterator[None]:
 def is_pinned(array: np.ndarray) -> bool:
     """Whether both ends of `array` are page-locked."""
     first, stop = np.lib.array_utils.byte_bounds(array)
-    return array.nbytes > 0 and all(
-        runtime.pointerGetAttributes(address).type == _HOST_MEMORY for address in (first, stop - 1)
-    )
+    return array.nbytes > 0 and is_locked(first) and is_locked(stop - 1)
+
+
+def is_locked(address: int) -> bool:
+    return runtime.pointerGetAttributes(address).type == _HOST_MEMORY
 
 
 def _unpin(address: int, owner: object) -> None:

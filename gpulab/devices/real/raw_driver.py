@@ -15,7 +15,7 @@ from gpulab.devices.launches import CudaFunction
 from gpulab.devices.real import faults
 from gpulab.devices.real.handles import handle
 from gpulab.devices.real.modules import load_function
-from gpulab.devices.real.recorder import Note, Recorder
+from gpulab.devices.real.recorder import Call, Note, Recorder
 from gpulab.errors import GpuLabError
 from gpulab.lines import calling_line
 
@@ -58,8 +58,8 @@ class RawDriver:
         read = Note("read", stream, stamp.nbytes, chunk=stamp.chunk, line=self._line)
         issue = Note("h2d", stream, chunk=stamp.chunk, line=self._line)
         for recorder in self._recorders:
-            recorder.add(read, stamp.thread, stamp.read_start, stamp.read_end)
-            recorder.add(issue, stamp.thread, stamp.read_end, stamp.issued)
+            recorder.add(Call(read, stamp.thread, stamp.read_start, stamp.read_end))
+            recorder.add(Call(issue, stamp.thread, stamp.read_end, stamp.issued))
 
 
 @functools.cache

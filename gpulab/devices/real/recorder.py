@@ -1,12 +1,9 @@
 """What both ways of tracing a real GPU share: notes on each call, and the finished timeline."""
 
 import threading
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from gpulab.lines import SourceLine
 from gpulab.timeline import MAX_SPANS, Span, Timeline, Wait
@@ -14,8 +11,7 @@ from gpulab.timeline import MAX_SPANS, Span, Timeline, Wait
 HOST_KINDS = ("read", "write")
 
 
-@dataclass(frozen=True, slots=True)
-class Note:
+class Note(NamedTuple):
     """What gpulab knows of one of its own calls. `stream` is the driver's handle."""
 
     kind: str
@@ -29,7 +25,7 @@ class Note:
     block_threads: int | None = None
 
     def span(self, start: float, end: float) -> Span:
-        return Span(start=start, end=end, **{name: getattr(self, name) for name in self.__slots__})
+        return Span(start=start, end=end, **self._asdict())
 
 
 class Call(NamedTuple):
@@ -53,29 +49,22 @@ class Recorder(ABC):
         self.omitted = 0
         self.last_end = 0.0
 
-    @property
-    def full(self) -> bool:
-        # Waits are calls too, and a chunk makes about as many of them as it makes spans.
-        return len(self.calls) >= 2 * MAX_SPANS
+    def before(self, note: Note) -> Any:
+        """Called just ahead of a call to CUDA. The result comes back to `add`."""
+        return None
 
-    def add(self, note: Note, thread: int, start: float, end: float) -> None:
+    def add(self, call: Call, mark: Any = None) -> None:
         """Keep a call that is over."""
-        if not self.full:
-            self.calls.append(Call(note, thread, start, end))
-        elif note.kind in HOST_KINDS:
-            self.omit(end)
+        # Waits are calls too, and a chunk makes about as many of them as it makes spans.
+        if len(self.calls) < 2 * MAX_SPANS:
+            self.calls.append(call)
+        elif call.note.kind in HOST_KINDS:
+            self.omit(call.end)
 
     def omit(self, end: float) -> None:
         """Count a span that there is no room for."""
         self.omitted += 1
         self.last_end = max(self.last_end, end)
-
-    @contextmanager
-    def watch(self, note: Note) -> Iterator[None]:
-        """Surround one call to CUDA."""
-        start = time.perf_counter()
-        yield
-        self.add(note, threading.get_ident(), start, time.perf_counter())
 
     @abstractmethod
     def stop(self) -> None:

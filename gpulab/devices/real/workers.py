@@ -11,7 +11,7 @@ from cupy.cuda import runtime
 
 from gpulab.devices.base import Event, HostJob, Task
 from gpulab.devices.real.handles import RealTask, handle
-from gpulab.devices.real.recorder import Note, Recorder
+from gpulab.devices.real.recorder import Call, Note, Recorder
 from gpulab.lines import SourceLine, calling_line
 
 
@@ -41,7 +41,7 @@ class Threads:
         end = time.perf_counter()
         for recorder in self._recorders:
             note = Note(job.kind, handle(job.stream), job.buffer.nbytes, chunk=job.chunk, line=line)
-            recorder.add(note, threading.get_ident(), start, end)
+            recorder.add(Call(note, threading.get_ident(), start, end))
 
     def __enter__(self) -> Self:
         return self

@@ -73,7 +73,7 @@ class Map(Op):
             shape = f" of shape {result.shape}" if hasattr(result, "shape") else ""
             raise GpuLabError(
                 f"Map's function was given {x.size:,} items and returned a "
-                f"{type(result).__name__}{shape}. It must return as many, in the same kind of array."
+                f"{type(result).__name__}{shape}. It must return an array like it, with as many."
             )
         if self.dtype is None and not np.can_cast(result.dtype, out.dtype):
             raise GpuLabError(

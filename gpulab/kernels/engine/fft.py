@@ -30,7 +30,7 @@ class RealFft:
         self._plan: Any = None
 
     def launch(self, x: DeviceArray, out: DeviceArray, scratch: DeviceArray) -> LibraryCall:
-        """Transform every frame of `x`, which cuFFT may overwrite. Pass the same arrays each time."""
+        """Transform every frame of `x`, which cuFFT may overwrite. Its size must not change."""
         nbytes, operations = x.nbytes + out.nbytes, 2 * x.size * math.log2(self._n) / 32
         single = x.dtype == np.float32
         work = KernelWork(

@@ -1,0 +1,158 @@
+"""The compiled loop, on the real driver or on a stand-in for it."""
+
+import ctypes
+import errno
+import os
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import gpulab
+from gpulab import GpuLabError, KernelError, RaceError, ops
+from tests.engine.stand_in_driver import StandInDriver, address_of, c_function
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The tuned path is Linux only.")
+
+X = np.random.default_rng(0).normal(size=30_011).astype(">f4")
+SETTINGS = {"dtype": ">f4", "chunk_size": 199 * 4, "readers": 5, "streams": 3}
+
+
+@pytest.fixture(autouse=True)
+def only_the_tuned_path(monkeypatch):
+    monkeypatch.setattr("gpulab.engine.plan.TUNED_MIN_BYTES", 0)
+    monkeypatch.setattr(
+        "gpulab.engine.loop.run", lambda *args: pytest.fail("the portable loop ran")
+    )
+
+
+@pytest.fixture
+def stand_in(virtual, monkeypatch):
+    return StandInDriver(virtual, monkeypatch)
+
+
+@pytest.fixture
+def driven(device, monkeypatch):
+    if device.kind == "virtual":
+        StandInDriver(device, monkeypatch)
+
+
+@pytest.fixture
+def path(tmp_path):
+    X.tofile(tmp_path / "x.bin")
+    return tmp_path / "x.bin"
+
+
+@pytest.fixture
+def replace_pread(monkeypatch):
+    from gpulab.engine import tuned
+
+    real, alive = tuned.libc(), []
+
+    def replace(function):
+        pread = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)(real.pread64)
+        alive.append(c_function(lambda *args: function(pread, *args), 4))
+        monkeypatch.setattr(tuned, "libc", lambda: real._replace(pread64=address_of(alive[0])))
+
+    return replace
+
+
+@pytest.mark.parametrize("dtype", ["<f4", ">f4", ">c16", "u1", ">i2"])
+@pytest.mark.parametrize(("readers", "streams"), [(1, 1), (4, 4), (5, 2)])
+def test_results_are_numpys(driven, tmp_path, dtype, readers, streams):
+    x = (np.abs(X[:5003]) * 40).astype(dtype)
+    np.save(tmp_path / "x.npy", x)
+    settings = {"chunk_size": 199 * x.itemsize, "readers": readers, "streams": streams}
+    np.testing.assert_array_equal(gpulab.load(tmp_path / "x.npy", **settings).get(), x)
+    found = gpulab.process(tmp_path / "x.npy", ops.Stats(), **settings).value
+    wide = x.astype(np.result_type(x.dtype, np.float64))
+    assert (found.count, found.nan_count) == (x.size, 0)
+    assert (found.sum, found.std) == pytest.approx((wide.sum(), wide.std()), rel=1e-12)
+
+
+def test_one_channel_is_picked_out(driven, path):
+    loaded = gpulab.load(path, offset=8, channels=3, channel=2, **SETTINGS)
+    np.testing.assert_array_equal(loaded.get(), X[2:][2::3])
+
+
+def test_short_and_interrupted_reads_are_finished(driven, path, replace_pread):
+    interrupted = set()
+
+    def grudging(pread, fd, buffer, nbytes, offset):
+        if offset in interrupted:
+            return pread(fd, buffer, min(nbytes, 333), offset)
+        interrupted.add(offset)
+        ctypes.set_errno(errno.EINTR)
+        return -1
+
+    replace_pread(grudging)
+    np.testing.assert_array_equal(gpulab.load(path, **SETTINGS).get(), X)
+
+
+def test_a_failed_read_is_reported(driven, path, replace_pread):
+    def failing(pread, fd, buffer, nbytes, offset):
+        ctypes.set_errno(errno.EIO)
+        return -1 if offset > 50_000 else pread(fd, buffer, nbytes, offset)
+
+    replace_pread(failing)
+    with pytest.raises(GpuLabError, match=os.strerror(errno.EIO)):
+        gpulab.load(path, **SETTINGS)
+
+
+def test_a_file_that_shrinks_is_reported(driven, path, replace_pread):
+    replace_pread(lambda pread, *args: os.truncate(path, 50_000) or pread(*args))
+    with pytest.raises(GpuLabError, match="shrank"):
+        gpulab.process(path, ops.Stats(), **SETTINGS)
+
+
+def test_an_interrupt_stops_the_readers(driven, path, replace_pread, monkeypatch):
+    reads, threads, go_on = [], threading.active_count(), threading.Event()
+
+    def slow(pread, *args):
+        reads.append(args)
+        go_on.wait(0.1)
+        return pread(*args)
+
+    def interrupt(*args):
+        raise KeyboardInterrupt
+
+    replace_pread(slow)
+    monkeypatch.setattr("gpulab.engine.tuned.wait", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        gpulab.load(path, **SETTINGS)
+    assert len(reads) < 100, "of 151"
+    assert threading.active_count() == threads
+
+
+def test_a_driver_error_is_reported_and_stops_the_run(stand_in, path, monkeypatch):
+    def fault(*args):
+        raise KernelError("a fault")
+
+    monkeypatch.setattr(stand_in.device, "launch", fault)
+    with pytest.raises(KernelError, match="a fault"):
+        gpulab.load(path, **SETTINGS)
+    assert stand_in.uploads <= SETTINGS["readers"]
+
+
+def test_the_stand_in_would_see_a_missing_wait(stand_in, path):
+    nothing = c_function(lambda event: 0, 1)
+    stand_in.calls = stand_in.calls._replace(cuEventSynchronize=address_of(nothing))
+    with pytest.raises(RaceError):
+        gpulab.load(path, **SETTINGS)
+
+
+def test_every_read_is_stamped(stand_in, path):
+    gpulab.load(path, **SETTINGS)
+    assert [stamp.chunk for stamp in stand_in.stamps] == list(range(151))
+    assert sum(stamp.nbytes for stamp in stand_in.stamps) == X.nbytes
+    assert all(0 < s.read_start < s.read_end < s.issued for s in stand_in.stamps)
+
+
+def test_a_trace_sees_every_chunk(gpu, path):
+    with gpulab.trace() as timeline:
+        gpulab.load(path, **SETTINGS)
+    for kind in ("read", "h2d", "kernel"):
+        assert sorted(span.chunk for span in timeline.spans if span.kind == kind) == list(
+            range(151)
+        )
