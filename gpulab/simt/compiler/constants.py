@@ -2,6 +2,7 @@
 
 import builtins
 import enum
+import re
 import sys
 from types import ModuleType
 from typing import Any
@@ -15,6 +16,8 @@ from gpulab.simt.library.spaces import constant_array
 from gpulab.simt.library.threads import THREAD_VALUES
 
 _CUDA_MODULES = ("gpulab.cuda", "numba.cuda", names.__name__)
+_WORKS_ALONE = re.compile(r"grid|gridsize|syncthreads.*|shfl.*|(all|any|eq|ballot)_sync")
+"""The names that Numba also accepts after `from numba.cuda import ...`."""
 
 
 def global_value(scope: Scope, name: str) -> Code:
@@ -27,7 +30,10 @@ def global_value(scope: Scope, name: str) -> Code:
             value = (vars(builtins) | function.__globals__)[name]
     except (KeyError, ValueError):
         scope.refuse(f"The name {name} is not defined. Define or import it before the launch.")
-    return constant(scope, value)
+    ours = _our_name_for(value)
+    if isinstance(ours, names.KernelName) and not _WORKS_ALONE.fullmatch(ours.numba_name):
+        scope.refuse(f"Numba knows {name} only as part of its module. Write {ours!r}.")
+    return constant(scope, ours)
 
 
 def constant(scope: Scope, value: Any) -> Code:
@@ -48,7 +54,6 @@ def constant(scope: Scope, value: Any) -> Code:
         scope.unsupported(f"a global {type(value).__name__}", "Make it a tuple or a NumPy array.")
     if hasattr(value, "copy_to_host") and not isinstance(value, type):
         scope.unsupported("a global device array", "Pass it as an argument.")
-    value = _our_name_for(value)
     if isinstance(value, names.KernelName) and value.numba_name in THREAD_VALUES:
         return THREAD_VALUES[value.numba_name]
     return static(value)

@@ -6,8 +6,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from gpulab.simt.compiler import operators, syntax
 from gpulab.simt.compiler.constants import constant, global_value, pack
 from gpulab.simt.compiler.scope import Code, Scope, compile_expression
@@ -29,10 +27,7 @@ def _name(node: ast.Name, scope: Scope) -> Code:
         return _variable(scope, name)
     if name not in scope.kernel.py_func.__code__.co_varnames:
         return global_value(scope, name)
-    if not scope.loops or not syntax.is_set_afresh(name, scope.loops[0].node):
-        scope.refuse(f"{name} is read before it is given a value.")
-    # An earlier turn of the loop sets it. This stands in until the next pass knows its type.
-    return replace(constant(scope, np.int8(0)), constant=None)
+    scope.refuse(f"{name} is read before it is given a value. Set it above the loop or branch.")
 
 
 def _variable(scope: Scope, name: str) -> Code:

@@ -42,6 +42,7 @@ def iterable(scope: Scope, node: ast.expr, turn: Code) -> Iterable:
     keep, kept = scope.once(whole)
     if isinstance(whole.type, TupleType):
         count = apply(lambda items: np.int64(len(items)), INT64, keep)
+        count = replace(count, constant=len(whole.type.items))
     elif isinstance(whole.type, ArrayType) and whole.type.ndim:
         count = about(keep, lambda view: view.shape[0], INT64)
     else:
@@ -69,6 +70,8 @@ def _range(scope: Scope, bounds: list[Code], turn: Code) -> Iterable:
     if (start.constant, step.constant) != (0, 1):
         item = apply(lambda first, stride, n: first + stride * n, INT64, start, step, turn)
     count = perform(length, INT64, keep_start, stop, keep_step)
+    if step.constant and start.constant is not None and stop.constant is not None:
+        count = replace(count, constant=len(range(start.constant, stop.constant, step.constant)))
     return Iterable(count, scope.convert(item, result))
 
 

@@ -19,9 +19,11 @@ from gpulab.simt.runtime.machine import Machine, OutOfSteps
 from gpulab.simt.runtime.sites import Cost, Doubt, Site
 from gpulab.simt.runtime.views import range_length
 
-_CONTROL_OPS = 3
+_CONTROL_OPS = 4
+"""A turn's count, test and jump. Numba's range keeps them even where the loop is unrolled."""
+_UNROLLED_FULLY = 32
 _UNROLLED_TURNS = 16
-"""The compiler unrolls an innermost counted loop, so its turns share one count, test and jump."""
+"""The turns of an innermost `while i < n: ...; i += step` that share one count, test and jump."""
 _GUESSED_TURNS = 256
 """Without its data, a loop that data ends may never end. A dry run leaves it after this many."""
 
@@ -146,8 +148,8 @@ def _for(node: ast.For, scope: Scope) -> Run:
         unsure = syntax.names_assigned(*node.body)
         loop = _compile(scope, node, lambda: (None, assign(scope, node.target, items.item)), unsure)
     stops_early = syntax.contains(node.body, ast.Break, ast.Return)
-    unrolled = not stops_early and not syntax.contains(node.body, ast.For, ast.While)
-    loop.cost.integer_ops += _CONTROL_OPS / (_UNROLLED_TURNS if unrolled else 1)
+    if stops_early or items.count.constant is None or items.count.constant > _UNROLLED_FULLY:
+        loop.cost.integer_ops += _CONTROL_OPS
     loop.cost.steps += fetching.steps
     scope.cost.absorb(fetching)
     skips = not stops_early or loop.site.doubt == Doubt.DATA
@@ -177,7 +179,11 @@ def _while(node: ast.While, scope: Scope) -> Run:
     )
     if scope.findings.swaps > earlier:
         scope.findings.features.add("spin")
-    loop.cost.integer_ops += _CONTROL_OPS
+    if skip_ahead and not syntax.contains(node.body, ast.For, ast.While):
+        # Less one, since the step has been charged to its own line.
+        loop.cost.integer_ops = _CONTROL_OPS / _UNROLLED_TURNS - 1
+    else:
+        loop.cost.integer_ops += 1
     loop.cost.steps += 5
     test = loop.test.run if loop.test else nothing
 

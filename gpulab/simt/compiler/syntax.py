@@ -57,15 +57,6 @@ def names_read_after(function: ast.AST, node: ast.stmt, loop: ast.AST | None) ->
     return later | names_read(loop) if loop else later
 
 
-def is_set_afresh(name: str, loop: ast.AST) -> bool:
-    """Whether `loop` gives `name` a value that does not depend on its last one."""
-    return any(
-        name in names_assigned(*part.targets) and name not in names_read(part.value)
-        for part in ast.walk(loop)
-        if isinstance(part, ast.Assign)
-    )
-
-
 def contains(nodes: Iterable[ast.AST], *kinds: type[ast.AST]) -> bool:
     return any(isinstance(part, kinds) for node in nodes for part in ast.walk(node))
 

@@ -40,7 +40,8 @@ def _clz(scope: Scope, x: Code) -> Code:
 
 @provides("cuda.ffs")
 def _ffs(scope: Scope, x: Code) -> Code:
-    _integer(scope, x, "ffs")
+    if _integer(scope, x, "ffs").itemsize < 4:
+        scope.refuse(f"cuda.ffs takes an integer of 32 or 64 bits, not {x.type}.")
     return apply(lambda value: _bit_length(value & -value).astype(UINT32), UINT32, x)
 
 

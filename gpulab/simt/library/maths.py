@@ -99,15 +99,17 @@ def _of_numpy(function: np.ufunc, scope: Scope, *args: Code) -> Code:
     if len(args) != function.nin:
         scope.unsupported(f"np.{function.__name__} on {len(args)} arguments", "Give it numbers.")
     kinds = [scope.number(x, what=f"np.{function.__name__}") for x in args]
+    if inexact := [kind for kind in kinds if kind.kind in "fc"]:
+        kinds = [np.result_type(FLOAT32, *inexact)] * len(args)
     try:
         kind = function(*(kind.type(1) for kind in kinds)).dtype
     except TypeError:
         scope.refuse(f"np.{function.__name__} does not work on {' and '.join(map(str, kinds))}.")
     if kind == np.float16:
-        kind, args = FLOAT32, tuple(scope.convert(x, FLOAT32) for x in args)
+        kind, kinds = FLOAT32, [FLOAT32] * len(args)
     flag_widening(scope, kind, *args)
     scope.charge("special", steps=10)
-    return apply(function, kind, *args)
+    return apply(function, kind, *map(scope.convert, args, kinds))
 
 
 for _table, _slow in ((_SLOW, True), (_QUICK, False), (_TESTS, False)):

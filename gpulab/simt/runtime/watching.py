@@ -1,5 +1,6 @@
 """Follows one warp, and keeps the addresses of each of its accesses."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,6 +33,8 @@ class WarpAccess:
     """Bytes from the start of the array."""
     cost: int
     """Sectors in global memory, wavefronts in shared memory, or reads in constant memory."""
+    visit: int
+    """1 the first time that the warp comes to this subscript, 2 the second, and so on."""
 
     @property
     def sectors(self) -> tuple[int, ...]:
@@ -57,6 +60,7 @@ class Watcher(Counter):
     def __init__(self, block: int, warp: int) -> None:
         super().__init__()
         self._block, self._warp = block, warp
+        self._visits: dict[Site, int] = defaultdict(int)
         self.accesses: list[WarpAccess] = []
 
     def access(self, site: Site, view: View, lanes: Lanes, cells: np.ndarray, times: float) -> None:
@@ -68,20 +72,13 @@ class Watcher(Counter):
         row = rows[0] * lanes.batch.block_warps + self._warp
         ours = lanes.slots // WARP_THREADS == row
         numbers = tuple((lanes.slots[ours] % WARP_THREADS).tolist())
-        for request in traffic.requests(site, view, lanes, cells) if numbers else ():
-            addresses = request.addresses[row, list(numbers)].tolist()
+        if not numbers:
+            return
+        self._visits[site] += 1
+        for request in traffic.requests(site, view, lanes, cells):
+            what = site.line, site.text, space, request.kind, request.item_bytes
+            addresses = tuple(request.addresses[row, list(numbers)].tolist())
             cost = int(request.costs()[row])
-            self.accesses.append(
-                WarpAccess(
-                    site.line,
-                    site.text,
-                    space,
-                    request.kind,
-                    request.item_bytes,
-                    numbers,
-                    tuple(addresses),
-                    cost,
-                )
-            )
+            self.accesses.append(WarpAccess(*what, numbers, addresses, cost, self._visits[site]))
             if len(self.accesses) == _MOST_ACCESSES:
                 raise Watched
