@@ -9,6 +9,7 @@ import multiprocessing
 import resource
 import sys
 import time
+import timeit
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
@@ -69,9 +70,10 @@ def checked_run(nbytes: int) -> str:
         rng = np.random.default_rng(0)
         for array in (x, y):
             rng.random(dtype=np.float32, out=array)
-        start = time.perf_counter()
-        expected = A * x + y
-        numpy_seconds = time.perf_counter() - start
+        expected = np.empty(x.size, "f4")
+        numpy_seconds = min(
+            timeit.repeat(lambda: np.add(np.multiply(A, x, expected), y, expected), number=1)
+        )
         start, cpu_start = time.perf_counter(), time.process_time()
         with gpulab.trace():
             pipeline(saxpy, x, y)

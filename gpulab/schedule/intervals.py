@@ -96,15 +96,15 @@ class IntervalMap(Generic[T]):
         return iter(self._values.items())
 
     def __setitem__(self, key: Key, value: T) -> None:
-        if key not in self._values:
+        # A key is in a group only while it has a value, wherever an interrupt may fall.
+        is_new, self._values[key] = key not in self._values, value
+        if is_new:
             insort(self._groups.setdefault((key[1] - key[0]).bit_length(), []), key)
-        self._values[key] = value
 
     def __delitem__(self, key: Key) -> None:
-        del self._values[key]
         bits = (key[1] - key[0]).bit_length()
         group = self._groups[bits]
-        del group[bisect_left(group, key)]
+        del group[bisect_left(group, key)], self._values[key]
         if not group:
             del self._groups[bits]
 

@@ -1,6 +1,7 @@
 """The Device interface on NumPy. Work is done as it is issued; only its times are put off."""
 
 import gc
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -32,7 +33,7 @@ from gpulab.devices.virtual.log import Log
 from gpulab.devices.virtual.lookup import Lookup
 from gpulab.devices.virtual.pinned import PinnedArray
 from gpulab.devices.virtual.recorder import DEFAULT_QUEUE
-from gpulab.errors import GpuLabError, OutOfMemoryError
+from gpulab.errors import GpuLabError, GpuLabWarning, OutOfMemoryError
 from gpulab.lines import calling_line
 from gpulab.profiles import Profile
 from gpulab.schedule.operations import Region
@@ -219,9 +220,11 @@ class VirtualDevice(Device):
                 stack.enter_context(tracing.rehearsal(self._core, adopter))
             with tracing.recording(self._core, timeline), self._then_wait():
                 yield timeline
+                with self._core as log:
+                    log.drain()  # so that the trace's own wait is not shown as the program's
 
     def turns(self, count: int) -> Iterable[int]:
-        return tracing.some_turns(self._core.log, count) if self.dry_run else range(count)
+        return tracing.some_turns(self._core, count) if self.dry_run else range(count)
 
     @contextmanager
     def _then_wait(self) -> Iterator[None]:
@@ -240,6 +243,13 @@ class VirtualDevice(Device):
     def _locate(self, array: Any) -> tuple[np.ndarray, Region | None]:
         """The items of one side of a copy, and their region unless they are pageable."""
         if isinstance(array, np.ndarray):
+            if isinstance(array, PinnedArray) and array.guard not in (None, self._guard):
+                warnings.warn(
+                    "This array was pinned for another device, so here it counts as pageable. "
+                    "Make it in the same `gpulab.use` block as the work that uses it.",
+                    GpuLabWarning,
+                    stacklevel=2,
+                )
             return array, self._core.pinned_region(array)
         own = self._own.array(array)
         return own.items, own.region

@@ -1,6 +1,8 @@
 """The host's side of the virtual GPU: its worker threads, and its own use of pinned memory."""
 
 import itertools
+import sys
+import traceback
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,7 +16,7 @@ from gpulab.devices.virtual.handles import VirtualTask, queue_ids
 from gpulab.devices.virtual.lookup import Lookup
 from gpulab.devices.virtual.memory import address_of
 from gpulab.devices.virtual.recorder import Label
-from gpulab.lines import calling_line
+from gpulab.lines import SourceLine, line_of
 from gpulab.schedule.intervals import array_region, region_of, runs_at
 from gpulab.schedule.operations import HOST, Operation, Region
 from gpulab.schedule.races import Mark
@@ -38,7 +40,7 @@ class HostGuard:
                 return
             region = _part(whole, array, key)
             touched: dict[str, Any] = {"writes" if writes else "reads": (region,)}
-            use = Operation(-1, "host", HOST, line=calling_line(), **touched)
+            use = Operation(-1, "host", HOST, line=_users_line(), **touched)
             race = log.postponed or log.checker.check(use, log.checker.place(use, ()))
             if postpone:
                 log.postponed = race
@@ -47,7 +49,7 @@ class HostGuard:
 
     def host_exposes(self, array: np.ndarray) -> None:
         with self._core as log:
-            log.in_flight.suspect(*byte_bounds(array), calling_line())
+            log.in_flight.suspect(*byte_bounds(array), _users_line())
 
     def run_job(self, run: Callable[[], object]) -> Exception | None:
         """A job has declared its use of its buffer, so that use is not taken for the host's."""
@@ -59,6 +61,14 @@ class HostGuard:
         finally:
             self._in_job = False
         return None
+
+
+def _users_line() -> SourceLine | None:
+    """`array.sum()` and its like get here through NumPy's Python code, which is not to blame."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in ("gpulab", "numpy", "copy"):
+            return line_of(frame)
+    return None
 
 
 def _part(whole: Region, array: np.ndarray, key: Any) -> Region:

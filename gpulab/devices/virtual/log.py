@@ -181,8 +181,8 @@ class Log:
             self.recover()
 
     def _schedule(self, operation: Operation, label: Label | None, *, always: bool = False) -> None:
-        self._polling_since = None
         if label and operation.kind in SPAN_KINDS:
+            self._polling_since = None
             for listener in self.listeners:
                 listener.issued(operation, label, always=always)
         self.collect()

@@ -48,9 +48,7 @@ def garbage_bytes(nbytes: int) -> np.ndarray:
     """Aligned bytes in this machine's RAM."""
     if nbytes < _LARGE or nbytes < _available_ram():
         with suppress(MemoryError):
-            padded = np.full(nbytes + ALIGNMENT, GARBAGE, np.uint8)
-            skip = -address_of(padded) % ALIGNMENT
-            return padded[skip : skip + nbytes]
+            return _aligned(np.full(nbytes + ALIGNMENT, GARBAGE, np.uint8))
     raise OutOfMemoryError(
         f"The virtual GPU keeps its arrays in this machine's RAM, which has no room for "
         f"{format_size(nbytes)} more. Use smaller arrays, or predict the times alone with "
@@ -61,13 +59,17 @@ def garbage_bytes(nbytes: int) -> np.ndarray:
 def untouched_bytes(nbytes: int) -> np.ndarray:
     """Aligned zeros that take no RAM until they are written."""
     try:
-        pages = mmap.mmap(-1, max(nbytes, 1))
-    except OSError:
+        return _aligned(np.zeros(nbytes + ALIGNMENT, np.uint8))
+    except MemoryError:
         # The system refuses to promise more than its RAM, but not to map a file with no content.
         with tempfile.TemporaryFile() as file:
             file.truncate(nbytes)
-            pages = mmap.mmap(file.fileno(), nbytes)
-    return np.frombuffer(pages, np.uint8)[:nbytes]
+            return np.frombuffer(mmap.mmap(file.fileno(), nbytes), np.uint8)[:]
+
+
+def _aligned(padded: np.ndarray) -> np.ndarray:
+    skip = -address_of(padded) % ALIGNMENT
+    return padded[skip : skip + padded.size - ALIGNMENT]
 
 
 def _available_ram() -> int:

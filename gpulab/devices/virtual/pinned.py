@@ -57,7 +57,7 @@ class PinnedMemory:
         return lambda: self._released.append(key)
 
     def add_for_life(self, array: np.ndarray, description: str) -> None:
-        """Pin `array` until its memory is freed."""
+        """Pin `array`, a view, until the memory behind it is freed."""
         weakref.finalize(array.base, self.add(array, description)).atexit = False
 
     def find(self, start: int, stop: int) -> Pin | None:

@@ -37,18 +37,19 @@ def rehearsal(core: Core, adopter: Adopter | None) -> Iterator[None]:
         core.thread.dry_log = core.thread.adopter = None
 
 
-def some_turns(log: Log, count: int) -> Iterator[int]:
+def some_turns(core: Core, count: int) -> Iterator[int]:
     """The first turns of a loop. The clock then moves on by what the others would have taken."""
     if count <= REHEARSED_TURNS:
         yield from range(count)
         return
-    pace = Pace(REHEARSED_TURNS)
+    log, pace = core.log, Pace(REHEARSED_TURNS)
     log.listeners.append(pace)
     try:
         for turn in range(REHEARSED_TURNS):
             pace.turn = turn
             yield turn
-        log.drain()
+        with core:
+            log.drain()
     finally:
         log.listeners.remove(pace)
     left = count - REHEARSED_TURNS

@@ -272,3 +272,17 @@ def test_a_stand_in_knows_another_devices_arrays_by_address(fresh):
             stand_in.launch(doubling(across, across), stand_in.stream())
     with pytest.raises(GpuLabError, match="another device"):
         stand_in.launch(doubling(low, low), stand_in.stream())
+
+
+def test_memory_pinned_for_another_device_is_pageable_and_says_so(fresh):
+    host = VirtualDevice(fresh.profile).allocate_pinned(8, "u1")
+    with gpulab.trace() as timeline, pytest.warns(gpulab.GpuLabWarning, match="another device"):
+        fresh.copy(fresh.allocate(8, "u1"), host, fresh.default_stream)
+    assert timeline.spans[0].pageable
+
+
+def test_a_traces_own_wait_is_not_the_programs(fresh):
+    host, array = fresh.allocate_pinned(MiB, "u1"), fresh.allocate(MiB, "u1")
+    with gpulab.trace() as timeline:
+        fresh.copy(array, host, fresh.stream())
+    assert (len(timeline.spans), timeline.waits) == (1, [])

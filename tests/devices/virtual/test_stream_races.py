@@ -122,6 +122,7 @@ READS = {
     "function": lambda host: np.allclose(host, 1),
     "concatenate": lambda host: np.concatenate([host[:2], host[2:]]),
     "copy": copy.deepcopy,
+    "assertion": lambda host: np.testing.assert_allclose(host, np.arange(N)),
     "print": str,
 }
 LOOKS = (len, np.shape, np.empty_like, lambda host: np.array_split(host[::2].reshape(2, -1), 2))
@@ -173,8 +174,9 @@ def test_a_result_read_early_is_caught_and_a_source_may_be_read(lab, read):
     lab.array.copy_to_device(lab.host, stream=lab.a)
     assert type(READS[read](lab.host)) is not type(lab.host)
     lab.array.copy_to_host(lab.host, stream=lab.a)
-    with pytest.raises(RaceError, match="host reads memory that the download"):
+    with pytest.raises(RaceError, match="host reads memory that the download") as caught:
         READS[read](lab.host)
+    assert caught.value.second.line.file == __file__
 
 
 def test_a_hidden_read_finds_nans_until_the_wait(lab):
