@@ -176,7 +176,7 @@ def must(command: list[str]) -> None:
     # Standard output stays clear for the command proper, which may print JSON.
     if call(command, cwd=ROOT, stdout=sys.stderr):
         sys.exit(
-            "Set-up failed, for the reason above. It needs the network and up to 4 GB of disk. "
+            "Set-up failed, for the reason above. It needs the network, and 1 to 4 GB of disk. "
             "Start again to go on from here, or delete .venv first to begin afresh."
         )
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -115,7 +116,7 @@ def _check_room_behind(out: np.ndarray) -> None:
     if root is None or root.mode == "c" or not root.filename or not os.path.exists(root.filename):
         return
     status, disk = os.stat(root.filename), shutil.disk_usage(os.path.dirname(root.filename))
-    held_bytes = 512 * status.st_blocks if hasattr(status, "st_blocks") else status.st_size
+    held_bytes = status.st_size if sys.platform == "win32" else 512 * status.st_blocks
     needed_bytes = min(out.nbytes, status.st_size - held_bytes)
     if disk.total and needed_bytes > disk.free:
         raise GpuLabError(

@@ -64,7 +64,7 @@ class Draft:
 
     def start_flush(self, start: int, nbytes: int) -> None:
         """Set these bytes on their way to the disk, so that little is left to wait for."""
-        if hasattr(os, "posix_fadvise"):
+        if sys.platform == "linux" and hasattr(os, "posix_fadvise"):
             with contextlib.suppress(OSError):
                 os.posix_fadvise(self._stream.fileno(), start, nbytes, os.POSIX_FADV_DONTNEED)
 
