@@ -97,16 +97,20 @@ class IntervalMap(Generic[T]):
 
     def __setitem__(self, key: Key, value: T) -> None:
         # A key is in a group only while it has a value, wherever an interrupt may fall.
-        is_new, self._values[key] = key not in self._values, value
+        is_new = key not in self._values
+        self._values[key] = value
         if is_new:
             insort(self._groups.setdefault((key[1] - key[0]).bit_length(), []), key)
 
     def __delitem__(self, key: Key) -> None:
         bits = (key[1] - key[0]).bit_length()
-        group = self._groups[bits]
-        del group[bisect_left(group, key)], self._values[key]
+        group = self._groups.get(bits, [])
+        place = bisect_left(group, key)
+        if group[place : place + 1] == [key]:
+            del group[place]
+        del self._values[key]
         if not group:
-            del self._groups[bits]
+            self._groups.pop(bits, None)
 
     def overlapping(self, start: int, stop: int) -> list[tuple[Key, T]]:
         """The entries that share a byte with `start` to `stop`."""

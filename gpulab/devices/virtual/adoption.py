@@ -1,6 +1,5 @@
 """A dry run's likenesses of a real GPU's streams, events and arrays."""
 
-from collections import deque
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,7 +41,7 @@ class Adopter:
         block = array.data.mem
         key = (block.ptr, block.size)
         if key not in self._blocks:
-            allocation = Allocation(next(allocation_ids), 0, True, deque())
+            allocation = Allocation("a device array", hollow=True)
             self._blocks[key] = (block, allocation, untouched_bytes(block.size))
         _, allocation, data = self._blocks[key]
         offset = array.data.ptr - block.ptr if array.size else 0

@@ -1,6 +1,5 @@
 """What the parts of one virtual GPU share: its lock, its logs and its memory."""
 
-import sys
 import threading
 from types import TracebackType
 
@@ -26,14 +25,17 @@ class _ThisThread(threading.local):
 
 
 class Core:
-    """`with core as log:` is one step of the device. A step that fails leaves the device sound."""
+    """`with core.lock, core as log:` is one step of the device, which leaves it sound if it fails.
+
+    The lock stands apart because an interrupt can fall inside an `__exit__` written in Python.
+    """
 
     def __init__(self, profile: Profile) -> None:
         self.memory = DeviceMemory(profile.gpu.memory_bytes)
         self.pinned = PinnedMemory()
         self.thread = _ThisThread()
         self.live_log = Log(profile, self.describe)
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
 
     @property
     def log(self) -> Log:
@@ -41,12 +43,7 @@ class Core:
 
     def __enter__(self) -> Log:
         log = self.log
-        self._lock.acquire()
-        try:
-            log.recover_from_failed_cell()
-        except BaseException:
-            self.__exit__(*sys.exc_info())
-            raise
+        log.recover_from_failed_cell()
         return log
 
     def __exit__(
@@ -55,17 +52,12 @@ class Core:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        try:
-            if error is None:
-                return
-            if isinstance(error, TamperedWith):
-                raise self.log.failure(error.race) from None
-            if isinstance(error, KernelError | RaceError):
-                self.log.recover()
-            elif not isinstance(error, Exception):
-                self.log.recover(interrupted=True)
-        finally:
-            self._lock.release()
+        if isinstance(error, TamperedWith):
+            raise self.log.failure(error.race) from None
+        if isinstance(error, KernelError | RaceError):
+            self.log.recover()
+        elif error is not None and not isinstance(error, Exception):
+            self.log.recover(interrupted=True)
 
     def pinned_region(self, array: np.ndarray) -> Region | None:
         """Where `array` lies in pinned memory; None if it is pageable."""
@@ -77,5 +69,5 @@ class Core:
         return array_region(pin.allocation, address - pin.address, array) if pin else None
 
     def describe(self, allocation: int) -> str:
-        described = self.pinned.describe(allocation) or self.memory.descriptions.get(allocation)
+        described = self.pinned.describe(allocation) or self.memory.describe(allocation)
         return described or "an array"

@@ -67,7 +67,7 @@ class VirtualDevice(Device):
         return self._core.memory.peak
 
     def memory(self) -> Memory:
-        with self._core as log:
+        with self._core.lock, self._core as log:
             pool = self._core.memory
             for allocation in pool.collect():
                 log.checker.forget(allocation)
@@ -75,7 +75,7 @@ class VirtualDevice(Device):
 
     def allocate(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> VirtualArray:
         shape, dtype, nbytes = memory.measure(shape, dtype)
-        with self._core:
+        with self._core.lock, self._core:
             if nbytes > self.memory().free:
                 gc.collect()
                 if nbytes > (now := self.memory()).free:
@@ -92,9 +92,9 @@ class VirtualDevice(Device):
 
     def allocate_pinned(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> np.ndarray:
         shape, dtype, nbytes = memory.measure(shape, dtype)
-        with self._core:
+        with self._core.lock, self._core:
             data = self._new_bytes(nbytes)
-            self._core.pinned.add_for_life(data, _made_here("the pinned array"))
+            self._core.pinned.add(data, _made_here("the pinned array"), owner=data.base)
         array = PinnedArray(shape, dtype, data, order=order)
         array.guard = self._guard
         return array
@@ -108,16 +108,17 @@ class VirtualDevice(Device):
         if not array.nbytes or self.is_pinned(array):
             yield
             return
-        with self._core:
-            unpin = self._core.pinned.add(array, _made_here("the array", "pinned"))
+        with self._core.lock, self._core:
+            self._core.pinned.add(array, _made_here("the array", "pinned"), owner=array)
         try:
             with self._then_wait():
                 yield
         finally:
-            unpin()
+            with self._core.lock, self._core:
+                self._core.pinned.remove(array)
 
     def is_pinned(self, array: np.ndarray) -> bool:
-        with self._core:
+        with self._core.lock, self._core:
             return array.nbytes > 0 and self._core.pinned_region(array) is not None
 
     def stream(self, *, blocking: bool = False) -> Stream:
@@ -136,7 +137,7 @@ class VirtualDevice(Device):
         numba: bool = False,
     ) -> None:
         nbytes, queue = check_copy(target, source), self._own.stream(stream)
-        with self._core as log:
+        with self._core.lock, self._core as log:
             (to, written), (origin, read) = self._locate(target), self._locate(source)
             if not nbytes:
                 return
@@ -156,7 +157,7 @@ class VirtualDevice(Device):
 
     def fetch(self, array: VirtualArray) -> np.ndarray:
         """A copy of `array` on the host, whatever its strides. Blocks until it is done."""
-        with self._core as log:
+        with self._core.lock, self._core as log:
             array = self._own.array(array)
             stream, reads = self.default_stream, (array.region,)
             log.in_stream("d2h", stream, reads=reads, nbytes=array.nbytes, pageable=True)
@@ -164,34 +165,34 @@ class VirtualDevice(Device):
 
     def launch(self, launch: Launch, stream: Stream, *, chunk: int | None = None) -> None:
         queue = self._own.stream(stream)
-        with self._core as log:
+        with self._core.lock, self._core as log:
             effects = kernels.execute(launch, self._own.argument(launch.args), dry_run=self.dry_run)
             numba = isinstance(launch, NumbaLaunch)
             log.in_stream("kernel", queue, chunk=chunk, numba=numba, **effects._asdict())
 
     def record(self, event: Event, stream: Stream) -> None:
         own, queue = self._own.event(event), self._own.stream(stream)
-        with self._core as log:
+        with self._core.lock, self._core as log:
             _, own.mark = log.in_stream("record", queue, numba=queue.blocking)
             own.stamp = log.stamp(own.mark) if own.timing else None
 
     def wait(self, stream: Stream, event: Event) -> None:
         queue = self._own.stream(stream)
-        with self._core as log:
+        with self._core.lock, self._core as log:
             log.in_stream("wait", queue, self._marks(log, event), numba=queue.blocking)
 
     def synchronize(self, target: Stream | Event | Task | None = None) -> None:
-        with self._core as log:
+        with self._core.lock, self._core as log:
             log.synchronize(self._marks(log, target))
         if isinstance(target, VirtualTask) and target.error:
             raise target.error
 
     def is_done(self, target: Stream | Event) -> bool:
-        with self._core as log:
+        with self._core.lock, self._core as log:
             return log.poll(self._marks(log, target))
 
     def elapsed(self, start: Event, end: Event) -> float:
-        with self._core as log:
+        with self._core.lock, self._core as log:
             return log.between(self._own.event(start), self._own.event(end))
 
     @contextmanager
@@ -200,7 +201,7 @@ class VirtualDevice(Device):
         try:
             yield workers
         finally:
-            with self._core as log:
+            with self._core.lock, self._core as log:
                 log.synchronize(workers.unfinished)
 
     @contextmanager
@@ -220,7 +221,7 @@ class VirtualDevice(Device):
                 stack.enter_context(tracing.rehearsal(self._core, adopter))
             with tracing.recording(self._core, timeline), self._then_wait():
                 yield timeline
-                with self._core as log:
+                with self._core.lock, self._core as log:
                     log.drain()  # so that the trace's own wait is not shown as the program's
 
     def turns(self, count: int) -> Iterable[int]:
@@ -232,7 +233,7 @@ class VirtualDevice(Device):
         try:
             yield
         except BaseException:
-            with self._core as log:
+            with self._core.lock, self._core as log:
                 log.recover()
             raise
         self.synchronize()

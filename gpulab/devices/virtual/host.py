@@ -21,6 +21,8 @@ from gpulab.schedule.intervals import array_region, region_of, runs_at
 from gpulab.schedule.operations import HOST, Operation, Region
 from gpulab.schedule.races import Mark
 
+_LIBRARIES = ("gpulab", "numpy", "copy", "contextlib")
+
 
 class HostGuard:
     """Checks each use of a `PinnedArray` against the copies and jobs that are under way."""
@@ -35,7 +37,7 @@ class HostGuard:
         """Raises `RaceError`: now or, with `postpone`, from the next call to the device."""
         if not self._core.log.checker.tails:
             return
-        with self._core as log:
+        with self._core.lock, self._core as log:
             if self._in_job or (whole := self._core.pinned_region(array)) is None:
                 return
             region = _part(whole, array, key)
@@ -48,7 +50,7 @@ class HostGuard:
                 raise log.failure(race)
 
     def host_exposes(self, array: np.ndarray) -> None:
-        with self._core as log:
+        with self._core.lock, self._core as log:
             log.in_flight.suspect(*byte_bounds(array), _users_line())
 
     def run_job(self, run: Callable[[], object]) -> Exception | None:
@@ -66,7 +68,7 @@ class HostGuard:
 def _users_line() -> SourceLine | None:
     """`array.sum()` and its like get here through NumPy's Python code, which is not to blame."""
     for frame, _ in traceback.walk_stack(sys._getframe()):
-        if frame.f_globals.get("__name__", "").partition(".")[0] not in ("gpulab", "numpy", "copy"):
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in _LIBRARIES:
             return line_of(frame)
     return None
 
@@ -99,7 +101,7 @@ class VirtualWorkers:
         self._prune_at = 0
 
     def submit(self, job: HostJob, after: Sequence[Event | Task] = ()) -> Task:
-        with self._core as log:
+        with self._core.lock, self._core as log:
             leaders = [self._lookup.awaited(leader) for leader in after]
             region = self._core.pinned_region(job.buffer)
             worker, queue = next(self._workers)

@@ -5,9 +5,10 @@ import math
 import mmap
 import operator
 import tempfile
+import weakref
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -84,15 +85,10 @@ def _available_ram() -> int:
 class Allocation:
     """One block of device memory. Each of its views holds it, and the last one frees it."""
 
-    id: int
-    nbytes: int
+    description: str
     hollow: bool
     """Made in a dry run, so that it holds no data."""
-    freed: deque[tuple[int, int]]
-
-    def __del__(self) -> None:
-        # The collector may run this in the middle of anything, so it only leaves a note.
-        self.freed.append((self.id, self.nbytes))
+    id: int = field(default_factory=allocation_ids.__next__)
 
 
 class DeviceMemory:
@@ -102,21 +98,26 @@ class DeviceMemory:
         self.total = total
         self.used = 0
         self.peak = 0
-        self.descriptions: dict[int, str] = {}
-        self._freed: deque[tuple[int, int]] = deque()
+        self._blocks: dict[weakref.ref[Allocation], tuple[int, int]] = {}
+        self._freed: deque[weakref.ref[Allocation]] = deque()
+
+    def take(self, nbytes: int, description: str, *, hollow: bool) -> Allocation:
+        allocation = Allocation(description, hollow)
+        # The collector may free it in the middle of anything, so that only leaves a note.
+        self._blocks[weakref.ref(allocation, self._freed.append)] = allocation.id, nbytes
+        self.used += nbytes
+        self.peak = max(self.peak, self.used)
+        return allocation
 
     def collect(self) -> list[int]:
         """Take back what has been freed, and say which allocations those were."""
         ids = []
         while self._freed:
-            allocation, nbytes = self._freed.popleft()
+            allocation, nbytes = self._blocks.pop(self._freed.popleft())
             self.used -= nbytes
-            del self.descriptions[allocation]
             ids.append(allocation)
         return ids
 
-    def take(self, nbytes: int, description: str, *, hollow: bool) -> Allocation:
-        self.used += nbytes
-        self.peak = max(self.peak, self.used)
-        self.descriptions[allocation := next(allocation_ids)] = description
-        return Allocation(allocation, nbytes, hollow, self._freed)
+    def describe(self, allocation: int) -> str | None:
+        alive = filter(None, (block() for block in self._blocks))
+        return next((block.description for block in alive if block.id == allocation), None)

@@ -1,7 +1,6 @@
 """Which host memory is pinned, and an array type that reports the host's use of it."""
 
 import weakref
-from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
@@ -38,44 +37,43 @@ class PinnedMemory:
     """The host addresses that the copy engines can reach."""
 
     def __init__(self) -> None:
-        self._pins: IntervalMap[Pin] = IntervalMap()
-        self._released: deque[Key] = deque()
+        self._pins: IntervalMap[tuple[Pin, weakref.ref[object]]] = IntervalMap()
+        self._sweep_at = 0
 
-    def add(self, array: np.ndarray, description: str) -> Callable[[], object]:
-        """Pin `array` until the function returned is called."""
+    def add(self, array: np.ndarray, description: str, owner: object) -> None:
+        """Pin `array` until it is removed, or until `owner`, which holds its memory, is freed."""
         start, stop = byte_bounds(array)
-        self._collect()
-        if self._pins.overlapping(start, stop):
+        if self._alive(self._pins.overlapping(start, stop)):
             raise GpuLabError(
                 "Part of this array is already pinned. Pin the whole of it, or parts that do not "
                 "overlap."
             )
-        pin = Pin(next(allocation_ids), start, description)
-        key = (start, stop, pin.allocation)
-        self._pins[key] = pin
-        # The collector may call this in the middle of anything, so it only leaves a note.
-        return lambda: self._released.append(key)
+        if len(self._pins) > self._sweep_at:
+            self._sweep_at = 2 * len(self._alive(list(self._pins.items()))) + 16
+        if (start, stop) in self._pins:
+            del self._pins[start, stop]  # left half entered by an interrupt
+        self._pins[start, stop] = Pin(next(allocation_ids), start, description), weakref.ref(owner)
 
-    def add_for_life(self, array: np.ndarray, description: str) -> None:
-        """Pin `array`, a view, until the memory behind it is freed."""
-        weakref.finalize(array.base, self.add(array, description)).atexit = False
+    def remove(self, array: np.ndarray) -> None:
+        del self._pins[byte_bounds(array)]
 
     def find(self, start: int, stop: int) -> Pin | None:
         """The pin that holds all of these addresses."""
-        self._collect()
-        for key, pin in self._pins.overlapping(start, stop):
-            if key[0] <= start and stop <= key[1]:
+        for key, (pin, owner) in self._pins.overlapping(start, stop):
+            if key[0] <= start and stop <= key[1] and owner() is not None:
                 return pin
         return None
 
     def describe(self, allocation: int) -> str | None:
-        return next(
-            (p.description for _, p in self._pins.items() if p.allocation == allocation), None
-        )
+        pins = (pin for _, (pin, _) in self._pins.items() if pin.allocation == allocation)
+        return next((pin.description for pin in pins), None)
 
-    def _collect(self) -> None:
-        while self._released:
-            del self._pins[self._released.popleft()]
+    def _alive(self, entries: list[tuple[Key, tuple[Pin, weakref.ref[object]]]]) -> list[Key]:
+        """Drop the entries whose memory has been freed, and give the others' keys."""
+        for key, (_, owner) in entries:
+            if owner() is None:
+                del self._pins[key]
+        return [key for key, _ in entries if key in self._pins]
 
 
 class Guard(Protocol):

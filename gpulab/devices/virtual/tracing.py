@@ -16,12 +16,12 @@ REHEARSED_TURNS = 192
 def recording(core: Core, timeline: Timeline) -> Iterator[None]:
     """Fill `timeline` with the work of a block, even one that fails."""
     recorder = Recorder()
-    with core as log:
+    with core.lock, core as log:
         log.listeners.append(recorder)
     try:
         yield
     finally:
-        with core:
+        with core.lock, core:
             log.drain()
             log.listeners.remove(recorder)
         recorder.fill(timeline)
@@ -48,7 +48,7 @@ def some_turns(core: Core, count: int) -> Iterator[int]:
         for turn in range(REHEARSED_TURNS):
             pace.turn = turn
             yield turn
-        with core:
+        with core.lock, core:
             log.drain()
     finally:
         log.listeners.remove(pace)

@@ -1,6 +1,7 @@
 """What is particular to the virtual device: its memory, its traces, its dry runs, its limits."""
 
 import gc
+import itertools
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -286,3 +287,28 @@ def test_a_traces_own_wait_is_not_the_programs(fresh):
     with gpulab.trace() as timeline:
         fresh.copy(array, host, fresh.stream())
     assert (len(timeline.spans), timeline.waits) == (1, [])
+
+
+def test_an_interrupt_at_any_call_leaves_the_device_sound(fresh):
+    def interrupt_at(call):
+        calls = itertools.count()
+
+        def hook(frame, event, arg):
+            if "gpulab" in frame.f_globals.get("__name__", "") and next(calls) == call:
+                raise KeyboardInterrupt
+
+        previous = sys.gettrace()
+        sys.settrace(hook)
+        try:
+            with fresh.trace():
+                ring(fresh, range(4), 64, streams=1)
+        finally:
+            sys.settrace(previous)
+
+    with ThreadPoolExecutor(1) as other_thread:
+        for call in range(0, 900, 7):
+            with pytest.raises(KeyboardInterrupt):
+                interrupt_at(call)
+            with fresh.trace() as timeline:
+                other_thread.submit(ring, fresh, range(2), 64, 1).result(timeout=60)
+            assert len(timeline.spans) == 8
