@@ -21,6 +21,7 @@ from gpulab.experiments.pipeline import Pipeline, PipelineSettings, predict
 from gpulab.units import KiB, MiB, format_size
 
 RUNS = 15
+SWEEPS = 3  # a host's speed drifts, so a case's runs are spread over the whole measurement
 LARGEST_FILE_BYTES = 256 * MiB
 
 
@@ -46,12 +47,13 @@ def measure_all(cases: list[PipelineSettings], device) -> list[float]:
     memory = {True: device.allocate_pinned(count, np.float32), False: np.empty(count, np.float32)}
     for data in memory.values():
         data[:] = 0
-    medians = []
-    for settings in cases:
-        pipeline = Pipeline(settings, device, memory[settings.pinned])
-        pipeline.run()
-        medians.append(statistics.median(pipeline.run() for _ in range(RUNS)))
-    return medians
+    times = [[] for _ in cases]
+    for _ in range(SWEEPS):
+        for settings, runs in zip(cases, times, strict=True):
+            pipeline = Pipeline(settings, device, memory[settings.pinned])
+            pipeline.run()
+            runs += [pipeline.run() for _ in range(RUNS // SWEEPS)]
+    return [statistics.median(runs) for runs in times]
 
 
 def describe(case: PipelineSettings) -> str:
@@ -79,7 +81,8 @@ def main() -> None:
     rng = random.Random(options.seed)
     cases = [draw(rng) for _ in range(options.count)]
     profile = calibrate(recordings=False)
-    predicted = [predict(case, profile).seconds for case in cases]
+    # The host's clock also sees the way to the first span, and back from the last.
+    predicted = [predict(case, profile).seconds + profile.link.latency_seconds for case in cases]
     with gpulab.use("cuda") as device:
         measured, again = measure_all(cases, device), measure_all(cases, device)
     for case, guess, truth in zip(cases, predicted, measured, strict=True):

@@ -18,8 +18,8 @@ from gpulab.devices.current import current
 from gpulab.errors import GpuLabError, OutOfMemoryError
 from gpulab.kernels.busy import ITEM_BYTES, busy_launch, busy_work
 from gpulab.profiles import Profile
-from gpulab.schedule.operations import HOST, Operation
-from gpulab.schedule.timing import Scheduler
+from gpulab.schedule.operations import Operation
+from gpulab.schedule.timing import Scheduler, Timed
 from gpulab.timeline import Span, Timeline, Wait
 from gpulab.units import MiB, format_size, parse_size
 
@@ -163,29 +163,38 @@ def _schedule(settings: PipelineSettings, profile: Profile) -> Timeline:
         nbytes: busy_work(nbytes // ITEM_BYTES, settings.kernel_rounds, settings.block_size)
         for nbytes in (settings.bytes_of(0), settings.bytes_of(settings.chunks - 1))
     }
-    last_in_stream = {}
     for index, (chunk, stage) in enumerate(steps):
         stream, nbytes = 1 + chunk % settings.streams, settings.bytes_of(chunk)
-        last_in_stream[stream] = index
         if stage == "kernel":
             scheduler.add(Operation(index, stage, stream, work=works[nbytes], name="busy"))
         else:
             scheduler.add(
                 Operation(index, stage, stream, nbytes=nbytes, pageable=not settings.pinned)
             )
-    scheduler.add(Operation(len(steps), "sync", HOST, after=tuple(last_in_stream.values())))
-    *timed, sync = sorted(scheduler.finished(), key=lambda done: done.operation.index)
-    spans = [
-        Span(
-            *(operation.kind, operation.queue, start, end, operation.nbytes, operation.name, chunk),
-            pageable=operation.pageable,
-            blocks=operation.work.blocks if operation.work else None,
-            block_threads=operation.work.block_threads if operation.work else None,
-        )
-        for (operation, _, start, end), (chunk, _) in zip(timed, steps, strict=True)
-    ]
-    waits = [Wait(sync.start, sync.end)]
-    return Timeline("predicted", profile.name, profile, spans, waits, seconds=sync.end)
+    issued = scheduler.now
+    scheduler.drain()
+    timed = sorted(scheduler.finished(), key=lambda done: done.operation.index)
+    origin = timed[0].start
+    spans = [_span(done, chunk, origin) for done, (chunk, _) in zip(timed, steps, strict=True)]
+    seconds = scheduler.now - origin
+    waits = [Wait(max(issued - origin, 0), seconds)] if issued < scheduler.now else []
+    return Timeline("predicted", profile.name, profile, spans, waits, seconds)
+
+
+def _span(done: Timed, chunk: int, origin: float) -> Span:
+    operation, work = done.operation, done.operation.work
+    return Span(
+        kind=operation.kind,
+        stream=operation.queue,
+        start=done.start - origin,
+        end=done.end - origin,
+        nbytes=operation.nbytes,
+        name=operation.name,
+        chunk=chunk,
+        pageable=operation.pageable,
+        blocks=work.blocks if work else None,
+        block_threads=work.block_threads if work else None,
+    )
 
 
 def _check_fit(settings: PipelineSettings, room_bytes: int) -> None:

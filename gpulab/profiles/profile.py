@@ -48,6 +48,12 @@ class Link:
     """By bytes: how long a pageable upload holds the host."""
     pageable_d2h_seconds: Curve
 
+    @property
+    def two_way_cost(self) -> float:
+        """What a copy adds to one that runs the other way, as a share of its own time alone."""
+        slower, faster = sorted((self.h2d_rate, self.d2h_rate))
+        return min(max((1 / self.two_way_rate - 1 / slower) * faster, 0), 1)
+
 
 @dataclass(frozen=True)
 class Host:

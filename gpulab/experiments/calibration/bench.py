@@ -9,6 +9,7 @@ import numpy as np
 from gpulab import kernels
 from gpulab.devices.base import Device
 from gpulab.devices.launches import CudaFunction, RawLaunch
+from gpulab.schedule.costs import WARP_THREADS
 from gpulab.schedule.work import KernelWork
 from gpulab.units import MiB
 
@@ -36,8 +37,8 @@ class Bench:
     def yardstick(self, name: str, blocks: int, threads: int, rounds: int = 0) -> RawLaunch:
         """A launch of a kernel in `yardsticks.cu`. Only its time matters, so it has no twin."""
         args = (self.memory, np.int32(rounds))
-        function = CudaFunction(_YARDSTICKS, name)
-        return RawLaunch(function, lambda *_: None, args, (0,), KernelWork(blocks, threads))
+        work = KernelWork(blocks, threads, float32_ops=blocks * rounds * threads / WARP_THREADS)
+        return RawLaunch(CudaFunction(_YARDSTICKS, name), lambda *_: None, args, (0,), work)
 
     def host_seconds(self, call: Callable[[], object], count: int = 1, repeats: int = 15) -> float:
         """How long `call` holds the host: the median of `repeats` runs of `count` calls."""

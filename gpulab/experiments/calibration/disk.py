@@ -29,13 +29,15 @@ def measure_files(buffer: np.ndarray, threads: int) -> FileRates:
     """Time a scratch file as large as `buffer`, which is overwritten."""
     pieces = np.split(buffer, max(1, buffer.nbytes // _PIECE_BYTES))
     # Zeros would flatter a file system that compresses.
-    buffer[:] = np.frombuffer(np.random.default_rng(0).bytes(buffer.nbytes), np.uint8)
+    noise = np.random.default_rng(0).integers(0, 256, pieces[0].size, np.uint8)
+    for piece in pieces:
+        piece[:] = noise
     try:
         with tempfile.TemporaryDirectory(prefix="gpulab-") as folder:
             path = Path(folder, "scratch")
-            write = statistics.median(_write_rate(path, pieces) for _ in range(3))
-            one = statistics.median(_read_rate(path, pieces, 1) for _ in range(3))
-            many = statistics.median(_read_rate(path, pieces, threads, passes=4) for _ in range(5))
+            write = _write_rate(path, pieces)
+            one = _read_rate(path, pieces, 1, passes=2)
+            many = statistics.median(_read_rate(path, pieces, threads, passes=4) for _ in range(3))
             cold = _read_rate(path, pieces, threads) if _drop_from_cache(path) else None
     except OSError as error:
         raise GpuLabError(
@@ -47,7 +49,6 @@ def measure_files(buffer: np.ndarray, threads: int) -> FileRates:
 
 
 def _write_rate(path: Path, pieces: list[np.ndarray]) -> float:
-    path.unlink(missing_ok=True)
     nbytes = sum(piece.nbytes for piece in pieces)
     start = time.perf_counter()
     with path.open("wb") as file:

@@ -18,18 +18,22 @@ _Step = Callable[[int], object]
 def measure_host(bench: Bench) -> Host:
     """Time the calls, and then the files."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    calls = measure_calls(bench)
+    return Host(cores or 1, **calls, **measure_files(bench.pinned, cores or 1)._asdict())
+
+
+def measure_calls(bench: Bench) -> dict[str, float]:
+    """Seconds for each kind of call, named as in a profile."""
     copy, launch = _raw_calls(bench)
     numba_copy, numba_launch = _numba_calls(bench)
-    return Host(
-        cores=cores or 1,
-        copy_issue_seconds=copy,
-        launch_issue_seconds=launch,
-        numba_copy_issue_seconds=numba_copy,
-        numba_launch_issue_seconds=numba_launch,
-        event_issue_seconds=_event_call(bench),
-        job_issue_seconds=_job_call(bench),
-        **measure_files(bench.pinned, cores or 1)._asdict(),
-    )
+    return {
+        "copy_issue_seconds": copy,
+        "launch_issue_seconds": launch,
+        "numba_copy_issue_seconds": numba_copy,
+        "numba_launch_issue_seconds": numba_launch,
+        "event_issue_seconds": _event_call(bench),
+        "job_issue_seconds": _job_call(bench),
+    }
 
 
 def _copy_and_launch(bench: Bench, upload: _Step, launch: _Step, download: _Step) -> list[float]:
@@ -41,7 +45,7 @@ def _copy_and_launch(bench: Bench, upload: _Step, launch: _Step, download: _Step
                 for step in steps:
                     step(lane)
 
-        return bench.host_seconds(both_lanes, count=50, repeats=31) / 2
+        return bench.host_seconds(both_lanes, count=50, repeats=15) / 2
 
     copies = seconds(upload, download)
     return [copies / 2, excess(seconds(upload, launch, download), copies)]

@@ -50,7 +50,7 @@ def _pinned_rate(bench: Bench, *kinds: str) -> float:
                 bench.device.copy(target, source, stream)
         bench.device.synchronize()
 
-    return len(lanes[0]) * _PIECE_BYTES / bench.host_seconds(copy_all, repeats=61)
+    return len(lanes[0]) * _PIECE_BYTES / bench.host_seconds(copy_all, repeats=21)
 
 
 def _pageable_curve(bench: Bench, kind: str) -> Curve:
@@ -60,9 +60,10 @@ def _pageable_curve(bench: Bench, kind: str) -> Curve:
         pairs = itertools.cycle(_copies(bench, kind, pageable, nbytes))
 
         def copy() -> None:
-            bench.device.copy(*next(pairs), bench.stream)
+            target, source = next(pairs)
+            bench.device.copy(target, source, bench.stream)
 
-        return bench.host_seconds(copy, count=min(max(32 * MiB // nbytes, 1), 64), repeats=9)
+        return bench.host_seconds(copy, count=min(max(32 * MiB // nbytes, 1), 64), repeats=5)
 
     return tuple((float(nbytes), seconds(nbytes)) for nbytes in _PAGEABLE_SIZES)
 

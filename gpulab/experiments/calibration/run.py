@@ -2,8 +2,10 @@
 
 import datetime
 import re
-from collections.abc import Callable
-from dataclasses import replace
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, is_dataclass, replace
+from typing import Any
 
 from gpulab.devices.current import use
 from gpulab.experiments.calibration.bench import Bench
@@ -12,7 +14,10 @@ from gpulab.experiments.calibration.host import measure_host
 from gpulab.experiments.calibration.link import measure_link
 from gpulab.profiles.profile import Gpu, Profile
 
-Progress = Callable[[str], object]
+Progress = Callable[[str], None]
+
+_PASSES = 3
+"""A host's speed drifts by the second, so its figures are measured at several moments."""
 
 
 def calibrate(
@@ -43,11 +48,23 @@ def short_name(gpu_name: str) -> str:
 def _measure(bench: Bench, name: str, gpu: Gpu, progress: Progress) -> Profile:
     progress("kernels")
     compute = measure_compute(bench, gpu)
-    progress("copies")
-    link = measure_link(bench, compute.kernel_seconds)
-    progress("calls and files")
-    host = measure_host(bench)
-    return Profile(name, gpu, link, host, compute, calibrated=datetime.date.today().isoformat())
+    links, hosts = [], []
+    for turn in range(1, _PASSES + 1):
+        progress(f"copies, calls and files ({turn} of {_PASSES})")
+        links.append(measure_link(bench, compute.kernel_seconds))
+        hosts.append(measure_host(bench))
+    today = datetime.date.today().isoformat()
+    return Profile(name, gpu, middle(links), middle(hosts), compute, calibrated=today)
+
+
+def middle(samples: Sequence[Any]) -> Any:
+    """The median of each figure in several measurements of one section."""
+    first = samples[0]
+    if is_dataclass(first) and not isinstance(first, type):
+        return type(first)(*middle([astuple(sample) for sample in samples]))
+    if isinstance(first, tuple):
+        return tuple(map(middle, zip(*samples, strict=True)))
+    return None if None in samples else statistics.median_low(samples)
 
 
 def _describe_gpu() -> Gpu:

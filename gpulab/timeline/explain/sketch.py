@@ -11,14 +11,14 @@ class Sketch:
     """Times are seconds for the whole run, less what each call costs whatever its size."""
 
     chunks: float
-    streams: int
+    streams: float
     """How many chunks can be under way at once."""
     upload: float
     download: float
     kernel: float
     read: float
     """If one thread did it all."""
-    readers: int
+    readers: float
     write: float
     two_way_cost: float
     """What the lesser direction adds to the greater, as a share: 1 with a single copy engine."""
@@ -44,14 +44,12 @@ class Sketch:
         """The pace of the slowest part, plus the time for the pipeline to fill and drain."""
         loads, streams = self.loads, min(self.streams, self.chunks)
         in_turn = self.upload + self.kernel + self.download + self.chunks * self.pauses_per_chunk
-        # Streams that overlap meet on the link, and each is slowed by it.
-        meeting = (
-            min(self.upload, self.download) * min(self.two_way_cost, 0.5) if streams > 1 else 0
-        )
+        # Streams that overlap meet on the link, and both are slowed by it.
+        meeting = min(self.upload, self.download) * min(2 * self.two_way_cost, 0.5)
         steady = max(
             max(loads["link"], loads["kernel"]) + self.chunks * self.engine_per_chunk,
             loads["disk"],
-            (in_turn + meeting) / streams,
-            self.chunks * self.issue_per_chunk,
+            (in_turn + meeting) / streams if streams > 1 else in_turn,
         )
-        return steady + max(0, in_turn + self.read + self.write - steady) / self.chunks
+        ends = max(0, in_turn + self.read + self.write - steady) / self.chunks
+        return max(steady + ends, (self.chunks - 1) * self.issue_per_chunk + in_turn / self.chunks)

@@ -4,18 +4,24 @@ import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 from gpulab.profiles import Profile
+from gpulab.schedule.costs import pageable_seconds
 from gpulab.timeline.chunks import chunk_numbers
-from gpulab.timeline.explain_sketch import Sketch
+from gpulab.timeline.explain.sketch import Sketch
 from gpulab.timeline.spans import Span, Wait
 
 _ON_DEVICE = ("h2d", "kernel", "d2d", "d2h")
+_LONGEST_CALL_SECONDS = 300e-6
+"""A longer gap is not put down to the cost of issuing work."""
 
 # With no profile, these decide which advice ranks first. They are never shown.
 _TYPICAL_CALL_SECONDS = 20e-6
 _TYPICAL_STEP_SECONDS = 2e-6
 _TYPICAL_PAGEABLE_SLOWDOWN = 3
+_TYPICAL_PAGEABLE_RATE = 4e9
+_TYPICAL_MULTIPROCESSORS = 32
 
 
 class Survey:
@@ -25,6 +31,7 @@ class Survey:
         self, spans: Sequence[Span], waits: Sequence[Wait], omitted: int, profile: Profile | None
     ) -> None:
         self.profile, self._waits = profile, waits
+        self.multiprocessors = profile.gpu.multiprocessors if profile else _TYPICAL_MULTIPROCESSORS
         self.scale = 1 + omitted / len(spans)
         self.window_seconds = max(span.end for span in spans) - min(span.start for span in spans)
         self.of: dict[str, list[Span]] = defaultdict(list)
@@ -36,7 +43,10 @@ class Survey:
         self.streams = {span.stream for span in self.on_device}
         self.numbers = chunk_numbers(self.on_device) if self.on_device else []
         self.chunks = max(1, len(set(self.numbers)))
+        self.is_chunked = self.chunks > 1 and self.copies != []
         self.stretches = stretches(self.on_device)
+        self.gaps = [(start - end, start) for (_, end), (start, _) in pairwise(self.stretches)]
+        """(seconds, end) of each stretch in which the GPU and its link have nothing to do."""
 
     def share(self, *kinds: str) -> float:
         """How much of the time at least one span of these kinds is running."""
@@ -50,7 +60,8 @@ class Survey:
     @cached_property
     def draining_waits(self) -> list[Wait]:
         """Waits that lasted until the GPU ran out of work, with more work still to come."""
-        starts, found = [start for start, _ in self.stretches], {}
+        starts = [start for start, _ in self.stretches]
+        found: dict[int, Wait] = {}
         for wait in self._waits:
             following = bisect.bisect_left(starts, wait.end)
             if 0 < following < len(starts) and self.stretches[following - 1][1] <= wait.end:
@@ -93,30 +104,35 @@ class Survey:
         # Copies that fill the run and hide its kernels, yet never meet, must be taking turns.
         copying = self.share("h2d", "d2h")
         apart = self.share("h2d") + self.share("d2h") < 1.01 * copying
-        return apart and copying > 0.95 and self.chunks > len(self.streams) > 1 and self._overlaps
+        return (
+            apart
+            and copying > 0.95
+            and self.chunks > len(self.streams) > 1
+            and self.concurrency > 1.0001
+        )
 
     @cached_property
-    def _overlaps(self) -> bool:
-        running = sum(span.seconds for span in self.on_device)
-        return running > 1.0001 * (1 - self.idle_share) * self.window_seconds
+    def concurrency(self) -> float:
+        """How many steps run at once, on average, while any does."""
+        busy = sum(end - start for start, end in self.stretches)
+        return sum(span.seconds for span in self.on_device) / busy if busy else 1.0
 
     @cached_property
-    def free_streams(self) -> int:
+    def free_streams(self) -> float:
         """How many chunks were able to be under way at once."""
-        if self.blocked_by_pageable:
+        if self.blocked_by_pageable or not self.is_chunked:
             return 1
-        stops = max(len(self.draining_waits), len(self.strays) if not self._overlaps else 0)
-        if self.breadth_first and not self._overlaps:
-            return 1
-        return max(1, min(len(self.streams), self.chunks // (stops + 1)))
+        stops = max(len(self.draining_waits), len(self.strays))
+        between_stops = 1 if self.breadth_first else self.chunks // (stops + 1)
+        return min(len(self.streams), max(between_stops, self.concurrency))
 
     @cached_property
     def sketch(self) -> Sketch:
         """The run as it is."""
-        profile, steps = self.profile, len(self.on_device) / self.chunks
-        step = profile.link.copy_seconds if profile else _TYPICAL_STEP_SECONDS
-        handoff = profile.link.handoff_seconds if profile else _TYPICAL_STEP_SECONDS
-        slowdown = profile.link.h2d_rate / profile.link.two_way_rate - 1 if profile else 0
+        link = self.profile.link if self.profile else None
+        step = link.copy_seconds if link else _TYPICAL_STEP_SECONDS
+        handoff = link.handoff_seconds if link else _TYPICAL_STEP_SECONDS
+        pauses = len(self.on_device) * step + len(self.copies) * 1.5 * handoff
         kernel, slack = self._kernel_seconds()
         return Sketch(
             chunks=self.chunks * self.scale,
@@ -127,9 +143,9 @@ class Survey:
             read=self.scale * sum(span.seconds for span in self.of["read"]),
             readers=max(1, len({span.worker for span in self.of["read"]})),
             write=self.scale * busy_seconds(self.of["write"]),
-            two_way_cost=1 if self.one_copy_engine else min(max(slowdown, 0), 1),
-            issue_per_chunk=min(self._issue_seconds(), self.window_seconds) / self.chunks,
-            pauses_per_chunk=steps * (step + handoff) + slack / self.chunks,
+            two_way_cost=1 if self.one_copy_engine else link.two_way_cost if link else 0,
+            issue_per_chunk=self._issue_seconds(pauses) / self.chunks,
+            pauses_per_chunk=(pauses + slack) / self.chunks,
             engine_per_chunk=step,
         )
 
@@ -144,31 +160,49 @@ class Survey:
         else:
             seconds = _less_overheads(busy_seconds(direct), len(direct), _TYPICAL_STEP_SECONDS)
             seconds += if_pinned * busy_seconds(staged) / _TYPICAL_PAGEABLE_SLOWDOWN
-        return self.scale * (seconds + (0 if if_pinned else busy_seconds(staged)))
+        return self.scale * (seconds + (0 if if_pinned else self._staging_seconds(staged)))
+
+    def _staging_seconds(self, staged: list[Span]) -> float:
+        """A profiler shows a pageable copy's time on the link. The staging shows as a gap."""
+        if not staged:
+            return 0.0
+        if self.profile:
+            link = self.profile.link
+            expected = sum(pageable_seconds(span.kind, span.nbytes, link) for span in staged)
+        else:
+            expected = sum(span.nbytes for span in staged) / _TYPICAL_PAGEABLE_RATE
+        shown = busy_seconds(staged)
+        return max(shown, min(expected, shown + self.idle_share * self.window_seconds))
 
     def _kernel_seconds(self) -> tuple[float, float]:
         """The time that needs the whole card, and the time lost to chunks too small to fill it."""
         spans, profile = self.of["kernel"] + self.of["d2d"], self.profile
         launching = profile.compute.kernel_seconds if profile else _TYPICAL_STEP_SECONDS
         seconds = _less_overheads(busy_seconds(spans), len(spans), launching)
-        if not profile or self.chunks == 1:
+        if not self.is_chunked:
             return seconds, 0.0
-        room = profile.gpu.multiprocessors
+        room = self.multiprocessors
         used = sum(span.seconds * min(1, (span.blocks or room) / room) for span in spans)
         return min(seconds, used), sum(span.seconds for span in spans) - used
 
-    def _issue_seconds(self) -> float:
+    def _issue_seconds(self, pauses: float) -> float:
+        """The host's time in calls: seen, if it keeps the GPU waiting, or else looked up."""
+        gaps = [gap for gap, _ in self.gaps]
+        brief = sum(gap for gap in gaps if gap < _LONGEST_CALL_SECONDS)
+        held_up = self.draining_waits or self.blocked_by_pageable or self.of["read"]
+        if brief > max(2 * pauses, self.window_seconds / 5) and not held_up:
+            return self.window_seconds - (sum(gaps) - brief)
         if not self.profile:
-            return len(self.on_device) * _TYPICAL_CALL_SECONDS
+            return min(len(self.on_device) * _TYPICAL_CALL_SECONDS, self.window_seconds)
         host, launches = self.profile.host, len(self.of["kernel"])
-        # gpulab's own loops number their chunks. Other code is taken to go through Numba.
-        if any(span.chunk is not None for span in self.on_device):
-            copy, launch = host.copy_issue_seconds, host.launch_issue_seconds
-        else:
-            copy, launch = host.numba_copy_issue_seconds, host.numba_launch_issue_seconds
-        jobs = len(self.of["read"]) + len(self.of["write"])
-        calls = (len(self.on_device) - launches) * copy + launches * launch
-        return calls + jobs * host.job_issue_seconds
+        copies = len(self.on_device) - launches
+        raw = launches * host.launch_issue_seconds + copies * host.copy_issue_seconds
+        numba = launches * host.numba_launch_issue_seconds + copies * host.numba_copy_issue_seconds
+        # gpulab's own loops number their chunks. Other code goes through Numba, if time allows.
+        own = any(span.chunk is not None for span in self.on_device)
+        if own or numba * (1 - 1 / self.chunks) > self.window_seconds:
+            return raw + (len(self.of["read"]) + len(self.of["write"])) * host.job_issue_seconds
+        return numba
 
 
 def stretches(spans: Iterable[Span]) -> list[tuple[float, float]]:

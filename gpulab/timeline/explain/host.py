@@ -1,0 +1,68 @@
+"""Rules about the host's part: its memory, its readers and its other work."""
+
+import math
+from dataclasses import replace
+
+from gpulab.timeline.explain.advice import Advice, costliest_line
+from gpulab.timeline.explain.sketch import Sketch
+from gpulab.timeline.explain.survey import Survey
+from gpulab.units import format_seconds
+
+
+def pageable_memory(survey: Survey) -> Advice | None:
+    if not survey.pageable:
+        return None
+    streams = survey.sketch.streams if survey.draining_waits else len(survey.streams)
+    return Advice(
+        "pageable memory",
+        "Pageable memory limits this run: the driver passes each copy through a buffer of its own, "
+        "and the host stands still while it does.",
+        "keep the data in pinned memory, from cuda.pinned_array",
+        replace(pinned(survey, survey.sketch), streams=streams).seconds,
+        costliest_line(survey.pageable),
+    )
+
+
+def few_readers(survey: Survey) -> Advice | None:
+    sketch, mended = survey.sketch, well_read(survey, survey.sketch)
+    if len(survey.of["read"]) <= sketch.readers or mended.readers < sketch.readers + 1:
+        return None
+    return Advice(
+        "too few readers",
+        "Reading limits this run: the page cache can feed more threads than are reading it.",
+        f"read with {math.ceil(mended.readers)} threads, not {sketch.readers}",
+        mended.seconds,
+    )
+
+
+def idle_gpu(survey: Survey) -> Advice | None:
+    """Time that the host spends on other things, which a timeline shows only as gaps."""
+    if not survey.gaps:
+        return None
+    longest, end = max(survey.gaps)
+    return Advice(
+        "busy host",
+        f"The host limits this run: the GPU stands idle for {survey.idle_share:.0%} of it, for up "
+        f"to {format_seconds(longest)} at a stretch.",
+        "move the host's own work, such as allocating, compiling or computing, out from between "
+        "the calls",
+        survey.sketch.seconds,
+        next(span.line for span in survey.on_device if span.start == end),
+    )
+
+
+def pinned(survey: Survey, sketch: Sketch) -> Sketch:
+    """`sketch` with all its host memory pinned."""
+    upload, download = (survey.copy_seconds(kind, if_pinned=True) for kind in ("h2d", "d2h"))
+    return replace(sketch, upload=upload, download=download)
+
+
+def well_read(survey: Survey, sketch: Sketch) -> Sketch:
+    """`sketch` with as many readers as the page cache can feed, if that is where the file is."""
+    if not survey.profile or not sketch.read:
+        return sketch
+    host = survey.profile.host
+    each = survey.scale * sum(span.nbytes for span in survey.of["read"]) / sketch.read
+    if each < host.read_rate / 2:
+        return sketch  # the disk or the memory bus is the limit, and more threads would share it
+    return replace(sketch, readers=max(1, host.parallel_read_rate / each))

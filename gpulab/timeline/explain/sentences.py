@@ -1,0 +1,77 @@
+"""A diagnosis in a few plain sentences."""
+
+from gpulab.timeline.explain.diagnosis import Diagnosis, diagnose
+from gpulab.timeline.explain.survey import Survey, busy_seconds
+from gpulab.timeline.timeline import Timeline
+from gpulab.units import format_rate, format_seconds
+
+_BEYOND_TUNING = {
+    "link": "only fewer bytes or a faster link would",
+    "kernel": "only a cheaper kernel or a faster GPU would",
+    "disk": "only fewer bytes or faster storage would",
+}
+_PARTS = {"link": "the link", "kernel": "the kernel", "disk": "storage"}
+
+
+def explain(timeline: Timeline) -> str:
+    """A few plain sentences about `timeline`."""
+    diagnosis = diagnose(timeline)
+    if diagnosis is None:
+        return "Nothing ran on the GPU, so there is nothing to explain."
+    advice, distance = diagnosis.advice, _distance(timeline, diagnosis)
+    if advice:
+        place = f" ({advice.line})" if advice.line else ""
+        return f"{advice.finding} {distance} What would help most: {advice.change}{place}."
+    if _is_tiny(diagnosis):
+        return (
+            f"The fixed cost of each call limits this run, as it holds so little work. {distance} "
+            "No setting would gain much."
+        )
+    if timeline.seconds > 1.3 * diagnosis.best_seconds:
+        return f"{_idleness(diagnosis.survey)} {distance} No single change stands out."
+    beyond = _BEYOND_TUNING[diagnosis.bound_by]
+    return f"{_limit(diagnosis)} {distance} No one setting would gain much: {beyond}."
+
+
+def _distance(timeline: Timeline, diagnosis: Diagnosis) -> str:
+    took = f"It takes {format_seconds(timeline.seconds)} ({timeline.provenance})"
+    if not diagnosis.best_seconds:
+        return f"{took}."
+    if not timeline.profile and diagnosis.survey.blocked_by_pageable:
+        return f"{took}; after `gpulab calibrate`, this will say how far that is from the best."
+    ratio = timeline.seconds / diagnosis.best_seconds
+    gap = f"within {max(ratio - 1, 0.01):.0%} of" if ratio < 1.25 else f"{ratio:,.1f} times"
+    return (
+        f"{took}, {gap} the best possible: {_PARTS[diagnosis.bound_by]} alone needs about "
+        f"{format_seconds(diagnosis.best_seconds)}."
+    )
+
+
+def _is_tiny(diagnosis: Diagnosis) -> bool:
+    sketch = diagnosis.survey.sketch
+    fixed = max(
+        (sketch.chunks - 1) * sketch.issue_per_chunk, sketch.chunks * sketch.pauses_per_chunk
+    )
+    return fixed > diagnosis.best_seconds
+
+
+def _idleness(survey: Survey) -> str:
+    copying, computing = survey.share("h2d", "d2h"), survey.share("kernel", "d2d")
+    return (
+        f"No one part limits this run: copies fill {copying:.0%} of it, and kernels "
+        f"{computing:.0%}."
+    )
+
+
+def _limit(diagnosis: Diagnosis) -> str:
+    survey = diagnosis.survey
+    if diagnosis.bound_by == "link":
+        return f"The link limits this run: copies fill {survey.share('h2d', 'd2h'):.0%} of it."
+    if diagnosis.bound_by == "kernel":
+        computing = survey.share("kernel", "d2d")
+        return f"The kernel limits this run: the GPU computes for {computing:.0%} of it."
+    sketch = survey.sketch
+    kind = "write" if sketch.write > sketch.read / sketch.readers else "read"
+    rate = sum(span.nbytes for span in survey.of[kind]) / busy_seconds(survey.of[kind])
+    verb = "written" if kind == "write" else "read"
+    return f"The disk, or its cache, limits this run: the file is {verb} at {format_rate(rate)}."
