@@ -15,11 +15,11 @@ def chunk_numbers(spans: Sequence[Span]) -> list[int]:
 
     A chunk goes up, is worked on and comes down, so a step back starts the next one.
     """
-    streams: dict[int, list[int]] = defaultdict(list)
-    for index, span in enumerate(spans):
-        if span.chunk is None:
-            streams[span.stream].append(index)
     stages = [_STAGES.get(span.kind, _ON_DEVICE) for span in spans]
+    streams: dict[int, list[int]] = defaultdict(list)
+    for index, stream in enumerate(_meant_streams(spans, stages)):
+        if spans[index].chunk is None:
+            streams[stream].append(index)
     if all(len({stages[index] for index in stream}) == 1 for stream in streams.values()):
         # A stream for each stage, not for each chunk: chunks cross from one to the next.
         passes = [sorted(index for stream in streams.values() for index in stream)]
@@ -28,6 +28,18 @@ def chunk_numbers(spans: Sequence[Span]) -> list[int]:
     chunks = sorted(chunk for found in passes for chunk in _share_out(found, stages))
     guessed = {index: number for number, chunk in enumerate(chunks) for index in chunk}
     return [guessed[i] if span.chunk is None else span.chunk for i, span in enumerate(spans)]
+
+
+def _meant_streams(spans: Sequence[Span], stages: list[int]) -> list[int]:
+    """One step that strayed into the default stream belongs with the steps beside it."""
+    streams = [span.stream for span in spans]
+    strays = [index for index, stream in enumerate(streams) if stream == 0]
+    if len({stages[index] for index in strays}) == 1:
+        beside = 1 if stages[strays[0]] < _ON_DEVICE else -1
+        for index in strays[::-beside]:
+            if 0 <= index + beside < len(streams):
+                streams[index] = streams[index + beside]
+    return streams
 
 
 def _passes(stream: list[int], stages: list[int]) -> Iterator[list[int]]:

@@ -12,7 +12,7 @@ from gpulab.units import format_seconds
 
 READABLE_SPANS = 320
 """More bars than this merge into a block, so a longer timeline opens on its beginning."""
-_WINDOW_SPANS = 150
+_WINDOW_SPANS = 96
 _LANE_PIXELS = 34
 _TALLEST = 520
 # In a stream's lane a bar's shape tells its kind, as its colour is taken by the chunk.
@@ -38,7 +38,7 @@ def timeline_chart(
     if compare and whole and compare[1] <= 4 * last:
         last = max(last, compare[1])
     unit, scale = ("s", 1.0) if last >= 2 else ("ms", 1e3) if last >= 2e-3 else ("µs", 1e6)
-    stack = _Stack(lanes, scale, marked)
+    stack = _Stack(lanes, scale, marked, (last - first) / 130)
     for run in runs:
         stack.add(run)
     titles = [run.title for run in runs]
@@ -111,6 +111,8 @@ class _Stack:
     lanes: Lanes
     scale: float
     marked: Collection[Span]
+    least_marked_seconds: float
+    """A marked span must be seen, even one that takes no time."""
     depth: float = 0.0
     boxes: list[Box] = field(default_factory=list)
     names: dict[float, str] = field(default_factory=dict)
@@ -140,7 +142,8 @@ class _Stack:
             colour = palette.RED if marked else palette.GREY
         else:
             colour = palette.colour(chunk)
-        times = (span.start * self.scale, span.end * self.scale)
+        end = max(span.end, span.start + self.least_marked_seconds) if marked else span.end
+        times = (span.start * self.scale, end * self.scale)
         label = "" if chunk is None else str(chunk)
         edges = (top + upper * deep, top + lower * deep)
         return Box(*times, *edges, colour, label, describe(span, chunk), marked)

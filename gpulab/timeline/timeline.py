@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from html import escape
 from typing import TYPE_CHECKING, Any
 
 from gpulab.profiles import Profile
@@ -14,6 +15,13 @@ if TYPE_CHECKING:
 
 MAX_SPANS = 20_000
 """A longer run keeps its first spans only, and says so."""
+
+
+class _Paragraph(str):
+    """Text that a notebook shows as prose, not in quotes."""
+
+    def _repr_html_(self) -> str:
+        return f'<p class="mathjax_ignore">{escape(self)}</p>'
 
 
 @dataclass(repr=False)
@@ -45,7 +53,7 @@ class Timeline:
         """Why the run took as long as it did, and what would shorten it."""
         from gpulab.timeline.explain import explain
 
-        return explain(self)
+        return _Paragraph(explain(self))
 
     def draw(self, lanes: Lanes = "engine") -> "Chart":
         """A chart for a notebook to show, with a lane for each "engine" or each "stream"."""

@@ -4,5 +4,6 @@ from gpulab.widgets.comparison import Comparison
 from gpulab.widgets.pipeline_explorer import PipelineExplorer
 from gpulab.widgets.predict_first import PredictFirst
 from gpulab.widgets.race_view import RaceView
+from gpulab.widgets.warp_view import WarpView
 
-__all__ = ["Comparison", "PipelineExplorer", "PredictFirst", "RaceView"]
+__all__ = ["Comparison", "PipelineExplorer", "PredictFirst", "RaceView", "WarpView"]

@@ -17,9 +17,10 @@ STREAMS, BLOCK, ROUNDS = {streams}, {block_size}, {rounds}
 def busy(x, rounds):
     i = cuda.grid(1)
     if i < x.size:
-        value = x[i]
-        for _ in range(rounds):
+        value, done = x[i], 0
+        while done < rounds:  # Numba compiles this to a tighter loop than `for`
             value = value * np.float32(0.999) + np.float32(0.001)
+            done += 1
         x[i] = value
 
 

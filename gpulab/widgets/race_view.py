@@ -30,7 +30,7 @@ class RaceView(Explorer):
             yield View(words=f"{inside}\n{self._message}")
             return
         chart = timeline_chart({"": self._timeline}, values["lanes"], marked=self._spans)
-        note = "They need not overlap here: nothing stops another run from ordering them otherwise."
+        note = "They are a race even if they do not overlap here: another run may differ."
         chart = replace(
             chart,
             title="A race: nothing orders these two operations",

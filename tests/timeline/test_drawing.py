@@ -77,7 +77,7 @@ def test_thousands_of_chunks_open_on_a_window_of_readable_bars():
     timeline = pipeline(6000)
     chart = timeline.draw()
     assert min(chart.x.share(box.right) - chart.x.share(box.left) for box in chart.boxes) > 0.01
-    assert "Zoomed in on the first 51 ms" in chart.note
+    assert "Zoomed in on the first 33 ms" in chart.note
     assert len(timeline._repr_mimebundle_()["image/svg+xml"]) < 20_000
 
 
@@ -100,6 +100,12 @@ def test_a_time_to_compare_with_is_shown_however_long(seconds):
     chart = timeline_chart({"": pipeline(3)}, compare=("alone", seconds))
     assert "alone: 10" in chart.title + "".join(rule.label for rule in chart.rules)
     assert chart.x.last < 11
+
+
+def test_an_explanation_is_text_that_a_notebook_shows_as_prose():
+    timeline = replace(pipeline(4), source="<card>")
+    assert "<card>" in timeline.explain()
+    assert "&lt;card&gt;" in timeline.explain()._repr_html_()
 
 
 def test_other_lanes_are_refused():
