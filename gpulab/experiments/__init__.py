@@ -3,6 +3,7 @@
 Each setting takes one value or several. One that is left out sweeps its standard values.
 """
 
+from gpulab.experiments.bilinear import interpolation
 from gpulab.experiments.calls import recursion
 from gpulab.experiments.copies import host_copies, many_copies
 from gpulab.experiments.files import fft_plans, file_reads
@@ -13,7 +14,7 @@ from gpulab.experiments.shared_memory import bank_conflicts, transposes
 from gpulab.experiments.sources import kernel_source
 from gpulab.experiments.swapping import byte_swap
 from gpulab.experiments.table import Table
-from gpulab.experiments.textures import interpolation, texture_fetch
+from gpulab.experiments.textures import texture_fetch
 from gpulab.experiments.throughput import gpu_load, saxpy, saxpy_levers
 
 __all__ = [

@@ -37,13 +37,13 @@ def fft_plans(
 
 
 def file_reads(
-    *, method: Some[str] = None, cache: Some[str] = None, chunk_size: Some[Size] = None
+    *, cache: Some[str] = None, method: Some[str] = None, chunk_size: Some[Size] = None
 ) -> Table:
     """The engine's `Stats` over a temporary file, by "pread" or "mmap".
 
     The file is "warm" in the page cache, or "cold" on the disk.
     """
-    return FILE_READS.run(method=method, cache=cache, chunk_size=chunk_size)
+    return FILE_READS.run(cache=cache, method=method, chunk_size=chunk_size)
 
 
 def _temporary_file(bench: Bench, size: int) -> tuple[Path, float]:
@@ -74,7 +74,9 @@ def _transform(plan: str, fft_size: int) -> Callable[[Any, Any], None]:
 
     def transform(frames: Any, spectra: Any) -> None:
         batch = len(frames)  # frames, not floats and not bytes
-        if plan == "rebuilt" or batch not in plans:
+        if plan == "rebuilt":
+            plans.clear()
+        if batch not in plans:
             plans[batch] = cufft.Plan1d(fft_size, cufft.CUFFT_R2C, batch)
         plans[batch].fft(frames, spectra, cufft.CUFFT_FORWARD)
 
@@ -107,9 +109,8 @@ def _measure_fft(bench: Bench, plan: str, scope: str, fft_size: int, chunk_size:
     some = slice(None, None, len(frames) // 50 + 1)
     require_close("cuFFT", spectra[some], np.fft.rfft(frames[some].astype(float)))
     if scope == "call":
-        return with_rate(
-            host_time(bench, lambda: transform(frames_gpu, spectra_gpu)), frames.nbytes
-        )
+        timing = host_time(bench, lambda: transform(frames_gpu, spectra_gpu))
+        return with_rate(timing, frames.nbytes)
     return with_rate(host_time(bench, whole_file), _FFT_FILE_BYTES)
 
 
@@ -133,7 +134,7 @@ def _can_evict(bench: Bench, path: Path) -> bool:
         return False
 
 
-def _measure_reads(bench: Bench, method: str, cache: str, chunk_size: int) -> Row:
+def _measure_reads(bench: Bench, cache: str, method: str, chunk_size: int) -> Row:
     path, total = bench.once(_temporary_file, _READ_FILE_BYTES)
     if cache == "cold" and not bench.once(_can_evict, path):
         raise Bench.CannotError(
@@ -143,7 +144,7 @@ def _measure_reads(bench: Bench, method: str, cache: str, chunk_size: int) -> Ro
 
     def read() -> None:
         settings = {"dtype": "f4", "read_method": method, "chunk_size": chunk_size}
-        result = gpulab.process(path, gpulab.ops.Stats(), **settings)
+        result = gpulab.process(path, gpulab.ops.Stats(), progress=False, **settings)
         require_close(f"The sum by {method}", np.array([result.value.sum]), [total], 1e-9)
 
     timing = host_time(bench, read, prepare=lambda: _evict(path) if cache == "cold" else None)
@@ -167,8 +168,9 @@ FILE_READS = Experiment(
     name="file_reads",
     title=f"Stats of a {format_size(_READ_FILE_BYTES)} file, read and mapped",
     settings=(
-        Setting("method", ("pread", "mmap")),
+        # Slowest to vary, so that both methods meet the page cache in the same state.
         Setting("cache", ("warm", "cold")),
+        Setting("method", ("pread", "mmap")),
         Setting("chunk_size", powers_of_two(20, 24, 2), (64 * KiB, _READ_FILE_BYTES), "bytes"),
     ),
     results=BANDWIDTH,

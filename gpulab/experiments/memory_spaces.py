@@ -19,7 +19,7 @@ _SPACE = Setting("space", ("global", "ldg", "constant", "texture", "shared", "co
 _CONSTANT_BYTES, _SHARED_BYTES = 64 * KiB, 48 * KiB
 _BLOCK_SIZE = 128
 _BLOCKS = 64 * MiB // (4 * TILE * VISITS)  # enough for their visits to cover the largest table
-_FILTER_ITEMS = 1 << 25
+_FILTER_ITEMS, _FILTER_BLOCK_SIZE = 1 << 25, 256
 _MOST_TAPS = 256
 
 
@@ -126,11 +126,11 @@ def _measure_filter(bench: Bench, space: str, taps: int) -> Row:
     texture = linear_texture(weights)
     kernel = cuda_c("filters.cu", f"filter_{space}<{taps}>")
     _fill_constant(kernel, "constant_weights", weights)
-    shared = 4 * (_BLOCK_SIZE + taps - 1) if space == "constant_and_shared" else 0
+    shared = 4 * (_FILTER_BLOCK_SIZE + taps - 1) if space == "constant_and_shared" else 0
 
     def launch(x: Any, out: Any) -> None:
-        blocks, n = blocks_for(out.size, _BLOCK_SIZE), np.int32(out.size)
-        bench.launch(kernel, blocks, _BLOCK_SIZE, n, x, weights, texture, out, shared=shared)
+        blocks, n = blocks_for(out.size, _FILTER_BLOCK_SIZE), np.int32(out.size)
+        bench.launch(kernel, blocks, _FILTER_BLOCK_SIZE, n, x, weights, texture, out, shared=shared)
 
     x, out = random_floats(1000 + taps), bench.unwritten(1001)
     launch(bench.upload(x), out)

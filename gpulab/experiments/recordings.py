@@ -6,6 +6,7 @@ from typing import Any
 
 from gpulab.devices.current import current
 from gpulab.errors import GpuLabError, GpuLabWarning
+from gpulab.experiments.bilinear import INTERPOLATION
 from gpulab.experiments.calls import RECURSION
 from gpulab.experiments.copies import HOST_COPIES, MANY_COPIES
 from gpulab.experiments.files import FFT_PLANS, FILE_READS
@@ -14,7 +15,6 @@ from gpulab.experiments.memory_spaces import FILTER_READS, TABLE_READS
 from gpulab.experiments.payoff import BREAK_EVEN, CLOCKS
 from gpulab.experiments.shared_memory import BANK_CONFLICTS, TRANSPOSES
 from gpulab.experiments.swapping import BYTE_SWAP
-from gpulab.experiments.textures import INTERPOLATION
 from gpulab.experiments.throughput import GPU_LOAD, SAXPY, SAXPY_LEVERS
 
 EXPERIMENTS = (

@@ -1,4 +1,4 @@
-"""Texture objects, and the interpolation that their hardware does."""
+"""Texture objects, and a way to try them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,32 +13,17 @@ from gpulab.experiments.bench import (
     blocks_for,
     cuda_c,
     open_bench,
-    random_floats,
-    require_close,
 )
-from gpulab.experiments.settings import Setting, Some
-from gpulab.experiments.sweep import TIMING, Experiment
-from gpulab.experiments.table import Row, Table
+from gpulab.experiments.settings import Setting
+from gpulab.experiments.table import Table
 from gpulab.experiments.texture_emulation import emulate_fetch
-from gpulab.experiments.timing import kernel_time
 
 _FILTERING = Setting("filtering", ("linear", "point"))
 _ADDRESS = Setting("address", ("clamp", "border", "wrap", "mirror"))
 _PITCH_ITEMS = 128  # rows start 512 bytes apart, which suits every card
-_LONGEST_SIDE = 16384
+LONGEST_SIDE = 16384
 _FARTHEST = 1e6
-_GRID_SIDE = 4096  # the samples form a square
 _BLOCK_SIZE = 256
-
-
-def interpolation(
-    *, method: Some[str] = None, pattern: Some[str] = None, side: Some[int] = None
-) -> Table:
-    """Bilinear samples of a square image of values from 0 to 1, by the texture unit and by hand.
-
-    `max_error` is against float64.
-    """
-    return INTERPOLATION.run(method=method, pattern=pattern, side=side)
 
 
 def texture_fetch(
@@ -122,10 +107,10 @@ def _read_image_and_points(
         points = np.array(np.broadcast_arrays(x, y), np.float32).reshape(2, -1)
     except (TypeError, ValueError) as error:
         raise GpuLabError(f"Give numbers for the image, and for x and y alike ({error}).") from None
-    if pixels.ndim != 2 or pixels.size == 0 or max(pixels.shape) > _LONGEST_SIDE:
+    if pixels.ndim != 2 or pixels.size == 0 or max(pixels.shape) > LONGEST_SIDE:
         raise GpuLabError(
             f"The image has the shape {pixels.shape}. Give one or two dimensions, each from 1 to "
-            f"{_LONGEST_SIDE:,} long."
+            f"{LONGEST_SIDE:,} long."
         )
     if not (np.isfinite(pixels).all() and points.size and (np.abs(points) <= _FARTHEST).all()):
         raise GpuLabError(
@@ -134,10 +119,10 @@ def _read_image_and_points(
     return pixels, points[0], points[1]
 
 
-def _sampler(
+def sampler(
     bench: Bench, image: np.ndarray, mode: tuple[str, str, bool] | None
-) -> Callable[[Any, Any, Any], None]:
-    """A function of (x, y, out) that samples by the texture unit, or with no `mode`, by hand."""
+) -> Callable[[Any, Any, int, Any], None]:
+    """A function of (x, y, samples, out): by the texture unit, or with no `mode`, by hand."""
     height, width = image.shape
     rows = bench.upload(np.pad(image, [(0, 0), (0, -width % _PITCH_ITEMS)]))
     kernel = cuda_c("textures.cu", "sample_texture" if mode else "sample_by_hand")
@@ -147,9 +132,9 @@ def _sampler(
         else [rows, *np.array([width, height, rows.shape[1]], np.int32)]
     )
 
-    def sample(x: Any, y: Any, out: Any) -> None:
-        blocks = blocks_for(out.size, _BLOCK_SIZE)
-        bench.launch(kernel, blocks, _BLOCK_SIZE, np.int32(out.size), *source, x, y, out)
+    def sample(x: Any, y: Any, samples: int, out: Any) -> None:
+        blocks, counts = blocks_for(out.size, _BLOCK_SIZE), np.array([out.size, samples], np.int32)
+        bench.launch(kernel, blocks, _BLOCK_SIZE, *counts, *source, x, y, out)
 
     return sample
 
@@ -158,52 +143,7 @@ def _fetch_on_gpu(
     image: np.ndarray, x: np.ndarray, y: np.ndarray, filtering: str, address: str, normalized: bool
 ) -> np.ndarray:
     with open_bench() as bench:
-        sample = _sampler(bench, image, (filtering, address, normalized))
+        sample = sampler(bench, image, (filtering, address, normalized))
         out = bench.unwritten(x.size)
-        sample(bench.upload(x), bench.upload(y), out)
+        sample(bench.upload(x), bench.upload(y), 1, out)
         return out.get()
-
-
-def _points(bench: Bench, pattern: str) -> tuple[Any, Any]:
-    """Points in the unit square: any, or a grid turned by 30 degrees, as to rotate a picture."""
-    import cupy
-
-    if pattern == "random":
-        x, y = np.random.default_rng(0).random((2, _GRID_SIDE**2), np.float32)
-        return bench.upload(x), bench.upload(y)
-    u = cupy.linspace(-0.36, 0.36, _GRID_SIDE, dtype=np.float32)
-    cos, sin, v = 3**0.5 / 2, 0.5, u[:, None]
-    return (0.5 + cos * u - sin * v).ravel(), (0.5 + sin * u + cos * v).ravel()
-
-
-def _measure(bench: Bench, method: str, pattern: str, side: int) -> Row:
-    from scipy.ndimage import map_coordinates
-
-    image = random_floats((side, side))
-    sample = _sampler(bench, image, ("linear", "clamp", False) if method == "texture" else None)
-
-    x, y = (side + 2) * random_floats((2, 10_007), seed=1) - 1  # some lie past the edges
-    out = bench.unwritten(x.size)
-    sample(bench.upload(x), bench.upload(y), out)
-    centres = np.array([y, x], float) - 0.5
-    exact = map_coordinates(image, centres, output=float, order=1, mode="nearest")
-    # An 8-bit weight is off by up to 1/512 each way, and so is the product of the two.
-    require_close(f"Sampling {method}", out.get(), exact, 1 / 128 if method == "texture" else 1e-5)
-    error = np.abs(out.get() - exact).max()
-
-    x, y = (side * unit for unit in bench.once(_points, pattern))
-    out = bench.device.allocate(x.size, np.float32)
-    return kernel_time(bench, lambda: sample(x, y, out)) | {"max_error": error}
-
-
-INTERPOLATION = Experiment(
-    name="interpolation",
-    title=f"{_GRID_SIDE**2:,} bilinear samples of an image",
-    settings=(
-        Setting("method", ("texture", "by_hand")),
-        Setting("pattern", ("rotated", "random")),
-        Setting("side", (16, 64, 256, 1024, 4096), (2, _LONGEST_SIDE)),
-    ),
-    results={**TIMING, "max_error": ""},
-    measure=_measure,
-)

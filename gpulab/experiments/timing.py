@@ -14,20 +14,21 @@ from gpulab.experiments.table import Row
 Work = Callable[[], object]
 
 _FEWEST, _MOST = 3, 15
-_BUDGET_SECONDS = 0.01
+_MOST_FOR_KERNELS = 7  # with the host out of the way, samples agree to about 1%
+_BUDGET_SECONDS = 0.02
 _SHORTEST_HOLD, _LONGEST_HOLD = 1 << 19, 1 << 29  # clock cycles: about 0.3 ms to 0.3 s
 
 SPIN = cuda_c("spin.cu", "spin")
 
 
-def repeat(sample: Callable[[], float], warm_up: Work | None = None) -> Row:
+def repeat(sample: Callable[[], float], warm_up: Work | None = None, most: int = _MOST) -> Row:
     """The median of many samples, after one to warm up. Slow work gets fewer of them.
 
     `spread` is the range of the middle half of the samples, as a fraction of the median.
     """
     (warm_up or sample)()
     samples: list[float] = []
-    while len(samples) < _FEWEST or (len(samples) < _MOST and sum(samples) < _BUDGET_SECONDS):
+    while len(samples) < _FEWEST or (len(samples) < most and sum(samples) < _BUDGET_SECONDS):
         samples.append(sample())
     low, median, high = statistics.quantiles(samples, n=4, method="inclusive")
     return {"seconds": median, "spread": round((high - low) / median, 3)}
@@ -36,7 +37,7 @@ def repeat(sample: Callable[[], float], warm_up: Work | None = None) -> Row:
 def kernel_time(bench: Bench, work: Work) -> Row:
     """The GPU's own time for the kernels that `work` queues, with their data out of the cache."""
     # The warm-up goes without a hold, since none would outlast the compiler.
-    return repeat(lambda: kernel_sample(bench, work), warm_up=work)
+    return repeat(lambda: kernel_sample(bench, work), warm_up=work, most=_MOST_FOR_KERNELS)
 
 
 def kernel_sample(bench: Bench, work: Work) -> float:
