@@ -143,7 +143,7 @@ class DeviceNDArray:
 
 def is_cuda_array(obj: Any) -> bool:
     """Whether `obj` lives in device memory."""
-    if isinstance(obj, DeviceNDArray | VirtualArray):
+    if isinstance(obj, (DeviceNDArray, VirtualArray)):
         return True
     return hasattr(obj, "__cuda_array_interface__")
 
@@ -190,7 +190,7 @@ def raw_on(device: Device, array: Any) -> DeviceArray:
 
 def _checked(key: Any) -> Any:
     for part in key if isinstance(key, tuple) else (key,):
-        if not isinstance(part, int | np.integer | slice) or isinstance(part, bool):
+        if not isinstance(part, (slice, int, np.integer)) or isinstance(part, bool):
             raise GpuLabError(
                 f"A device array takes integers and slices as indices, not {part!r}. "
                 "Copy it to the host first, or gather in a kernel."

@@ -7,9 +7,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from gpulab.cuda import transfers
-from gpulab.cuda.arrays import as_cuda_array, is_cuda_array, raw_on
+from gpulab.cuda.arrays import DeviceNDArray, as_cuda_array, is_cuda_array, raw_on
 from gpulab.cuda.streams import StreamOrZero, queue_of
-from gpulab.devices.base import DeviceArray
+from gpulab.devices.base import Device, DeviceArray
 from gpulab.devices.current import current
 from gpulab.devices.launches import NumbaLaunch
 from gpulab.errors import KernelError
@@ -20,6 +20,11 @@ _OPTIONS = {
     *("max_registers", "opt", "shared_memory_carveout"),
 }
 _FORALL_THREADS = 256
+
+Borrowed = list[tuple[DeviceArray, np.ndarray]]
+
+# Checking a shape costs half as much as launching it, and a loop asks for the same one each turn.
+_known_shape = functools.lru_cache(maxsize=256)(launch_shape)
 
 
 class Dispatcher(Kernel):
@@ -32,7 +37,8 @@ class Dispatcher(Kernel):
                 "dynamic shared memory as optional third and fourth entries."
             )
         grid, block, stream, shared_bytes = (*configuration, 0, 0)[:4]
-        grid, block = launch_shape(grid, block, shared_bytes)
+        plain = type(grid) is type(block) is type(shared_bytes) is int
+        grid, block = (_known_shape if plain else launch_shape)(grid, block, shared_bytes)
         return functools.partial(self._launch, grid, block, stream, int(shared_bytes))
 
     def forall(
@@ -61,29 +67,39 @@ class Dispatcher(Kernel):
         self._check_is_kernel()
         device = current()
         queue = queue_of(stream, device)
-        borrowed: list[tuple[DeviceArray, np.ndarray]] = []
-
-        def on_device(value: Any) -> Any:
-            if isinstance(value, tuple):
-                return tuple(map(on_device, value))
-            if isinstance(value, np.ndarray):
-                if stream:
-                    raise KernelError(
-                        "Numba takes a NumPy array as a kernel's argument only in stream 0. "
-                        "Upload it first, with cuda.to_device(array, stream=stream)."
-                    )
-                borrowed.append((transfers.upload(device, value, 0), value))
-                return borrowed[-1][0]
-            return raw_on(device, value) if is_cuda_array(value) else value
-
-        check_arguments(
-            [as_cuda_array(arg, sync=False) if is_cuda_array(arg) else arg for arg in args]
-        )
-        arguments = on_device(args)
+        args = _adopted(args)
+        check_arguments(args)
+        borrowed: Borrowed = []
+        arguments = _on_device(args, device, stream, borrowed)
         device.launch(NumbaLaunch(self, grid, block, arguments, shared_bytes), queue)
         for array, host in borrowed:
             if host.flags.writeable:
                 transfers.download(device, array, host, 0)
+
+
+def _adopted(args: tuple[Any, ...]) -> tuple[Any, ...]:
+    """`args`, with other libraries' device arrays as our own."""
+    return tuple(
+        [
+            arg if isinstance(arg, DeviceNDArray) or not is_cuda_array(arg) else as_cuda_array(arg)
+            for arg in args
+        ]
+    )
+
+
+def _on_device(value: Any, device: Device, stream: StreamOrZero, borrowed: Borrowed) -> Any:
+    """`value` as `device` takes it. NumPy arrays are uploaded, and noted in `borrowed`."""
+    if isinstance(value, tuple):
+        return tuple([_on_device(item, device, stream, borrowed) for item in value])
+    if not isinstance(value, np.ndarray):
+        return raw_on(device, value) if is_cuda_array(value) else value
+    if stream:
+        raise KernelError(
+            "Numba takes a NumPy array as a kernel's argument only in stream 0. "
+            "Upload it first, with cuda.to_device(array, stream=stream)."
+        )
+    borrowed.append((transfers.upload(device, value, 0), value))
+    return borrowed[-1][0]
 
 
 def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:

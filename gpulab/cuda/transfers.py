@@ -108,6 +108,8 @@ def _check_alike(target: AnyArray, source: AnyArray) -> None:
             f"Cannot copy {source.dtype} items into an array of {target.dtype}: a copy converts "
             "nothing. Give both the same dtype; arrays are float64 unless you say otherwise."
         )
+    if target.shape == source.shape and target.flags.c_contiguous and source.flags.c_contiguous:
+        return
     if [n for n in target.shape if n != 1] != [n for n in source.shape if n != 1]:
         raise GpuLabError(
             f"Cannot copy an array of shape {source.shape} into one of shape {target.shape}. "

@@ -129,3 +129,11 @@ def test_cupy_and_numba_see_the_same_memory(gpu):
     theirs = numba_cuda.to_device(ramp(3))
     adder(cuda)[1, 32](1, theirs)
     assert theirs.copy_to_host().tolist() == [1, 2, 3]
+
+
+def test_the_copy_of_a_numpy_argument_is_freed_after_its_launch(virtual):
+    with gpulab.use(VirtualDevice(virtual.profile)) as device:
+        add = adder(cuda)
+        for _ in range(5):
+            add[1, 32](1, ramp(32))
+    assert device.peak_bytes == 128
