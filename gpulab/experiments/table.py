@@ -99,7 +99,8 @@ class Table:
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._footnotes())
         return (
             f"<p><b>{html.escape(self._caption())}</b></p>"
-            f'<table style="margin-left:0"><thead><tr>{line("th", list(self.columns))}</tr></thead>'
+            '<table style="margin-left:0;white-space:nowrap">'
+            f"<thead><tr>{line('th', list(self.columns))}</tr></thead>"
             f"<tbody>{body}</tbody></table>{notes}"
         )
 
