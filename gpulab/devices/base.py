@@ -92,7 +92,7 @@ class Device(ABC):
 
     kind: Literal["cuda", "virtual"]
     name: str
-    """The GPU, or the profile that stands for one: the source of every time it gives."""
+    """The GPU, or the profile that stands for one."""
     basis: Basis
     profile: Profile
     default_stream: Stream
@@ -103,6 +103,11 @@ class Device(ABC):
     def dry_run(self) -> bool:
         """Whether work is only being priced, so that no bytes move and no result is real."""
         return False
+
+    @property
+    def source(self) -> str:
+        """What to print beside a time taken now: the name, and anything that clouds the time."""
+        return self.name
 
     @property
     def cores(self) -> int:

@@ -22,7 +22,12 @@ def current() -> Device:
     """The device of the innermost `use` block, else GPULAB_DEVICE's, else the best there is."""
     if device := _chosen.get():
         return device
-    return open_device(os.environ.get("GPULAB_DEVICE", "").strip() or "auto")
+    return _default(os.environ.get("GPULAB_DEVICE", ""))
+
+
+@functools.cache
+def _default(name: str) -> Device:
+    return open_device(name.strip() or "auto")
 
 
 @contextmanager

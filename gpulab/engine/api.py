@@ -139,7 +139,7 @@ def process(
     value = sink.value if sink and not device.dry_run else summary
     nbytes = job.stored_bytes(recipe.count)
     wall_seconds = time.perf_counter() - started
-    return Result(value, seconds, device.basis, device.name, wall_seconds, nbytes, plan)
+    return Result(value, seconds, device.basis, device.source, wall_seconds, nbytes, plan)
 
 
 def _split(source: Any, op: Op) -> Sequence[Any]:

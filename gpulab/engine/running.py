@@ -1,6 +1,7 @@
 """Plans a job, and runs it on whichever loop suits the plan and the device."""
 
 import math
+import os
 import sys
 import traceback
 from collections.abc import Callable, Sequence
@@ -48,19 +49,16 @@ def run(
 ) -> Outcome:
     """The time is that of the loop: buffers are made and kernels compiled before it starts."""
     sink, target = (destination, None) if isinstance(destination, Sink) else (None, destination)
-    sizes = job.stored_bytes(plan.chunk_items), job.stored_bytes(plan.items)
+    label = os.path.basename(sources[0].name)
+    bar = progress_bar(progress, label, *map(job.stored_bytes, (plan.chunk_items, plan.items)))
     try:
-        with (
-            progress_bar(progress, sources[0].name, *sizes) as report,
-            open_ring(device, job, plan, target) as ring,
-        ):
+        with open_ring(device, job, plan, target) as ring:
             run_loop = _prepare(ring, sources, sink)
-            with device.stopwatch() as watch:
+            with bar as report, device.stopwatch() as watch:
                 run_loop(report)
                 summary = _summary(ring)
     except BaseException as error:
         # A notebook keeps the last traceback, and with it every buffer that these frames held.
-        run_loop = None
         traceback.clear_frames(error.__traceback__)
         raise
     return Outcome(summary, watch.seconds)

@@ -111,27 +111,31 @@ def test_cupti_sees_plain_cupy_and_numba(gpu):
     ]
 
 
-def test_a_50_ms_kernel_is_timed_apart_from_its_compilation(method, gpu, monkeypatch):
-    """The kernel sleeps on the GPU's own clock, so this is no test of anything's speed."""
-    from numba import cuda as numba_cuda
+SPIN = """extern "C" __global__ void spin(double* seconds) {
+  unsigned long long start, now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
+  do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)); while (now - start < 50000000);
+  *seconds = (now - start) * 1e-9;
+}"""
 
-    @numba_cuda.jit
-    def sleep(x, out):
-        for _ in range(50):
-            numba_cuda.nanosleep(1_000_000)
-        out[0] = x[0]
 
-    compile_now, delays = gpu.compile, [1.0]
-    monkeypatch.setattr(
-        gpu,
-        "compile",
-        lambda launch: (time.sleep(delays.pop() if delays else 0), compile_now(launch)),
-    )
+def test_a_50_ms_kernel_is_timed_apart_from_its_compilation(gpu, monkeypatch):
+    """The kernel reports its own time by the GPU's clock, so this tests nothing's speed."""
+    pytest.importorskip("cupti")
+    import cupy
+
+    spin = cupy.RawKernel(SPIN, "spin")
+
+    def fifty_ms(x):
+        spin((1,), (1,), (x,))
+        return x
+
+    monkeypatch.setattr(gpu, "compile", lambda launch: (time.sleep(1), spin.compile()))
     with gpulab.trace() as timeline:
-        first = gpulab.process(np.ones(1), ops.Map(sleep), block_size=1)
-    (kernel,) = (span for span in timeline.spans if span.kind == "kernel")
-    assert kernel.seconds == pytest.approx(0.05, rel=0.25)
-    assert kernel.seconds <= first.seconds < first.wall_seconds - 1
+        result = gpulab.process(np.ones(1), ops.Map(fifty_ms, dtype="f8"))
+    kernel = next(span for span in timeline.spans if span.kind == "kernel")
+    assert 0.05 <= result.value[0] == pytest.approx(kernel.seconds, rel=0.1)
+    assert kernel.seconds <= result.seconds < result.wall_seconds - 1
 
 
 @cuda.jit(device=True)
@@ -146,7 +150,7 @@ def test_every_way_to_name_cuda_is_rebound(gpu):
 
     @cuda.jit
     def kernel(out):
-        out[grid(1)] = triangle(gpulab.cuda.threadIdx.x) + offset()
+        out[grid(1)] = triangle(np.int64(gpulab.cuda.threadIdx.x)) + offset()
 
     out = np.zeros(4, np.int64)
     kernel[1, 4](out)

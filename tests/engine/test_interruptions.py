@@ -80,11 +80,12 @@ def test_a_kernel_fault_names_its_line(virtual, files):
 def test_a_gpu_fault_says_to_restart(gpu, files):
     """In a process of its own, since the fault is the end of its GPU context."""
     program = (
-        "import sys, gpulab; from tests.engine.test_interruptions import *\n"
-        "with gpulab.use('cuda'): print([run_into_a_fault(*sys.argv[1:]) for _ in range(2)])"
+        "import os, sys, gpulab; from tests.engine.test_interruptions import *\n"
+        "with gpulab.use('cuda'): print([run_into_a_fault(*sys.argv[1:]) for _ in range(2)])\n"
+        "gc.collect(); sys.stdout.flush(); os._exit(0)"  # CuPy complains as it unloads
     )
     done = subprocess.run([sys.executable, "-c", program, *files], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
     assert done.stdout.count("Restart Python") == 2
 
 

@@ -123,6 +123,25 @@ def test_rfft_of_any_length(device, n):
     np.testing.assert_allclose(result.value, np.fft.rfft(x), rtol=0, atol=1e-9)
 
 
+@pytest.mark.parametrize("n", [4, 35, 262, 1009])
+def test_a_nan_stays_in_its_own_frame(device, n):
+    x = np.ones((6, n), np.float32)
+    x[2, 1] = np.nan
+    spoilt = np.isnan(gpulab.process(x, ops.RFFT(n)).value).any(axis=1)
+    assert np.flatnonzero(spoilt).tolist() == [2]
+
+
+@pytest.mark.parametrize("n", [128, 262, 1009, 15_015, 100_003, 3**11, 1 << 18])
+def test_fft_scratch_space_is_inside_the_budget(gpu, n):
+    import cupy
+
+    pool = cupy.get_default_memory_pool()
+    pool.free_all_blocks()
+    before = pool.total_bytes()
+    gpulab.process(np.ones((3, n), np.float32), ops.RFFT(n))
+    assert pool.total_bytes() <= before
+
+
 @cuda.jit
 def square(x, out):
     i = cuda.grid(1)

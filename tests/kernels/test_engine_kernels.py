@@ -22,7 +22,7 @@ INSTANCES = {
     ],
     "linear.cu": [
         *itertools.product(("axpb", "saxpy"), INEXACT),
-        *(("clear", dtype) for dtype in FITS[-2:]),
+        ("clear",),
     ],
     "stats.cu": [("stats", dtype) for dtype in ITEM_TYPES],
 }

@@ -28,13 +28,22 @@ from gpulab.devices.base import (
 )
 from gpulab.devices.driver import Driver
 from gpulab.devices.launches import Launch, LibraryCall, NumbaLaunch, RawLaunch
-from gpulab.devices.real import memory, numba_kernels
+from gpulab.devices.real import numba_kernels, pinned
 from gpulab.devices.real.event_recorder import EventRecorder
 from gpulab.devices.real.faults import explained
-from gpulab.devices.real.handles import RealEvent, RealStream, RealTask, handle
+from gpulab.devices.real.handles import (
+    QuietEvent,
+    QuietStream,
+    RealEvent,
+    RealStream,
+    RealTask,
+    handle,
+)
+from gpulab.devices.real.heap import DeviceHeap
 from gpulab.devices.real.modules import load_function
 from gpulab.devices.real.raw_driver import RawDriver, address
 from gpulab.devices.real.recorder import Call, Note, Recorder
+from gpulab.devices.real.sharing import Neighbours, memory_limit
 from gpulab.devices.real.workers import Threads
 from gpulab.errors import GpuLabError
 from gpulab.lines import calling_line
@@ -62,8 +71,15 @@ class RealDevice(Device):
         # A card that nobody has calibrated borrows a profile, which carries its own name.
         self.profile = self._own_profile or find_profile(None)
         self.default_stream = RealStream(cupy.cuda.Stream.null)
-        self._heap = memory.DeviceHeap()
+        self._heap = DeviceHeap(memory_limit())
+        self._neighbours = Neighbours()
         self._recorders: tuple[Recorder, ...] = ()
+
+    @property
+    def source(self) -> str:
+        others = self._neighbours.count()
+        shared = f", shared with {others} other process{'es' * (others > 1)}"
+        return self.name + (shared if others else "")
 
     @property
     def cores(self) -> int:
@@ -80,22 +96,22 @@ class RealDevice(Device):
 
     @explained
     def allocate_pinned(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> np.ndarray:
-        return np.ndarray(shape, dtype, memory.allocate_pinned(_nbytes(shape, dtype)), order=order)
+        return np.ndarray(shape, dtype, pinned.allocate_pinned(_nbytes(shape, dtype)), order=order)
 
     def pin(self, array: np.ndarray) -> AbstractContextManager[None]:
-        return memory.pin(array)
+        return pinned.pin(array)
 
     @explained
     def is_pinned(self, array: np.ndarray) -> bool:
-        return memory.is_pinned(array)
+        return pinned.is_pinned(array)
 
     @explained
     def stream(self, *, blocking: bool = False) -> Stream:
-        return RealStream(cupy.cuda.Stream(non_blocking=not blocking))
+        return RealStream(QuietStream(non_blocking=not blocking))
 
     @explained
     def event(self, *, timing: bool = False) -> Event:
-        return RealEvent(cupy.cuda.Event(disable_timing=not timing))
+        return RealEvent(QuietEvent(disable_timing=not timing))
 
     def handle(self, target: Stream | Event) -> int:
         """The driver's handle, for other libraries."""
@@ -120,7 +136,7 @@ class RealDevice(Device):
         if not self._recorders:
             runtime.memcpyAsync(*args)
             return
-        pageable = kind != "d2d" and not memory.is_locked(args[0] if to_host else args[1])
+        pageable = kind != "d2d" and not pinned.is_locked(args[0] if to_host else args[1])
         note = Note(kind, queue, nbytes, "", chunk, calling_line(), pageable)
         self._watched(note, runtime.memcpyAsync, *args)
 
@@ -197,7 +213,7 @@ class RealDevice(Device):
     def trace(self, *, dry_run: bool = False) -> Iterator[Timeline]:
         if dry_run:
             raise GpuLabError("A real GPU cannot rehearse. Use `gpulab.trace(dry_run=True)`.")
-        timeline = Timeline("measured", self.name, self._own_profile)
+        timeline = Timeline("measured", self.source, self._own_profile)
         self.synchronize()
         recorder = _open_recorder()
         self._recorders += (recorder,)
@@ -205,11 +221,12 @@ class RealDevice(Device):
             yield timeline
         finally:
             self._recorders = tuple(other for other in self._recorders if other is not recorder)
+            left = time.perf_counter()
             try:
                 self.synchronize()
             finally:
                 recorder.stop()
-            recorder.fill(timeline)
+            recorder.fill(timeline, left)
 
     @property
     def _inferring(self) -> bool:

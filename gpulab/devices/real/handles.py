@@ -1,12 +1,33 @@
 """The real device's streams, events and tasks."""
 
+import contextlib
 from concurrent.futures import Future
 from dataclasses import dataclass
+from typing import Any
 
 import cupy
 
 from gpulab.devices.base import Event, Stream, Task
 from gpulab.errors import GpuLabError
+
+
+class _Quiet:
+    """After a GPU fault nothing can be destroyed, and CuPy would print a traceback for each try."""
+
+    _suppress = contextlib.suppress(Exception)  # kept here, as the module may be gone at exit
+
+    def __del__(self) -> None:
+        base: Any = super()
+        with self._suppress:
+            base.__del__()
+
+
+class QuietStream(_Quiet, cupy.cuda.Stream):
+    pass
+
+
+class QuietEvent(_Quiet, cupy.cuda.Event):
+    pass
 
 
 @dataclass(frozen=True, eq=False)

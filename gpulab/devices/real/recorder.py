@@ -85,8 +85,11 @@ class Recorder(ABC):
             if call.note.kind == "sync" and call.thread == self.thread
         ]
 
-    def fill(self, timeline: Timeline) -> None:
-        """Put the spans in order of issue, count streams from 1, and start the clock at 0."""
+    def fill(self, timeline: Timeline, left: float) -> None:
+        """Put the spans in order of issue, count streams from 1, and start the clock at 0.
+
+        The block was `left` at that time: a later wait is the trace's own.
+        """
         issued = sorted(self.device_spans() + self._host_spans(), key=lambda pair: pair[0])
         spans = [span for _, span in issued]
         timeline.inferred = self.inferred
@@ -108,7 +111,7 @@ class Recorder(ABC):
         timeline.waits = [
             Wait(max(wait.start - origin, 0), wait.end - origin, wait.line)
             for wait in self.waits()
-            if wait.end > origin
+            if wait.end > origin and wait.start < left
         ]
 
     def _host_spans(self) -> list[tuple[float, Span]]:

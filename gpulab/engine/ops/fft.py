@@ -37,7 +37,8 @@ class RFFT(Op):
         (layout,) = layouts
         self._check(layout)
         n, stored = self.n, layout.encoding.dtype
-        dtype = np.result_type(stored, np.float32 if stored.kind == "f" else np.float64)
+        precision = np.result_type(stored, np.float32 if stored.kind == "f" else np.float64)
+        dtype = fft.input_dtype(n, precision)
         count = layout.count - layout.count % n if self.partial == "drop" else layout.count
         shape = -(-count // n), n // 2 + 1
         plans: dict[int, fft.RealFft] = defaultdict(lambda: fft.RealFft(n))

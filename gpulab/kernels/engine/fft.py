@@ -11,6 +11,17 @@ from gpulab.schedule.work import KernelWork
 
 _BLOCK_THREADS = 256
 """cuFFT picks its own. This is only for the prediction."""
+_SLACK_BYTES = 512
+_TRANSFORMS = {"f": "CUFFT_R2C", "d": "CUFFT_D2Z", "F": "CUFFT_C2C", "D": "CUFFT_Z2Z"}
+
+
+def input_dtype(n: int, precision: np.dtype) -> np.dtype:
+    """What the frames must be converted to.
+
+    cuFFT transforms real frames of odd length in pairs, as one complex frame, so a NaN or a huge
+    value in one would spoil its neighbour. Those go in as complex frames of their own.
+    """
+    return np.result_type(precision, np.complex64) if n % 2 else precision
 
 
 def work_bytes(n: int, frames: int, item: np.dtype) -> int:
@@ -19,7 +30,8 @@ def work_bytes(n: int, frames: int, item: np.dtype) -> int:
     for prime in (2, 3, 5, 7):
         while rest % prime == 0:
             rest //= prime
-    return (1 if rest == 1 else 8) * frames * n * 2 * item.itemsize
+    copy = frames * n * np.result_type(item, np.complex64).itemsize
+    return (1 if rest == 1 else 8) * copy + _SLACK_BYTES
 
 
 class RealFft:
@@ -32,7 +44,7 @@ class RealFft:
     def launch(self, x: DeviceArray, out: DeviceArray, scratch: DeviceArray) -> LibraryCall:
         """Transform every frame of `x`, which cuFFT may overwrite. Its size must not change."""
         nbytes, operations = x.nbytes + out.nbytes, 2 * x.size * math.log2(self._n) / 32
-        single = x.dtype == np.float32
+        single = out.dtype == np.complex64
         work = KernelWork(
             -(-x.size // (8 * _BLOCK_THREADS)),
             _BLOCK_THREADS,
@@ -57,7 +69,7 @@ class RealFft:
             """The plan's scratch comes out of the memory budget like every other buffer."""
             return scratch.data if nbytes <= scratch.nbytes else spare(nbytes)
 
-        kind = cufft.CUFFT_R2C if x.dtype == np.float32 else cufft.CUFFT_D2Z
+        kind = getattr(cufft, _TRANSFORMS[x.dtype.char])
         with cupy.cuda.using_allocator(lend):
             self._plan = cufft.Plan1d(self._n, kind, x.size // self._n)
 
@@ -65,8 +77,13 @@ class RealFft:
         from cupy.cuda import cufft
 
         self._prepare(x, out, scratch)
-        self._plan.fft(x, out, cufft.CUFFT_FORWARD)
+        if x.dtype.kind == "f":
+            self._plan.fft(x, out, cufft.CUFFT_FORWARD)
+        else:
+            self._plan.fft(x, x, cufft.CUFFT_FORWARD)
+            kept = self._n // 2 + 1  # the rest mirror these
+            out.reshape(-1, kept)[...] = x.reshape(-1, self._n)[:, :kept]
 
     @np.errstate(all="ignore")
     def _twin(self, x: np.ndarray, out: np.ndarray, scratch: np.ndarray) -> None:
-        np.fft.rfft(x.reshape(-1, self._n), out=out.reshape(-1, self._n // 2 + 1))
+        np.fft.rfft(x.real.reshape(-1, self._n), out=out.reshape(-1, self._n // 2 + 1))

@@ -9,6 +9,6 @@ template <class T> __global__ void saxpy(const T* x, T* y, long long n, T a) {
   FOR_EACH_ITEM(i, n) y[i] = plus(times(a, x[i]), y[i]);
 }
 
-template <class T> __global__ void clear(T* x, long long n) {
+__global__ void clear(unsigned* x, long long n) {
   FOR_EACH_ITEM(i, n) x[i] = 0;
 }

@@ -33,10 +33,9 @@ def _saxpy(x: np.ndarray, y: np.ndarray, n: int, a: np.inexact) -> None:
 
 
 def clear(x: DeviceArray, block_size: int) -> RawLaunch:
-    """`x = 0`, for real floats."""
-    return elementwise(
-        instance("linear.cu", "clear", x.dtype), _clear, (x,), x.size, (), block_size
-    )
+    """`x = 0`, for items of a multiple of four bytes."""
+    words = x.view(np.uint32)
+    return elementwise(instance("linear.cu", "clear"), _clear, (words,), words.size, (), block_size)
 
 
 def _clear(x: np.ndarray, n: int) -> None:

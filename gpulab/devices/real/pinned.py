@@ -1,16 +1,15 @@
-"""Device and pinned memory that is never freed while the GPU may still be using it."""
+"""Page-locked host memory that is never freed while the GPU may still be using it."""
 
 import contextlib
+import ctypes
 import mmap
 import sys
 import weakref
 from collections.abc import Iterator
 
-import cupy
 import numpy as np
 from cupy.cuda import runtime
 
-from gpulab.devices.base import Memory
 from gpulab.devices.real.faults import CUDA_ERRORS, OUT_OF_MEMORY
 from gpulab.errors import GpuLabError, OutOfMemoryError
 from gpulab.units import MiB, format_size
@@ -19,70 +18,12 @@ _HUGE_PAGE = 2 * MiB
 _HOST_MEMORY = 1  # cudaMemoryTypeHost
 
 
-class DeviceHeap:
-    """Plain `cudaMalloc`. CuPy's pool would hand a block on while another stream still used it.
-
-    `cudaFree` is safe because it waits for the whole device, which would stall a pipeline that
-    drops an array every chunk. So frees are put off and made in batches, as Numba's are.
-    """
-
-    BATCH_BLOCKS = 16
-    BATCH_BYTES = 256 * MiB
-
-    def __init__(self) -> None:
-        self._retired: list[tuple[int, int]] = []
-
-    def allocate(self, nbytes: int) -> cupy.cuda.MemoryPointer:
-        lease = _Lease()
-        address = self._malloc(nbytes) if nbytes else 0
-        weakref.finalize(lease, self._retire, address, nbytes).atexit = False
-        memory = cupy.cuda.UnownedMemory(address, nbytes, lease, runtime.getDevice())
-        return cupy.cuda.MemoryPointer(memory, 0)
-
-    def available(self) -> Memory:
-        self.release()
-        free, total = runtime.memGetInfo()
-        return Memory(free + cupy.get_default_memory_pool().free_bytes(), total)
-
-    def release(self) -> None:
-        """Free every retired block now."""
-        # Popping is atomic, so a finalizer may run this in any thread, even inside itself.
-        with contextlib.suppress(IndexError, *CUDA_ERRORS):
-            while True:
-                runtime.free(self._retired.pop()[0])
-
-    def _retire(self, address: int, nbytes: int) -> None:
-        self._retired.append((address, nbytes))
-        sizes = [size for _, size in self._retired]
-        if len(sizes) >= self.BATCH_BLOCKS or sum(sizes) >= self.BATCH_BYTES:
-            self.release()
-
-    def _malloc(self, nbytes: int) -> int:
-        for _ in range(2):
-            try:
-                return runtime.malloc(nbytes)
-            except CUDA_ERRORS as error:
-                if error.status != OUT_OF_MEMORY:
-                    raise
-            self.release()
-            cupy.get_default_memory_pool().free_all_blocks()
-        free, total = self.available()
-        raise OutOfMemoryError(
-            f"The GPU cannot allocate {format_size(nbytes)}: {format_size(free)} of its "
-            f"{format_size(total)} are free. Delete arrays you no longer need, or work in chunks."
-        )
-
-
-class _Lease:
-    """Lives as long as any view of one allocation."""
-
-
 def allocate_pinned(nbytes: int) -> np.ndarray:
     """Exactly `nbytes` of page-locked memory; CuPy's pinned pool would round up."""
     try:
         if sys.platform == "linux" and nbytes >= _HUGE_PAGE:
             return _pin_huge_pages(nbytes)
-        memory = cupy.cuda.PinnedMemoryPointer(cupy.cuda.PinnedMemory(max(nbytes, 1)), 0)
+        address = runtime.hostAlloc(max(nbytes, 1), 0)
     except (OSError, *CUDA_ERRORS) as error:
         if getattr(error, "status", OUT_OF_MEMORY) != OUT_OF_MEMORY:
             raise
@@ -90,7 +31,15 @@ def allocate_pinned(nbytes: int) -> np.ndarray:
             f"The host cannot pin {format_size(nbytes)}: pinned memory must stay in RAM. "
             "Pin a few chunks and reuse them."
         ) from error
-    return np.frombuffer(memory, np.uint8, nbytes)
+    block = (ctypes.c_char * nbytes).from_address(address)
+    weakref.finalize(block, _free_pinned, address).atexit = False
+    return np.frombuffer(block, np.uint8)
+
+
+def _free_pinned(address: int) -> None:
+    with contextlib.suppress(*CUDA_ERRORS):
+        runtime.deviceSynchronize()
+        runtime.freeHost(address)
 
 
 if sys.platform == "linux":

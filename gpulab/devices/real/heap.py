@@ -1,0 +1,95 @@
+"""Device memory that is never freed while the GPU may still be using it."""
+
+import contextlib
+import math
+import weakref
+
+import cupy
+from cupy.cuda import runtime
+
+from gpulab.devices.base import Memory
+from gpulab.devices.real.faults import CUDA_ERRORS, OUT_OF_MEMORY
+from gpulab.devices.real.sharing import LIMIT_VARIABLE
+from gpulab.errors import OutOfMemoryError
+from gpulab.units import MiB, format_size
+
+_BATCH_BLOCKS = 16
+_BATCH_BYTES = 256 * MiB
+
+
+class DeviceHeap:
+    """Plain `cudaMalloc`. CuPy's pool would hand a block on while another stream still used it.
+
+    `cudaFree` is safe because it waits for the whole device, which would stall a pipeline that
+    drops an array every chunk. So frees are put off and made in batches, as Numba's are.
+
+    `limit` caps this heap and CuPy's pool together.
+    """
+
+    def __init__(self, limit: float) -> None:
+        self._limit, self._pool = limit, cupy.get_default_memory_pool()
+        # A finalizer may run in any thread, even inside another. Single steps on these are atomic.
+        self._sizes: dict[int, int] = {}
+        self._retired: list[int] = []
+        self._limit_pool()
+
+    def allocate(self, nbytes: int) -> cupy.cuda.MemoryPointer:
+        lease, address = _Lease(), 0
+        if nbytes:
+            address = self._malloc(nbytes)
+            self._sizes[address] = nbytes
+            self._limit_pool()
+            weakref.finalize(lease, self._retire, address).atexit = False
+        memory = cupy.cuda.UnownedMemory(address, nbytes, lease, runtime.getDevice())
+        return cupy.cuda.MemoryPointer(memory, 0)
+
+    def available(self) -> Memory:
+        self.release()
+        free, total = runtime.memGetInfo()
+        free = min(free, self._allowance()) + self._pool.free_bytes()
+        return Memory(int(max(free, 0)), int(min(total, self._limit)))
+
+    def release(self) -> None:
+        """Free every retired block now."""
+        with contextlib.suppress(IndexError, *CUDA_ERRORS):
+            while True:
+                address = self._retired.pop()
+                del self._sizes[address]
+                runtime.free(address)
+        self._limit_pool()
+
+    def _retire(self, address: int) -> None:
+        self._retired.append(address)
+        sizes = [self._sizes.get(each, 0) for each in tuple(self._retired)]
+        if len(sizes) >= _BATCH_BLOCKS or sum(sizes) >= _BATCH_BYTES:
+            self.release()
+
+    def _allowance(self) -> float:
+        if self._limit == math.inf:
+            return math.inf
+        return self._limit - sum(self._sizes.values()) - self._pool.total_bytes()
+
+    def _limit_pool(self) -> None:
+        if self._limit < math.inf:  # CuPy takes a limit of 0 to mean none
+            self._pool.set_limit(max(int(self._limit) - sum(self._sizes.values()), 1))
+
+    def _malloc(self, nbytes: int) -> int:
+        for _ in range(2):
+            try:
+                if nbytes <= self._allowance():
+                    return runtime.malloc(nbytes)
+            except CUDA_ERRORS as error:
+                if error.status != OUT_OF_MEMORY:
+                    raise
+            self.release()
+            self._pool.free_all_blocks()
+        free, total = self.available()
+        whose = f"that {LIMIT_VARIABLE} allows" if total == self._limit else "that it has"
+        raise OutOfMemoryError(
+            f"The GPU cannot allocate {format_size(nbytes)}: {format_size(free)} is free of the "
+            f"{format_size(total)} {whose}. Delete arrays you no longer need, or work in chunks."
+        )
+
+
+class _Lease:
+    """Lives as long as any view of one allocation."""
