@@ -39,10 +39,7 @@ RECEIPT_VERSION = 1
 UV = "uv>=0.13,<0.14"
 
 EXTRAS = ("fits", "instructor")
-NEEDS = {
-    "test": {"--group=test", "--group=compile", "--extra=fits", "--extra=instructor"},
-    "lint": {"--group=lint", "--group=test", "--extra=fits", "--extra=instructor"},
-}
+NEEDS = {"test": {"--group=test", "--group=compile"}, "lint": {"--group=lint", "--group=test"}}
 LINTERS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"])
 
 

@@ -25,8 +25,9 @@ def check_contents():
     assert not [name for name in names if "cuda" in name or name.startswith(("nvidia", "cup"))]
     shipped = {str(path) for path in importlib.metadata.files("gpulab")}
     assert not [path for path in shipped if "solutions" in path]
-    sources = [path for path in (CHECKOUT / "gpulab").rglob("*.*") if path.suffix != ".pyc"]
-    assert not {path.relative_to(CHECKOUT).as_posix() for path in sources} - shipped
+    sources = [path.relative_to(CHECKOUT) for path in (CHECKOUT / "gpulab").rglob("*.*")]
+    missing = {path.as_posix() for path in sources if "__pycache__" not in path.parts} - shipped
+    assert not missing, missing
 
 
 def check_run():
