@@ -9,6 +9,7 @@ alike. Times are whole calls on the host's clock, and every result is checked.
 import argparse
 import itertools
 import math
+import os
 import statistics
 import tempfile
 import time
@@ -40,6 +41,7 @@ class Track:
         self.host, self.host_out = (device.allocate_pinned(nbytes // 4, "f4") for _ in range(2))
         self.on_gpu.get(out=self.host)
         peers.plain_write(self.host, self.path)
+        os.sync()  # or writing it back would compete with the races
         self.upload = partial(peers.link, (self.spare, self.host))
         self.kvikio_task_bytes = 4 * MiB
         peers.kvikio_threads(16)
@@ -110,6 +112,7 @@ class Track:
     def stats(self) -> None:
         total, swapped = float(self.on_gpu.sum(dtype=np.float64)), self.path.with_name("big.f32")
         peers.plain_write(self.host.byteswap(), swapped)
+        os.sync()
         for path, dtype in ((swapped, ">f4"), (self.path, "<f4")):
             ours = partial(gpulab.process, path, ops.Stats(), dtype=dtype, progress=False)
             rivals = {"pinned link": self.upload, "gpulab": lambda ours=ours: ours().value.sum}

@@ -20,7 +20,7 @@ class DriverCalls(NamedTuple):
 
 
 class Stamp(NamedTuple):
-    """One chunk as a compiled loop saw it. Times are those of `time.perf_counter`."""
+    """One read of a compiled loop: a chunk, or a piece of one. Times are those of `time.perf_counter`."""
 
     chunk: int
     stream: Stream
@@ -29,7 +29,7 @@ class Stamp(NamedTuple):
     read_start: float
     read_end: float
     issued: float
-    """When its upload and kernels had all been queued."""
+    """When its chunk had been queued, if this read completed it. Else 0."""
 
 
 class Driver(Protocol):
@@ -48,4 +48,4 @@ class Driver(Protocol):
         """What to raise for a call that returned `status`."""
 
     def report(self, stamp: Stamp) -> None:
-        """Add a chunk's read to the open traces, and label its other spans."""
+        """Add a read to the open traces, and label its chunk's other spans."""

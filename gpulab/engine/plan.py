@@ -10,6 +10,10 @@ ALIGNMENT = 256
 TUNED_MIN_BYTES = 256 << 20
 """Below this, loading the compiled loop costs more than any number of calls is likely to save."""
 
+PIECE_BYTES = 1 << 20
+QUEUED_CHUNKS = 4
+"""Slots beyond those being filled, so that the link has work while a reader is held up."""
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -23,13 +27,15 @@ class Plan:
     readers: int
     writers: int
     block_size: int
+    pieces: int
+    """The reads that fill one chunk."""
     depth: int
     buffers: int
     """Sets of device buffers. Each stays with one stream, whose order is what protects it."""
     device_bytes: int
     pinned_bytes: int
     tuned: bool
-    """Shaped for the compiled loop, where each reader has its own slots and buffers."""
+    """For the compiled loop, whose threads need device buffers for every slot."""
 
     def items_in(self, chunk: int) -> int:
         """The last chunk is usually short."""
@@ -54,15 +60,14 @@ def lay_out(
     frames = min(chunk_bytes // (frame * job.item_bytes), -(-items // frame))
     chunk_items = max(frames, 1) * frame
     chunks = -(-items // chunk_items)
-    streams, readers = (max(min(wanted, chunks), 1) for wanted in (streams, readers))
-    tuned = (
-        tune
-        and job.tunable
-        and job.stored_bytes(items) >= TUNED_MIN_BYTES
-        and streams <= readers <= chunks // 2 - 1
-    )
-    buffers = readers if tuned else streams
-    depth = max(min(2 * readers if tuned else max(readers, writers) + streams, chunks), 1)
+    pieces = -(-chunk_items * job.item_bytes // PIECE_BYTES)
+    depth = -(-readers // pieces) + max(streams, QUEUED_CHUNKS)
+    # The compiled loop learns its steps from whole chunks in the ring's first two turns.
+    tuned = tune and job.stored_bytes(items) >= TUNED_MIN_BYTES and chunks >= depth + 2
+    if not tuned:
+        streams, readers = (max(min(wanted, chunks), 1) for wanted in (streams, readers))
+        pieces, depth = 1, max(min(max(readers, writers) + streams, chunks), 1)
+    buffers = depth if tuned else streams
     device = [aligned(size) for size in job.device_buffers(chunk_items)]
     summary = buffers * device[-1] if job.destination == "summary" else 0
     return Plan(
@@ -74,6 +79,7 @@ def lay_out(
         readers=readers,
         writers=writers,
         block_size=block_size,
+        pieces=pieces,
         depth=depth,
         buffers=buffers,
         device_bytes=buffers * sum(device) + job.resident_bytes,

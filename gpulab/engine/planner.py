@@ -27,6 +27,8 @@ class Machine:
     cores: int
     free_device_bytes: int
     free_host_bytes: float
+    has_driver: bool
+    """Whether the compiled loop can run here."""
 
 
 class _Choice(NamedTuple):
@@ -47,7 +49,7 @@ class _Planner:
 
     def plan(self, choice: _Choice) -> Plan:
         rest = _writers(self.job, self.machine), self.settings.block_size or _BLOCK_SIZE
-        tuned = lay_out(self.job, *choice, *rest, tune=True)
+        tuned = lay_out(self.job, *choice, *rest, tune=self.machine.has_driver and self.job.tunable)
         if tuned.device_bytes <= self.device_limit:
             return tuned
         return lay_out(self.job, *choice, *rest, tune=False)
@@ -94,11 +96,10 @@ class _Planner:
 def make_plan(job: Job, settings: Settings, machine: Machine) -> Plan:
     """Start from the fastest choice, and give up speed, cheapest first, until it fits."""
     planner = _Planner(job, settings, machine)
-    readers = settings.readers or _readers(job, machine)
     choice = _Choice(
         settings.chunk_bytes or _chunk_bytes(job, machine.profile),
-        settings.streams or (min(_STREAMS, readers) if job.tunable else _STREAMS),
-        readers,
+        settings.streams or _STREAMS,
+        settings.readers or _readers(job, machine),
     )
     for field, floor, good_enough in (
         ("chunk_bytes", MiB, planner.is_modest),

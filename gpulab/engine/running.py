@@ -34,9 +34,9 @@ class Outcome(NamedTuple):
 def plan_for(device: Device, job: Job, settings: Settings) -> Plan:
     """The plan for this device and host, as they are now."""
     ram = math.inf if device.dry_run else _SHARE_OF_RAM * psutil.virtual_memory().available
-    return make_plan(
-        job, settings, Machine(device.profile, device.cores, device.memory().free, ram)
-    )
+    has_driver = _LINUX and device.driver() is not None
+    machine = Machine(device.profile, device.cores, device.memory().free, ram, has_driver)
+    return make_plan(job, settings, machine)
 
 
 def run(
@@ -68,7 +68,7 @@ def _prepare(
     ring: Ring, sources: Sequence[Source], sink: Sink | None
 ) -> Callable[[Callable[[int], None]], None]:
     plan = ring.plan
-    if plan.tuned and _LINUX and (driver := ring.device.driver()):
+    if plan.tuned and (driver := ring.device.driver()):
         from gpulab.engine import tuned
 
         return tuned.prepare(ring, sources[0], driver)

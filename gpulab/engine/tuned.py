@@ -1,20 +1,23 @@
 """The chunk loop again, for a file that is only read, with no Python in it. Linux only.
 
 One thread making every CUDA call cannot keep up with the link, and Python threads that each make
-their own fight over the GIL. So each reader here runs a compiled loop: wait, read, upload, launch.
+their own fight over the GIL. So each reader here runs a compiled loop. It claims the next piece of
+the file and reads it into the ring; whoever completes a chunk uploads it and launches its kernels.
+Sharing chunks keeps the ring small enough to stay in the CPU's cache, and the uploads large.
 
 It has no plan of its own. It asks the ring what the portable loop would do with a few chunks,
-and writes that down as numbers. Every number grows in a straight line with the chunk's buffer set
-and its turn, so those few give all the others.
+and writes that down as numbers. Every number grows in a straight line with the chunk's slot and
+its turn in that slot, so those few give all the others.
 """
 
 import ctypes
 import errno
+import functools
 import os
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
 import numba
@@ -29,7 +32,7 @@ from gpulab.engine.sources import Source
 from gpulab.errors import GpuLabError
 from gpulab.timeline import MAX_SPANS
 
-_DONE, _SHRANK, _READ_FAILED, _CUDA_FAILED = range(4)
+_DONE, _READ_FAILED, _CUDA_FAILED = range(3)
 _OFFSET, _NBYTES, _TARGET = range(3)
 _FUNCTION, _BLOCKS, _THREADS, _ARGUMENTS = range(4)
 _EINTR, _CLOCK = errno.EINTR, time.CLOCK_MONOTONIC
@@ -41,91 +44,98 @@ class Libc(NamedTuple):
 
     pread64: int
     clock_gettime: int
-    errno_location: int
+    sched_yield: int
+    usleep: int
     memcpy: int
+    errno_location: int
 
 
 class Script(NamedTuple):
-    """Chunk `turn * readers + reader` is `first + reader * by_reader + turn * by_turn`.
+    """Chunk `turn * depth + slot` is `first + slot * by_slot + turn * by_turn`.
 
     A chunk's words are its offset in the file, its length and its target; then for each launch a
     function, a grid, a block and the arguments.
     """
 
     first: np.ndarray
-    by_reader: np.ndarray
+    by_slot: np.ndarray
     by_turn: np.ndarray
     last: np.ndarray
     """The last chunk, which is short."""
     launches: np.ndarray
     """Where each launch's words begin."""
-    chunks: int
-    readers: int
     slots: np.ndarray
     """For each slot of the ring: its buffer, its event and its stream."""
+    chunks: int
+    pieces: int
+    """In each chunk."""
     fd: int
     context: int
 
 
 class Board(NamedTuple):
-    """What the readers and the calling thread tell each other."""
+    """Counters that all threads share."""
 
     stop: np.ndarray
-    done: np.ndarray
-    """Chunks finished, by reader."""
+    claimed: np.ndarray
+    """Pieces that have a reader."""
+    filled: np.ndarray
+    """By slot: pieces read into it so far."""
+    issued: np.ndarray
+    """By slot: chunks uploaded from it so far."""
     stamps: np.ndarray
-    """For each chunk that is traced: three times, as seconds and nanoseconds."""
+    """For each traced piece: its reader and bytes, then three times as seconds and nanoseconds."""
 
 
 def prepare(ring: Ring, source: Source, driver: Driver) -> Callable[[Callable[[int], None]], None]:
     """Compile what is needed. The result runs the job, and tells a callback the chunks done."""
     plan, script = ring.plan, _script(ring, source, driver)
-    traced = min(plan.chunks, MAX_SPANS) if driver.tracing else 0
-    board = Board(*(np.zeros(shape, np.int64) for shape in (1, plan.readers, (traced, 3, 2))))
+    traced = plan.chunks * plan.pieces if driver.tracing else 0
+    shapes = 1, 1, plan.depth, plan.depth, (min(traced, MAX_SPANS), 4, 2)
+    board = Board(*(np.zeros(shape, np.int64) for shape in shapes))
     arguments = script, board, driver.calls, libc()
-    _read_chunks(plan.chunks, *arguments)  # a reader with no chunks, to get the loop compiled
-    threads = [0] * plan.readers
+    if not _read_pieces.signatures:
+        _read_pieces.compile(tuple(map(numba.typeof, (0, *arguments))))
 
-    def read(reader: int) -> None:
-        threads[reader] = threading.get_ident()
-        outcome, code = _read_chunks(reader, *arguments)
-        if outcome == _CUDA_FAILED:
-            raise driver.error(code)
-        if outcome == _READ_FAILED:
-            raise GpuLabError(
-                f"Cannot read {source.name}: {os.strerror(code)}. Check the disk and try again."
-            )
-        if outcome == _SHRANK:
-            raise source.shrunk_error()
+    def read() -> None:
+        outcome, code = _read_pieces(threading.get_ident(), *arguments)
+        if outcome != _DONE:
+            board.stop[0] = 1  # or the others would wait for this reader's piece
+            raise driver.error(code) if outcome == _CUDA_FAILED else _read_error(source, code)
 
     def run(progress: Callable[[int], None]) -> None:
         with ThreadPoolExecutor(plan.readers, "gpulab") as pool:
             try:
-                pending = {pool.submit(read, reader) for reader in range(plan.readers)}
-                while pending:
-                    finished, pending = wait(pending, _POLL_SECONDS, FIRST_EXCEPTION)
-                    for future in finished:
-                        future.result()
-                    progress(int(board.done.sum()))
+                readers = [pool.submit(read) for _ in range(plan.readers)]
+                while wait(readers, _POLL_SECONDS).not_done:
+                    progress(int(board.issued.sum()))
             finally:
                 board.stop[0] = 1
+        for reader in readers:
+            reader.result()
+        progress(plan.chunks)
         ring.drain()
-        for chunk, times in enumerate((board.stamps @ (1, 1e-9)).tolist()):
-            nbytes, thread = (
-                plan.items_in(chunk) * ring.job.item_bytes,
-                threads[chunk % plan.readers],
-            )
-            driver.report(Stamp(chunk, ring.stream(chunk), nbytes, thread, *times))
+        _report(ring, board.stamps, driver)
 
     return run
 
 
+@functools.cache
 def libc() -> Libc:
-    library = ctypes.CDLL(None)
-    functions = (
-        library[name] for name in ("pread64", "clock_gettime", "__errno_location", "memcpy")
-    )
+    functions = map(ctypes.CDLL(None).__getitem__, (*Libc._fields[:-1], "__errno_location"))
     return Libc(*(ctypes.cast(function, ctypes.c_void_p).value or 0 for function in functions))
+
+
+def _read_error(source: Source, code: int) -> GpuLabError:
+    if not code:
+        return source.shrunk_error()
+    return GpuLabError(f"Cannot read {source.name}: {os.strerror(code)}. Check the disk.")
+
+
+def _report(ring: Ring, stamps: np.ndarray, driver: Driver) -> None:
+    for piece, ((thread, nbytes), *moments) in enumerate(stamps.tolist()):
+        chunk, times = piece // ring.plan.pieces, (s + ns / 1e9 for s, ns in moments)
+        driver.report(Stamp(chunk, ring.stream(chunk), nbytes, thread, *times))
 
 
 def _script(ring: Ring, source: Source, driver: Driver) -> Script:
@@ -134,12 +144,8 @@ def _script(ring: Ring, source: Source, driver: Driver) -> Script:
 
     def words(chunk: int) -> tuple[np.ndarray, list[int]]:
         work, starts = ring.work(chunk), []
-        (target,) = work.uploads
-        row = [
-            data_offset + ring.source_bytes(chunk, 0).start,
-            target.nbytes,
-            driver.address(target),
-        ]
+        offset, (target,) = data_offset + ring.source_bytes(chunk, 0).start, work.uploads
+        row = [offset, target.nbytes, driver.address(target)]
         for launch in work.launches:
             assert isinstance(launch, RawLaunch)
             starts.append(len(row))
@@ -148,18 +154,15 @@ def _script(ring: Ring, source: Source, driver: Driver) -> Script:
         return np.array(row, np.uint64).view(np.int64), starts
 
     (first, starts), (second, _), (next_turn, _), (last, _) = map(
-        words, (0, 1, plan.readers, plan.chunks - 1)
+        words, (0, 1, plan.depth, plan.chunks - 1)
     )
     slots = [
-        (
-            driver.address(slot.inputs[0]),
-            driver.handle(slot.uploaded),
-            driver.handle(ring.stream(i)),
-        )
-        for i, slot in enumerate(ring.slots)
+        (driver.address(slot.inputs[0]), *map(driver.handle, (slot.uploaded, ring.stream(chunk))))
+        for chunk, slot in enumerate(ring.slots)
     ]
-    steps = first, second - first, next_turn - first, last, np.array(starts, np.int64)
-    return Script(*steps, plan.chunks, plan.readers, np.array(slots, np.int64), fd, driver.context)
+    tables = (np.array(table, np.int64) for table in (starts, slots))
+    steps = first, second - first, next_turn - first, last
+    return Script(*steps, *tables, plan.chunks, plan.pieces, fd, driver.context)
 
 
 def _word(argument: Any, driver: Driver) -> int:
@@ -184,50 +187,81 @@ def _call(typing_context: Any, address: Any, arguments: Any) -> Any:
     return numba.int64(address, arguments), generate
 
 
+@intrinsic
+def _add(typing_context: Any, counters: Any, index: Any, amount: Any) -> Any:
+    """`counters[index] += amount` as one atomic step. Gives the old value."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(counters)(context, builder, values[0]).data
+        return builder.atomic_rmw("add", builder.gep(data, [values[1]]), values[2], "seq_cst")
+
+    return numba.int64(counters, numba.int64, numba.int64), generate
+
+
 @numba.njit(nogil=True, cache=True)
-def _read_chunks(reader: int, script: Script, board: Board, cuda: Any, c: Libc) -> tuple[int, int]:
-    """One reader's share. It owns two slots, and reads into one while the other is uploaded."""
+def _read_pieces(thread: int, script: Script, board: Board, cuda: Any, c: Libc) -> tuple[int, int]:
+    """One reader. Returns how it ended, and an error code."""
     words = np.empty_like(script.first)
     pointers = np.int64(words.ctypes.data) + 8 * np.arange(words.size)
     status = np.int32(_call(cuda.cuCtxSetCurrent, (script.context,)))
-    for chunk in range(reader, script.chunks, script.readers):
-        if status or board.stop[0]:
-            break
-        for i in range(words.size):
-            step = reader * script.by_reader[i] + chunk // script.readers * script.by_turn[i]
-            words[i] = script.last[i] if chunk == script.chunks - 1 else script.first[i] + step
-        slot = script.slots[chunk % len(script.slots)]
-        buffer, event, stream = slot[0], slot[1], slot[2]
+    while status == 0:
+        piece = _add(board.claimed, 0, 1)
+        chunk, part = divmod(piece, script.pieces)
+        turn, slot = divmod(chunk, len(script.slots))
+        buffer, event, stream = script.slots[slot]
 
-        # Or the read would overwrite a chunk that is still being uploaded.
+        # Two waits, or the read would overwrite the slot's last chunk: until that chunk's upload
+        # has been queued, and then until it has left.
+        if chunk >= script.chunks or not _await_turn(c, board, slot, turn):
+            break
         status = np.int32(_call(cuda.cuEventSynchronize, (event,)))
         if status:
             break
-        _stamp(c, board.stamps, chunk, 0)
-        outcome, code = _fill(c, script.fd, buffer, words[_NBYTES], words[_OFFSET])
+
+        for i in range(words.size):
+            step = slot * script.by_slot[i] + turn * script.by_turn[i]
+            words[i] = script.last[i] if chunk == script.chunks - 1 else script.first[i] + step
+        start = words[_NBYTES] * part // script.pieces
+        nbytes = words[_NBYTES] * (part + 1) // script.pieces - start
+        _stamp(c, board.stamps, piece, 1)
+        outcome, code = _fill(c, script.fd, buffer + start, nbytes, words[_OFFSET] + start)
         if outcome != _DONE:
             return outcome, code
-        _stamp(c, board.stamps, chunk, 1)
-        status = _issue(cuda, words, pointers, script.launches, buffer, event, stream)
-        _stamp(c, board.stamps, chunk, 2)
-        board.done[reader] += 1
+        _stamp(c, board.stamps, piece, 2)
+
+        if _add(board.filled, slot, 1) + 1 == (turn + 1) * script.pieces:
+            status = _issue(cuda, words, pointers, script.launches, buffer, event, stream)
+            _add(board.issued, slot, np.int64(status == 0))
+            _stamp(c, board.stamps, piece, 3)
+        if piece < len(board.stamps):
+            board.stamps[piece, 0, 0], board.stamps[piece, 0, 1] = thread, nbytes
     return (_CUDA_FAILED if status else _DONE), int(status)
 
 
 @numba.njit(nogil=True, cache=True)
+def _await_turn(c: Libc, board: Board, slot: int, turn: int) -> bool:
+    """False if the run is stopped first. A short wait spins; a long one, for a disk, sleeps."""
+    tries = 0
+    while not _add(board.stop, 0, 0):
+        if _add(board.issued, slot, 0) == turn:
+            return True
+        tries += 1
+        _call(c.sched_yield if tries < 1000 else c.usleep, (100,))
+    return False
+
+
+@numba.njit(nogil=True, cache=True)
 def _fill(c: Libc, fd: int, buffer: int, nbytes: int, offset: int) -> tuple[int, int]:
-    """`pread` may deliver less than it was asked for, or be interrupted."""
+    """`pread` may deliver less than it was asked for, or be interrupted. Code 0: the file ended."""
     filled = 0
     while filled < nbytes:
         got = _call(c.pread64, (fd, buffer + filled, nbytes - filled, offset + filled))
-        if got == 0:
-            return _SHRANK, 0
         if got > 0:
             filled += got
             continue
-        location = _call(c.errno_location, ())
         code = np.zeros(1, np.int32)
-        _call(c.memcpy, (code.ctypes.data, location, 4))
+        if got < 0:
+            _call(c.memcpy, (code.ctypes.data, _call(c.errno_location, ()), 4))
         if code[0] != _EINTR:
             return _READ_FAILED, int(code[0])
     return _DONE, 0
@@ -237,6 +271,7 @@ def _fill(c: Libc, fd: int, buffer: int, nbytes: int, offset: int) -> tuple[int,
 def _issue(
     cuda: Any, words: Any, pointers: Any, launches: Any, buffer: int, event: int, stream: int
 ) -> np.int32:
+    """Queue the chunk's upload and its kernels. Returns the first status that is not 0."""
     upload = words[_TARGET], buffer, words[_NBYTES], stream
     status = np.int32(_call(cuda.cuMemcpyHtoDAsync_v2, upload))
     if status == 0:
@@ -250,7 +285,7 @@ def _issue(
 
 
 @numba.njit(nogil=True, cache=True)
-def _stamp(c: Libc, stamps: np.ndarray, chunk: int, moment: int) -> None:
+def _stamp(c: Libc, stamps: np.ndarray, piece: int, moment: int) -> None:
     """The clock behind `time.perf_counter`."""
-    if chunk < len(stamps):
-        _call(c.clock_gettime, (_CLOCK, stamps[chunk, moment].ctypes.data))
+    if piece < len(stamps):
+        _call(c.clock_gettime, (_CLOCK, stamps[piece, moment].ctypes.data))

@@ -8,7 +8,7 @@ import pytest
 
 import gpulab
 from gpulab import KernelError, cuda, ops
-from gpulab.cuda import grid, threadIdx
+from gpulab.cuda import grid
 from gpulab.units import MiB
 
 
@@ -146,7 +146,7 @@ def triangle(n):
 
 
 def test_every_way_to_name_cuda_is_rebound(gpu):
-    offset = cuda.jit(device=True)(lambda: threadIdx.x * 1000)
+    offset = cuda.jit(device=True)(lambda: cuda.threadIdx.x * 1000)
 
     @cuda.jit
     def kernel(out):

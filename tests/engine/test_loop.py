@@ -78,11 +78,11 @@ def test_progress(device, capsys, monkeypatch, progress, long_seconds, shown):
     assert (out, "100%" in err) == ("", shown)
 
 
-def test_the_portable_loop_runs_a_tuned_plan_on_other_systems(device, tmp_path, monkeypatch):
+def test_other_systems_never_load_the_compiled_loop(device, tmp_path, monkeypatch):
     X.tofile(tmp_path / "x")
     monkeypatch.setattr("gpulab.engine.plan.TUNED_MIN_BYTES", 0)
     monkeypatch.setattr("gpulab.engine.running._LINUX", False)
     monkeypatch.setitem(sys.modules, "gpulab.engine.tuned", None)
     result = gpulab.process(tmp_path / "x", ops.Stats(), dtype="f4", chunk_size=1000, readers=4)
-    assert result.plan.tuned
+    assert not result.plan.tuned
     assert result.value.sum == X.sum(dtype=np.float64)

@@ -22,6 +22,7 @@ SETTINGS = {"dtype": ">f4", "chunk_size": 199 * 4, "readers": 5, "streams": 3}
 @pytest.fixture(autouse=True)
 def only_the_tuned_path(monkeypatch):
     monkeypatch.setattr("gpulab.engine.plan.TUNED_MIN_BYTES", 0)
+    monkeypatch.setattr("gpulab.engine.plan.PIECE_BYTES", 300)  # three to a chunk of SETTINGS
     monkeypatch.setattr(
         "gpulab.engine.loop.run", lambda *args: pytest.fail("the portable loop ran")
     )
@@ -121,7 +122,7 @@ def test_an_interrupt_stops_the_readers(driven, path, replace_pread, monkeypatch
     monkeypatch.setattr("gpulab.engine.tuned.wait", interrupt)
     with pytest.raises(KeyboardInterrupt):
         gpulab.load(path, **SETTINGS)
-    assert len(reads) < 100, "of 151"
+    assert len(reads) < 100, "of 453"
     assert threading.active_count() == threads
 
 
@@ -132,7 +133,7 @@ def test_a_driver_error_is_reported_and_stops_the_run(stand_in, path, monkeypatc
     monkeypatch.setattr(stand_in.device, "launch", fault)
     with pytest.raises(KernelError, match="a fault"):
         gpulab.load(path, **SETTINGS)
-    assert stand_in.uploads <= SETTINGS["readers"]
+    assert stand_in.uploads < 10, "of 151"
 
 
 def test_the_stand_in_would_see_a_missing_wait(stand_in, path):
@@ -144,15 +145,22 @@ def test_the_stand_in_would_see_a_missing_wait(stand_in, path):
 
 def test_every_read_is_stamped(stand_in, path):
     gpulab.load(path, **SETTINGS)
-    assert [stamp.chunk for stamp in stand_in.stamps] == list(range(151))
+    assert [stamp.chunk for stamp in stand_in.stamps] == sorted([*range(151)] * 3)
     assert sum(stamp.nbytes for stamp in stand_in.stamps) == X.nbytes
-    assert all(0 < s.read_start < s.read_end < s.issued for s in stand_in.stamps)
+    assert all(0 < stamp.read_start < stamp.read_end for stamp in stand_in.stamps)
+    assert [s.chunk for s in stand_in.stamps if s.issued > s.read_end] == list(range(151))
+
+
+def test_the_portable_loop_gives_the_same_on_the_same_plan(stand_in, path, monkeypatch):
+    tuned = gpulab.process(path, ops.Stats(), **SETTINGS)
+    monkeypatch.undo()
+    monkeypatch.setattr("gpulab.engine.running.plan_for", lambda *args: tuned.plan)
+    assert gpulab.process(path, ops.Stats(), **SETTINGS).value == tuned.value
 
 
 def test_a_trace_sees_every_chunk(gpu, path):
     with gpulab.trace() as timeline:
         gpulab.load(path, **SETTINGS)
-    for kind in ("read", "h2d", "kernel"):
-        assert sorted(span.chunk for span in timeline.spans if span.kind == kind) == list(
-            range(151)
-        )
+    for kind, each in (("read", 3), ("h2d", 1), ("kernel", 1)):
+        chunks = [span.chunk for span in timeline.spans if span.kind == kind]
+        assert sorted(chunks) == sorted([*range(151)] * each)

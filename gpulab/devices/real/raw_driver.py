@@ -59,7 +59,8 @@ class RawDriver:
         issue = Note("h2d", stream, chunk=stamp.chunk, line=self._line)
         for recorder in self._recorders:
             recorder.add(Call(read, stamp.thread, stamp.read_start, stamp.read_end))
-            recorder.add(Call(issue, stamp.thread, stamp.read_end, stamp.issued))
+            if stamp.issued:
+                recorder.add(Call(issue, stamp.thread, stamp.read_end, stamp.issued))
 
 
 @functools.cache
