@@ -257,7 +257,7 @@ MISTAKES = {
     "integers and slices": lambda cuda: cuda.to_device(ramp(8))[[1, 2]],
     "need a copy": lambda cuda: cuda.to_device(ramp(4, 4))[:, :2].reshape(8),
     "Cannot assign": lambda cuda: cuda.to_device(ramp(4)).setitem(slice(None), ramp(3)),
-    "are free": lambda cuda: cuda.device_array(1 << 40, "u1"),
+    "cannot allocate": lambda cuda: cuda.device_array(1 << 40, "u1"),
     "how many threads": lambda cuda: adder(cuda)(1, ramp(4)),
     "A launch is": lambda cuda: adder(cuda)[4](1, ramp(4)),
     "1,024": lambda cuda: adder(cuda)[1, 2048](1, ramp(4)),
