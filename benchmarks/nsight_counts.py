@@ -40,8 +40,10 @@ def launch(patterns: dict) -> None:
 def measure(patterns: dict) -> dict[str, dict[str, int]]:
     options = ["--clock-control", "none", "--csv", "--metrics", ",".join(METRICS.values())]
     command = ["ncu", *options, sys.executable, __file__, "--launch"]
-    output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    rows = csv.DictReader(line for line in output.splitlines() if line.startswith('"'))
+    ncu = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    if ncu.returncode:
+        sys.exit(f"ncu failed, with status {ncu.returncode}:\n{ncu.stdout[-2000:]}")
+    rows = csv.DictReader(line for line in ncu.stdout.splitlines() if line.startswith('"'))
     values = {(int(row["ID"]), row["Metric Name"]): row["Metric Value"] for row in rows}
     return {
         pattern: {name: int(values[n, metric].replace(",", "")) for name, metric in METRICS.items()}

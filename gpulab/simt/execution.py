@@ -30,6 +30,10 @@ _SAMPLE_THREADS = 4096
 _FRAMES_A_CALL = 40
 _GOLDEN = (5**0.5 - 1) / 2
 
+# Freeing one large array tells glibc to keep smaller ones, such as our temporaries, on its heap.
+# Otherwise each is mapped afresh, and page faults take a third of the time.
+np.empty(24 << 20, np.uint8)
+
 
 class Execution:
     """One launch. A sample of its blocks runs first, to price it and to find faults early."""
@@ -51,7 +55,8 @@ class Execution:
         findings = program.findings
         self.shared_bytes = findings.nbytes("shared") + int(shared_bytes)
         self._check_fits(args, shared_bytes, dry_run)
-        self.views = view_arguments(args, findings.uses, findings.finest_view)
+        contested = findings.uses if self.blocks * self.threads > 1 else {}
+        self.views = view_arguments(args, contested, findings.finest_view)
         self._variables = self._bind(args)
         races = None if dry_run else RaceChecker(min(BATCH_THREADS, self.blocks * self.threads))
         self.machine = Machine(program.name, int(shared_bytes), races, dry_run=dry_run)
@@ -75,8 +80,8 @@ class Execution:
 
     def _bind(self, args: Sequence[Any]) -> dict[str, Value]:
         def value(place: Place, argument: Any) -> Value:
-            if place in self.views or argument is None:
-                return self.views.get(place)
+            if place in self.views:
+                return self.views[place]
             number = number_type(argument).type(argument)
             declared = list(self.program.parameters.values())[place[0]]
             convert = converter(number.dtype, declared)
@@ -101,7 +106,7 @@ class Execution:
 
     def run_sample(self, counter: Counter, *, weighted: bool = True) -> None:
         blocks, weights = self.sample()
-        self.machine.counter = counter
+        self.machine.counter, self.machine.sampling = counter, weighted
         size = self._most_blocks()
         for start in range(0, len(blocks), size):
             part = slice(start, start + size)
@@ -119,12 +124,13 @@ class Execution:
                 "and time a large one under gpulab.trace(dry_run=True). "
                 + budget.how_to_raise(self._expected)
             )
-        self.machine.counter = counter
-        sampled, start = self.sample()[0], 0
+        self.machine.counter, self.machine.sampling = counter, False
+        sampled = self.sample()[0]
+        start = 0 if len(sampled) < self.blocks else self.blocks
         while start < self.blocks and start <= last:
             blocks = np.arange(start, min(start + self._batch_blocks(), self.blocks))
             start += len(blocks)
-            blocks = np.setdiff1d(blocks, sampled, assume_unique=True)
+            blocks = blocks[(blocks[:, None] != sampled).all(axis=1)]
             if len(blocks):
                 self._run(blocks, np.ones(len(blocks)))
 
@@ -146,7 +152,7 @@ class Execution:
         machine.step_limit = min(self._budget, began + self._budget / budget.BATCH_SHARE)
         if machine.races:
             machine.races.begin(batch)
-        if self.program.findings.functions:
+        if "recursion" in self.program.findings.features:
             sys.setrecursionlimit(max(sys.getrecursionlimit(), CALL_DEPTH * _FRAMES_A_CALL))
         try:
             with np.errstate(all="ignore"):

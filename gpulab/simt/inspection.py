@@ -94,7 +94,7 @@ def _watch(execution: Execution, block: Any, warp: int) -> list[WarpAccess]:
     watcher = Watcher(number, warp)
     execution.machine.lines_to_print = 0
     with contextlib.suppress(Watched):
-        execution.run_sample(watcher)
+        execution.run_sample(watcher, weighted=False)
         if number not in execution.sample()[0]:
             execution.run_rest(watcher, last=number)
     return watcher.accesses

@@ -30,6 +30,8 @@ class Kernel:
         self.signature = signature
         self.options = dict(options or {})
         self.name = function.__name__
+        self.programs: dict[Any, Any] = {}
+        """What the interpreter has compiled it to, by the types of the arguments."""
         self._source = find_source(function)
 
     @staticmethod
@@ -46,7 +48,7 @@ class Kernel:
             _ADOPTED[function] = Kernel(
                 function.py_func,
                 device=bool(options.pop("device", False)),
-                signature=list(function.signatures) if declared else None,
+                signature=list(function.nopython_signatures) if declared else None,
                 options=options,
             )
         return _ADOPTED[function]

@@ -1,7 +1,6 @@
 """The launches and arguments that every CUDA GPU refuses."""
 
 import math
-import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,6 +22,8 @@ LOCAL_BYTES = 512 * KiB
 
 def launch_shape(grid: Any, block: Any, shared_bytes: Any = 0) -> tuple[Dim3, Dim3]:
     """`grid` and `block` as (x, y, z). Raises `KernelError` if a GPU would refuse them."""
+    if type(grid) is type(block) is type(shared_bytes) is int and _plain(grid, block, shared_bytes):
+        return (grid, 1, 1), (block, 1, 1)
     blocks = _dimensions(grid, "grid", "blocks", GRID_DIMENSIONS)
     threads = _dimensions(block, "block", "threads", BLOCK_DIMENSIONS)
     if math.prod(threads) > BLOCK_THREADS:
@@ -30,7 +31,7 @@ def launch_shape(grid: Any, block: Any, shared_bytes: Any = 0) -> tuple[Dim3, Di
             f"A block of {block} has {math.prod(threads):,} threads, and a GPU allows "
             f"{BLOCK_THREADS:,}. Use smaller blocks, and more of them."
         )
-    if not isinstance(shared_bytes, numbers.Integral) or not 0 <= int(shared_bytes) <= SHARED_BYTES:
+    if not isinstance(shared_bytes, int | np.integer) or not 0 <= int(shared_bytes) <= SHARED_BYTES:
         raise KernelError(
             f"The launch asks for {shared_bytes!r} bytes of dynamic shared memory. Give a whole "
             f"number from 0 to {SHARED_BYTES:,} (48 KiB), which is all that a block may have."
@@ -38,9 +39,15 @@ def launch_shape(grid: Any, block: Any, shared_bytes: Any = 0) -> tuple[Dim3, Di
     return blocks, threads
 
 
+def _plain(grid: int, block: int, shared_bytes: int) -> bool:
+    """The usual launch is checked in one line, since this is on a real GPU's path too."""
+    fits = 0 < block <= BLOCK_THREADS and 0 <= shared_bytes <= SHARED_BYTES
+    return fits and 0 < grid <= GRID_DIMENSIONS[0]
+
+
 def _dimensions(given: Any, name: str, unit: str, limits: Dim3) -> Dim3:
     sizes = list(given) if isinstance(given, tuple | list) else [given]
-    if not 1 <= len(sizes) <= 3 or not all(isinstance(size, numbers.Integral) for size in sizes):
+    if not 1 <= len(sizes) <= 3 or not all(isinstance(size, int | np.integer) for size in sizes):
         raise KernelError(
             f"The {name} is {given!r}. Give a whole number of {unit}, or a tuple of up to three. "
             "To divide and round up, write (n + threads - 1) // threads."
@@ -70,7 +77,7 @@ def _problem(argument: Any) -> str | None:
         return next(filter(None, map(_problem, argument)), None)
     if isinstance(argument, int) and not -(2**63) <= argument < 2**64:
         return f"is {argument}, which does not fit in 64 bits. Pass it as a float."
-    if argument is None or isinstance(argument, int | float | complex):
+    if isinstance(argument, int | float | complex):
         return None
     if isinstance(argument, np.ma.MaskedArray):
         return "is a masked array, and a GPU has no masks. Pass array.filled(...)."

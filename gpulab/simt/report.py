@@ -11,7 +11,7 @@ from gpulab.simt.flags import Flag
 from gpulab.simt.limits import Dim3
 from gpulab.simt.runtime.watching import WarpAccess
 
-_BASIS = "Counted from the source, for every warp. A compiler may merge or drop some accesses."
+_BASIS = "Counted from the source, for every warp. A compiler may merge or move some accesses."
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,4 +124,5 @@ class Report:
 
 def _row(tag: str, cells: list[str]) -> str:
     sides = zip(cells, ("left", "left", "right", "right", "right"), strict=True)
-    return f"<tr>{''.join(f'<{tag} style=text-align:{side}>{cell}</{tag}>' for cell, side in sides)}</tr>"
+    row = "".join(f'<{tag} style="text-align:{side}">{cell}</{tag}>' for cell, side in sides)
+    return f"<tr>{row}</tr>"

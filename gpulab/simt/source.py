@@ -80,7 +80,7 @@ def _functions_in(text: str) -> dict[tuple[str, int], list[tuple[ast.FunctionDef
     found = {}
     for node in ast.walk(module):
         if isinstance(node, ast.FunctionDef):
-            key = node.name, min(part.lineno for part in [node, *node.decorator_list])
+            key = node.name, node.decorator_list[0].lineno if node.decorator_list else node.lineno
             found[key] = [(node, c) for c in compiled if (c.co_name, c.co_firstlineno) == key]
     return found
 

@@ -108,6 +108,20 @@ def same_item_twice(x, y):
 
 
 @cuda.jit
+def tested_then_used(x, y):
+    i = cuda.grid(1)
+    if x[i] > 0.5:
+        y[i] = x[i]
+
+
+@cuda.jit
+def loaded_again_after_a_store(x, y):
+    i = cuda.grid(1)
+    y[i] = x[i]
+    y[i + 256] = y[i] + x[i]
+
+
+@cuda.jit
 def same_item_in_a_loop(x, y):
     i = cuda.grid(1)
     total = float32(0)
@@ -205,6 +219,8 @@ PATTERNS = {
     "uneven_range": (uneven_range, 1, 64, (floats(1024), integers(14, 64), floats(64))),
     "three_neighbours": (three_neighbours, 2, 128, (floats(258), floats(256))),
     "same_item_twice": (same_item_twice, 2, 128, (floats(256), floats(256))),
+    "tested_then_used": (tested_then_used, 2, 128, (floats(256), floats(256))),
+    "loaded_again_after_a_store": (loaded_again_after_a_store, 2, 128, (floats(256), floats(512))),
     "same_item_in_a_loop": (same_item_in_a_loop, 2, 128, (floats(256), floats(256))),
     "matmul": (matmul, (2, 2), (16, 16), (floats(32, 20), floats(20, 32), floats(32, 32))),
     "banks_stride_2": _banks("f4", 2 * LANES),

@@ -356,9 +356,10 @@ def return_in_the_else(x, y):
 @program(4, 64, floats(204), zeros(200), expect=lambda x, _: np.convolve(x, WEIGHTS, "valid"))
 def constant_filter(x, y):
     weights = cuda.const.array_like(WEIGHTS)
-    if (i := cuda.grid(1)) < y.size:
-        for k in range(weights.size):
-            y[i] += weights[k] * x[i + k]
+    i = cuda.grid(1)
+    if i < y.size:
+        for k, weight in enumerate(weights):
+            y[i] += weight * x[i + k]
 
 
 def _neighbours(x, _):
@@ -557,22 +558,26 @@ def reinterpreted(x, y):
     y[i] = x.view(np.uint8).reshape(12, 4)[i, -1] + (x[i].view(np.int32) & 7)
 
 
+@cuda.jit(device=True)
+def scaled(value, factor=None):
+    if factor is None:
+        return value
+    return value * factor
+
+
 @program(
     1,
     8,
     Line(2.0, 3),
     (floats(8, 3), floats(8, 3, seed=1)),
-    None,
     zeros(8),
-    expect=lambda line, pair, *_: 2 * (pair[0] * pair[1]).sum(axis=1) + 3,
+    expect=lambda line, pair, *_: 2 * (pair[0] + pair[1]).sum(axis=1) + 3,
 )
-def tuple_arguments(line, pair, bias, y):
+def tuple_arguments(line, pair, y):
     i, dot = cuda.grid(1), 0
-    for a, b in zip(pair[0][i], pair[1][i]):
-        dot += a * b
-    y[i] = line.slope * dot + line[1]
-    if bias is not None:
-        y[i] += bias[i]
+    for array in pair:
+        dot += array[i].sum()
+    y[i] = scaled(dot, line.slope) + scaled(line[1])
 
 
 @program(

@@ -40,8 +40,8 @@ def expressions(kinds):
 
 def our_type(expression, kinds):
     made = kernel(expression, "a, b")
-    scope = Scope(made, Findings(compiling=[made]))
-    scope.facts = {name: Fact(kind, Doubt.NONE) for name, kind in zip("ab", kinds, strict=True)}
+    facts = {name: Fact(kind, Doubt.NONE) for name, kind in zip("ab", kinds, strict=True)}
+    scope = Scope(made, facts, Findings(made.name))
     return scope.expression(scope.tree.body[0].value).type
 
 

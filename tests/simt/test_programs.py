@@ -7,6 +7,7 @@ from numba import cuda
 
 from gpulab import simt
 from tests.simt.programs import PROGRAMS
+from tests.simt.snippets import function
 
 every_program = pytest.mark.parametrize("program", PROGRAMS.values(), ids=PROGRAMS)
 
@@ -43,6 +44,16 @@ def test_dry_run_writes_nothing_and_claims_no_byte_that_the_real_run_leaves(prog
             holder = true[position][np.searchsorted(true[position][:, 0], runs[:, 0], "right") - 1]
             assert (holder[:, 0] <= runs[:, 0]).all()
             assert (runs[:, 1] <= holder[:, 1]).all()
+
+
+@pytest.mark.gpu
+def test_a_signature_that_numba_holds_is_honoured():
+    halve = cuda.jit("int32(float32)", device=True)(function("return v / 2", "v"))
+    made = cuda.jit("void(float32, float64[:])")(function("y[0] = a + f(7)", "a, y", f=halve))
+    ours, theirs = np.zeros(1), cuda.device_array(1)
+    simt.run(made, 1, 1, (0.1, ours))
+    made[1, 1](0.1, theirs)
+    assert ours[0] == theirs[0] == 3 + float(np.float32(0.1))
 
 
 @pytest.mark.gpu

@@ -3,7 +3,7 @@
 import ast
 import inspect
 from types import FunctionType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -49,10 +49,13 @@ def _static_call(scope: Scope, node: ast.Call, function: Any) -> Code:
         if len(args) != 1 or keywords:
             scope.refuse(f"{target} takes one number.")
         return scope.convert(args[0], target)
-    if isinstance(getattr(function, "py_func", None), FunctionType):
-        return functions.call(scope, Kernel.of(function), *_arguments(scope, node))
-    text = ast.unparse(node.func)
-    if name.startswith("numpy."):
+    if not isinstance(getattr(function, "py_func", None), FunctionType):
+        _refuse(scope, ast.unparse(node.func), function)
+    return functions.call(scope, Kernel.of(function), *_arguments(scope, node))
+
+
+def _refuse(scope: Scope, text: str, function: Any) -> NoReturn:
+    if _library_name(function).startswith("numpy."):
         cure = "Use the math module for numbers, and cuda.local.array for scratch space."
         scope.unsupported(text, cure)
     if isinstance(function, FunctionType):

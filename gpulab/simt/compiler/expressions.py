@@ -23,11 +23,11 @@ def _literal(node: ast.Constant, scope: Scope) -> Code:
 @compile_expression.register
 def _name(node: ast.Name, scope: Scope) -> Code:
     name = node.id
-    if name in scope.facts:
-        return _variable(scope, name)
     if name not in scope.kernel.py_func.__code__.co_varnames:
         return global_value(scope, name)
-    scope.refuse(f"{name} is read before it is given a value. Set it above the loop or branch.")
+    if name not in scope.facts:
+        scope.refuse(f"{name} is read before it is given a value. Set it above the loop or branch.")
+    return _variable(scope, name)
 
 
 def _variable(scope: Scope, name: str) -> Code:
@@ -104,7 +104,10 @@ def choose(scope: Scope, test: Code, yes: Callable[[], Code], no: Callable[[], C
         return yes() if test.constant else no()
     before = dict(scope.facts)
     with scope.under(test.doubt):
-        first, second = yes(), no()
+        registers, first = scope.registers, yes()
+        scope.registers &= registers
+        second = no()
+        scope.registers &= registers
     if any(scope.facts[name] is not fact for name, fact in before.items()):
         scope.unsupported(":= on a variable in a part that may not run", "Use an if statement.")
     result = unify(first.type, second.type)

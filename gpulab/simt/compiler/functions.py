@@ -3,7 +3,7 @@
 import ast
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -14,7 +14,7 @@ from gpulab.simt.compiler import signatures
 from gpulab.simt.compiler.constants import constant
 from gpulab.simt.compiler.flow import Fact, Junction
 from gpulab.simt.compiler.scope import Code, Run, Scope
-from gpulab.simt.compiler.types import NONE, Clash, Type
+from gpulab.simt.compiler.types import NONE, Clash, Static, Type
 from gpulab.simt.kernel import Kernel
 from gpulab.simt.runtime.lanes import Value
 from gpulab.simt.runtime.machine import Machine
@@ -23,7 +23,6 @@ from gpulab.simt.runtime.sites import Doubt, Site
 RESULT = "return"
 CALL_DEPTH = 256
 _GUESSED_DEPTH = 8
-_MOST_VERSIONS = 32
 
 
 @dataclass(slots=True)
@@ -58,12 +57,15 @@ def call(
         for name, kind in zip(bound, declared.arguments, strict=True):
             bound[name] = scope.convert(bound[name], kind)
     facts = {name: Fact(code.type, code.doubt, code.constant) for name, code in bound.items()}
+    if not line and any(callee is caller for caller, _ in scope.findings.calls):
+        _check_recursion(scope, callee, {} if declared else facts)
     key = callee, repr(facts), tuple(fact.type for fact in facts.values()), scope.doubt, line
     function = scope.findings.functions.get(key)
     if function is None:
         function = _compile(scope, callee, facts, key, declared.result if declared else None, line)
     result = function.result or _guess(function, callee)
     scope.charge("integer", 0, steps=5)
+    scope.forget_loads()
     site = scope.site(*bound.values(), text=callee.name)
 
     def run(machine: Machine) -> Value:
@@ -71,6 +73,27 @@ def call(
         return _enter(machine, site, function, variables, result.type)
 
     return Code(result.type, run, result.doubt)
+
+
+def _check_recursion(scope: Scope, callee: Kernel, facts: dict[str, Fact]) -> None:
+    """In Numba, a function may call itself only directly, and only with the types it was given."""
+    if callee is not scope.kernel:
+        scope.refuse(
+            f"{callee.name} and {scope.kernel.name} call each other, and Numba allows only "
+            "a function that calls itself. Merge the two, or use a loop."
+        )
+    scope.findings.features.add("recursion")
+
+    def version(fact: Fact) -> str:
+        return f"the literal {fact.constant}" if isinstance(fact.constant, int) else str(fact.type)
+
+    for name, fact in facts.items():
+        if version(fact) != version(scope.parameters[name]):
+            scope.refuse(
+                f"{scope.kernel.name} is given {version(scope.parameters[name])} as {name}, and "
+                f"calls itself with {version(fact)}. Numba needs the two to be of one type. "
+                "Convert both, as with int64(...), or give the function a signature."
+            )
 
 
 def _bind(
@@ -99,21 +122,14 @@ def _compile(
 ) -> _Function:
     """Compile `callee`; again, if it calls itself and the guess at its result was too narrow."""
     findings = caller.findings
-    if callee in findings.compiling[:-1] and callee is not caller.kernel:
-        caller.refuse(
-            f"{callee.name} and {caller.kernel.name} call each other, and Numba allows only "
-            "a function that calls itself. Merge the two, or use a loop."
-        )
-    if findings.compiling.count(callee) > _MOST_VERSIONS:
-        caller.refuse(f"{callee.name} calls itself with ever new types of argument.")
-    findings.compiling.append(callee)
+    findings.calls.append((callee, caller.line))
     others = dict(findings.functions)
     guess = None if declared is None else Fact(declared, Doubt.DATA)
     while True:
         function = _Function(Junction({RESULT}), guess)
         findings.functions = others | {key: function}
-        scope = Scope(callee, findings, line)
-        scope.facts, scope.doubt, scope.exit = dict(facts), caller.doubt, function.exit
+        scope = Scope(callee, facts, findings, line)
+        scope.doubt, scope.exit = caller.doubt, function.exit
         scope.return_type = declared if isinstance(declared, np.dtype) else None
         function.body = scope.block([*scope.tree.body, ast.Return(None)])
         result = function.exit.close().get(RESULT, Fact(NONE, Doubt.NONE))
@@ -125,7 +141,7 @@ def _compile(
             break
         guess = Fact(result.type, Doubt.DATA)
     function.result = result
-    findings.compiling.pop()
+    findings.calls.pop()
     return function
 
 
@@ -159,4 +175,6 @@ def _enter(
     machine.call_depth -= 1
     machine.lanes, machine.variables, machine.waiting = caller
     machine.running = True
+    if value is None and not isinstance(result, Static):
+        raise machine.error(site.line, f"reaches the end of {site.text} with nothing to return.")
     return value

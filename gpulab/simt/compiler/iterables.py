@@ -52,10 +52,9 @@ def iterable(scope: Scope, node: ast.expr, turn: Code) -> Iterable:
 
 def _range(scope: Scope, bounds: list[Code], turn: Code) -> Iterable:
     kinds = [scope.number(bound, "biuf", "range") for bound in bounds]
+    result: np.dtype = INT32 if all(np.can_cast(kind, INT32) for kind in kinds) else INT64
     if all(kind.kind == "u" and kind.itemsize >= 4 for kind in kinds):
         result = UINT64
-    else:
-        result = INT32 if all(np.can_cast(kind, INT32) for kind in kinds) else INT64
     if len(bounds) == 1:
         bounds = [constant(scope, 0), *bounds]
     start, stop, step = (scope.convert(b, INT64) for b in [*bounds, constant(scope, 1)][:3])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpulab.simt.compiler import syntax
-from gpulab.simt.compiler.flow import Edge, Fact, Junction
+from gpulab.simt.compiler.flow import Edge, Fact, Facts, Junction
 from gpulab.simt.compiler.iterables import iterable
 from gpulab.simt.compiler.scope import Code, Loop, Run, Scope, compile_statement
 from gpulab.simt.compiler.statements import arrive, assign, in_order, leave, nothing
@@ -87,13 +87,15 @@ def _compile(
     A dry run that skips turns loses track of the variables in `unsure`.
     """
     outer_doubt, before, changing = scope.doubt, scope.cost, syntax.names_assigned(node)
-    outside, carried = scope.facts, {}
+    outside = scope.facts
+    carried: Facts = {}
     while True:
         head, end = scope.junction(node, repeats=True), scope.junction(node)
         finished = scope.junction(node, repeats=bool(node.orelse))
         head.facts.update(carried)
         entry = head.edge(outside)
         scope.facts, scope.reachable = dict(head.facts), True
+        scope.forget_loads()
         assumed = dict(head.facts), scope.doubt
         hoisted = Cost(scope.line)
         scope.loops.append(Loop(node, head, end, hoisted, changing))
@@ -127,6 +129,7 @@ def _ending(scope: Scope, node: ast.For | ast.While, finished: Junction, end: Ju
     otherwise = scope.block(node.orelse)
     edge = leave(scope, end)
     arrive(scope, end)
+    scope.forget_loads()
 
     def run(machine: Machine) -> None:
         finished.resume(machine)
@@ -152,10 +155,10 @@ def _for(node: ast.For, scope: Scope) -> Run:
         loop.cost.integer_ops += _CONTROL_OPS
     loop.cost.steps += fetching.steps
     scope.cost.absorb(fetching)
-    skips = not stops_early or loop.site.doubt == Doubt.DATA
 
     def run(machine: Machine) -> None:
         count, done = items.count.run(machine), 0
+        skips = not stops_early or (machine.dry_run and loop.site.doubt == Doubt.DATA)
         with loop.running(machine):
             while machine.running and loop.keep(machine, count > done):
                 stop = int(machine.lanes.narrow(count).min())
@@ -189,7 +192,7 @@ def _while(node: ast.While, scope: Scope) -> Run:
 
     def run(machine: Machine) -> None:
         with loop.running(machine):
-            if skip_ahead and machine.dry_run and loop.keep(machine, test(machine)):
+            if skip_ahead and machine.sampling and loop.keep(machine, test(machine)):
                 skip_ahead(machine, loop)
             for turn in itertools.count():
                 guessing = turn >= _GUESSED_TURNS and not machine.knows(loop.site)
@@ -209,11 +212,12 @@ def _skipper(
         return None
     with scope.costing(Cost(scope.line)):
         bound, step = scope.expression(counter.bound), scope.expression(counter.step)
-    if not all(is_number(kind, "i") for kind in (scope.facts[name].type, bound.type, step.type)):
+    whole = all(is_number(kind, "i") for kind in (scope.facts[name].type, bound.type, step.type))
+    if not whole or Doubt.DATA in (bound.doubt, step.doubt):
         return None
 
     def skip_ahead(machine: Machine, loop: _Compiled) -> None:
-        first, stride = machine.variables[name], step.run(machine)
+        first, stride = machine.variables[name], step.run(machine) * np.int64(counter.sign)
         count = machine.lanes.narrow(range_length(first, bound.run(machine), stride)).min()
         for turn in machine.turns(0, int(count)):
             machine.variables[name] = first + stride * np.int64(turn)

@@ -142,7 +142,10 @@ def unary(scope: Scope, op: type[ast.AST], operand: Code) -> Code:
     kind = scope.number(operand, "biu" if op is ast.Invert else "biufc")
     result = BOOL if op is ast.Invert and kind == BOOL else arithmetic_type(kind, kind)
     scope.charge(result, 1 if result.kind in "iu" else 0)
-    return apply(UNARY[op], result, scope.convert(operand, result))
+    if kind == BOOL:
+        operand = scope.convert(operand, result)
+    # Numba widens afterwards, so that an unsigned number wraps in its own width.
+    return scope.convert(apply(UNARY[op], operand.type, operand), result)
 
 
 def compare(scope: Scope, op: type[ast.AST], left: Code, right: Code) -> Code:

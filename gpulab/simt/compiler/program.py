@@ -4,7 +4,6 @@ import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -43,17 +42,13 @@ class Program:
     flags: tuple[Flag, ...]
 
 
-_COMPILED: WeakKeyDictionary[Kernel, dict[tuple[Type, ...], Program]] = WeakKeyDictionary()
-
-
 def program_for(kernel: Kernel, args: Sequence[Any]) -> Program:
     """Compile `kernel`, or find it compiled. Its globals stay as they were the first time."""
     types = tuple(_type_of(argument, (position,)) for position, argument in enumerate(args))
-    programs = _COMPILED.setdefault(kernel, {})
-    if types not in programs:
+    if types not in kernel.programs:
         with np.errstate(all="ignore"):
-            programs[types] = _compile(kernel, types)
-    return programs[types]
+            kernel.programs[types] = _compile(kernel, types)
+    return kernel.programs[types]
 
 
 def _type_of(argument: Any, place: Place) -> Type:
@@ -62,7 +57,7 @@ def _type_of(argument: Any, place: Place) -> Type:
         return TupleType(tuple(items), getattr(argument, "_fields", ()))
     if isinstance(argument, np.ndarray | np.void):
         return ArrayType(argument.dtype, argument.ndim, frozenset([place]))
-    return NONE if argument is None else number_type(argument)
+    return number_type(argument)
 
 
 def _compile(kernel: Kernel, types: Sequence[Type]) -> Program:
@@ -71,8 +66,8 @@ def _compile(kernel: Kernel, types: Sequence[Type]) -> Program:
             f"{kernel.name} is a device function, so it cannot be launched. Call it from a "
             "kernel, or remove device=True."
         )
-    findings = Findings(compiling=[kernel])
-    scope = Scope(kernel, findings)
+    findings = Findings(kernel.name)
+    scope = Scope(kernel, {}, findings)
     arguments = scope.tree.args
     if arguments.vararg or arguments.kwarg or arguments.kwonlyargs:
         scope.unsupported("* or ** among its parameters", "Name each one.")
@@ -87,10 +82,9 @@ def _compile(kernel: Kernel, types: Sequence[Type]) -> Program:
             scope.refuse("A kernel cannot return a value, so its signature must begin with void.")
         types = declared.arguments
     parameters = dict(zip(names, types, strict=True))
-    scope.facts = {name: Fact(kind, Doubt.NONE) for name, kind in parameters.items()}
+    scope = Scope(kernel, {n: Fact(kind, Doubt.NONE) for n, kind in parameters.items()}, findings)
     body = scope.block(scope.tree.body)
     _check_room(kernel, findings)
-    findings.compiling.clear()
     # With float64 data about, float64 arithmetic is no accident.
     meant = any(isinstance(kind, ArrayType) and kind.item.char in "dD" for kind in types)
     flags = () if meant else tuple(findings.widenings.values())
@@ -104,6 +98,6 @@ def _check_room(kernel: Kernel, findings: Findings) -> None:
                 f"\n  {line}" for where, _, line in findings.declared.values() if where == space
             ]
             raise KernelError(
-                f"{kernel.name} needs {findings.nbytes(space):,} bytes of {space} memory, and a GPU "
-                f"allows {owner} {room:,} ({format_size(room)}). {cure}{''.join(lines)}"
+                f"{kernel.name} needs {findings.nbytes(space):,} bytes of {space} memory, and a "
+                f"GPU allows {owner} {room:,} ({format_size(room)}). {cure}{''.join(lines)}"
             )

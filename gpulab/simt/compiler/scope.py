@@ -14,7 +14,8 @@ from gpulab.errors import KernelError
 from gpulab.lines import SourceLine
 from gpulab.simt.compiler import syntax
 from gpulab.simt.compiler.flow import Fact, Facts, Junction
-from gpulab.simt.compiler.types import BOOL, Static, Type, converter, is_number
+from gpulab.simt.compiler.registers import Registers
+from gpulab.simt.compiler.types import BOOL, DIM3, ArrayType, Static, Type, converter, is_number
 from gpulab.simt.flags import Flag
 from gpulab.simt.kernel import Kernel
 from gpulab.simt.runtime.lanes import Value
@@ -63,6 +64,7 @@ def perform(function: Callable[..., Value], result: Type, *operands: Code) -> Co
 class Findings:
     """What compiling a kernel and its device functions finds out about the whole."""
 
+    name: str
     uses: dict[Hashable, set[Kind]] = field(default_factory=lambda: defaultdict(set))
     """How each root is accessed."""
     declared: dict[Hashable, tuple[str, int, SourceLine]] = field(default_factory=dict)
@@ -74,7 +76,8 @@ class Findings:
     features: set[str] = field(default_factory=set)
     widenings: dict[SourceLine, Flag] = field(default_factory=dict)
     functions: dict[Hashable, Any] = field(default_factory=dict)
-    compiling: list[Kernel] = field(default_factory=list)
+    calls: list[tuple[Kernel, SourceLine]] = field(default_factory=list)
+    """The device functions now being compiled, each with the line that called it."""
 
     def nbytes(self, space: str) -> int:
         return sum(size for where, size, _ in self.declared.values() if where == space)
@@ -105,12 +108,16 @@ def compile_statement(node: ast.stmt, scope: "Scope") -> Run:
 class Scope:
     """One function, being compiled for one set of argument types."""
 
-    def __init__(self, kernel: Kernel, findings: Findings, line: SourceLine | None = None) -> None:
-        self.kernel, self.findings, self._fixed_line = kernel, findings, line
+    def __init__(
+        self, kernel: Kernel, parameters: Facts, findings: Findings, line: SourceLine | None = None
+    ) -> None:
+        self.kernel, self.parameters, self.findings = kernel, parameters, findings
+        self._fixed_line = line
         self.tree = kernel.source.tree
         self.node: ast.AST = self.tree
         self.statement: ast.AST = self.tree
-        self.facts: Facts = {}
+        self.facts = dict(parameters)
+        self.registers = Registers()
         self.reachable = True
         self.doubt = Doubt.NONE
         """The doubt over which threads come here at all."""
@@ -125,8 +132,11 @@ class Scope:
         return self._fixed_line or self.kernel.source.line(self.node)
 
     def refuse(self, message: str) -> NoReturn:
-        name = self.findings.compiling[0].name
-        raise KernelError(f"{name} cannot be compiled. {message}\n  {self.line}")
+        callers = [line for _, line in reversed(self.findings.calls) if line != self.line]
+        trail = "".join(f"\n  called from {line}" for line in callers)
+        raise KernelError(
+            f"{self.findings.name} cannot be compiled. {message}\n  {self.line}{trail}"
+        )
 
     def unsupported(self, construct: str, cure: str = "") -> NoReturn:
         cure = cure or "docs/kernels.md lists what a kernel can use."
@@ -194,11 +204,16 @@ class Scope:
 
     def define(self, name: str, code: Code) -> None:
         self.facts[name] = Fact(code.type, max(code.doubt, self.doubt), code.constant)
+        self.registers = self.registers.without(name)
+
+    def forget_loads(self) -> None:
+        """Past a barrier, a call or the top of a loop, whatever is needed is loaded again."""
+        self.registers = Registers()
 
     @staticmethod
     def once(code: Code) -> tuple[Code, Code]:
         """Code that works `code` out and keeps its value, and code that gives the value again."""
-        if code.constant is not None:
+        if code.constant is not None or isinstance(code.type, Static):
             return code, code
         key = object()
 
@@ -215,7 +230,9 @@ class Scope:
                 "a number" if "c" in kinds else "a real number" if "f" in kinds else "an integer"
             )
             cure = ""
-            if hasattr(code.type, "roots"):
+            if code.type is DIM3:
+                cure = " Add .x, .y or .z."
+            elif isinstance(code.type, ArrayType):
                 cure = " A thread works on one item at a time: index the array, or loop over it."
             elif is_number(code.type, "f"):
                 cure = " Use // to divide integers, or convert with int()."
@@ -226,11 +243,12 @@ class Scope:
         if isinstance(target, np.dtype):
             self.number(code, "biufc" if target.kind in "bc" else "biuf", f"Making {target}")
         step = converter(code.type, target)
+        if code.constant is not None and is_number(code.type):
+            number = code.type.type(code.constant)
+            value = step(number) if step else number
+            return Code(target, lambda machine: value, code.doubt, value)
         if step is None:
             return replace(code, type=target)
-        if code.constant is not None and is_number(code.type):
-            value = step(code.type.type(code.constant))
-            return Code(target, lambda machine: value, code.doubt, value)
         # Widening an integer is all but free on a GPU. Other conversions share the special unit.
         free = not is_number(target, "fc") and not is_number(code.type, "fc")
         self.charge("special", 0 if free else 1)

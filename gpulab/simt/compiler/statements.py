@@ -153,12 +153,14 @@ def _if(node: ast.If, scope: Scope) -> Run:
     if test.constant is not None:
         return scope.block(node.body if test.constant else node.orelse)
     scope.charge("integer", steps=10)
-    after, before = scope.junction(node), scope.facts
-    branches = []
+    after, facts, registers = scope.junction(node), scope.facts, scope.registers
+    branches, kept = [], registers
     with scope.under(test.doubt, lasting=syntax.contains([node], *JUMPS)):
         for body in (node.body, node.orelse):
-            scope.facts, scope.reachable = dict(before), True
+            scope.facts, scope.registers, scope.reachable = dict(facts), registers, True
             branches.append((scope.block(body), leave(scope, after)))
+            kept &= scope.registers
+    scope.registers = kept
     arrive(scope, after)
     # Threads that return must do so first, or a barrier in the other branch would miss them.
     backward = branches[1][1] is None

@@ -13,6 +13,7 @@ import numpy as np
 from gpulab.simt.compiler.constants import constant, pack, static_attribute
 from gpulab.simt.compiler.scope import Code, Scope, apply, compile_expression, perform, static
 from gpulab.simt.compiler.types import (
+    DIM3,
     INT64,
     NONE,
     UINT64,
@@ -40,6 +41,8 @@ class Item:
     indices: Code
     text: str
     from_end: bool = False
+    node: ast.expr | None = None
+    """Its spelling in the source, if it has one."""
 
     def site(self, scope: Scope, kind: Kind) -> Site:
         """Note an access of this kind, and what working out its address costs."""
@@ -53,7 +56,13 @@ class Item:
             scope.findings.uses[root].add(kind)
         # Numba moves each half of a complex number, and each byte of a packed field, by itself.
         pieces = array.item.itemsize if array.packed else 2 if array.item.kind == "c" else 1
-        scope.charge("integer", 1 + 3 * array.ndim, steps=12 if kind == "load" else 40)
+        if kind != "load":
+            scope.registers = scope.registers.after_writing(array)
+        elif self.node and scope.registers.holds(self.node):
+            pieces = 0
+        if self.node:
+            scope.registers = scope.registers.after_reading(self.node, array)
+        scope.charge("integer", bool(pieces) * (1 + 3 * array.ndim), steps=12)
         details = {"text": self.text, "kind": kind, "pieces": pieces, "from_end": self.from_end}
         return scope.site(self.array, self.indices, **details)
 
@@ -65,6 +74,7 @@ class Item:
     def store(self, scope: Scope, value: Code) -> Code:
         value = scope.convert(value, self.array.type.item)
         site = self.site(scope, "store")
+        scope.charge("integer", 0, steps=20)
         return on_view(site, access.store, NONE, self.array, self.indices, value)
 
 
@@ -98,12 +108,18 @@ def part_of(scope: Scope, whole: Code, node: ast.Subscript | ast.Attribute) -> C
     """What `node` picks out of `whole`, not yet loaded if it is a number in memory."""
     text = ast.unparse(node.value)
     if isinstance(node, ast.Attribute):
-        return _attribute(scope, whole, node.attr, text)
-    keys = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-    codes = [_key(scope, key) for key in keys]
-    if len(codes) == 1 and isinstance(codes[0].type, TupleType):
-        codes = tuple_items(scope, codes[0])
-    return subscript(scope, whole, codes, text)
+        part = _attribute(scope, whole, node.attr, text)
+    else:
+        part = subscript(scope, whole, _keys(scope, node.slice), text)
+    return replace(part, node=node) if isinstance(part, Item) else part
+
+
+def _keys(scope: Scope, node: ast.expr) -> list[Code]:
+    if isinstance(node, ast.Tuple):
+        return [_key(scope, key) for key in node.elts]
+    key = _key(scope, node)
+    several = isinstance(key.type, TupleType) and key.type is not DIM3
+    return tuple_items(scope, key) if several else [key]
 
 
 def _key(scope: Scope, node: ast.expr) -> Code:
@@ -124,7 +140,7 @@ def index(scope: Scope, code: Code) -> Code:
 
 
 def subscript(scope: Scope, whole: Code, keys: list[Code], text: str) -> Code | Item:
-    if isinstance(whole.type, TupleType) and len(keys) == 1:
+    if isinstance(whole.type, TupleType) and whole.type is not DIM3 and len(keys) == 1:
         return _tuple_item(scope, whole, keys[0], text)
     if not isinstance(whole.type, ArrayType):
         scope.refuse(f"{text} is {whole.type}, which cannot be indexed in this way.")
@@ -213,11 +229,11 @@ def _attribute(scope: Scope, whole: Code, name: str, text: str) -> Code | Item:
             return _fixed_item(whole, names.index(name))
         case np.dtype() as kind if name in ("real", "imag"):
             return apply(operator.attrgetter(name), kind.type(0).real.dtype, whole)
-        case ArrayType() as array:
-            is_field = name in (array.item.names or ()) and not array.ndim
-            code = None if is_field else _array_attribute(scope, whole, name)
-            return code or _field(scope, whole, name, text)
-    scope.refuse(f"{text} is {whole.type}, which has no attribute {name} in a kernel.")
+    if not isinstance(whole.type, ArrayType):
+        scope.refuse(f"{text} is {whole.type}, which has no attribute {name} in a kernel.")
+    is_field = name in (whole.type.item.names or ()) and not whole.type.ndim
+    code = None if is_field else _array_attribute(scope, whole, name)
+    return code or _field(scope, whole, name, text)
 
 
 def _array_attribute(scope: Scope, array: Code, name: str) -> Code | None:

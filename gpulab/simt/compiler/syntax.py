@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 _CONSTRUCTS = {
@@ -31,34 +32,37 @@ def describe(node: ast.AST) -> str:
     return _CONSTRUCTS.get(name, name.lower())
 
 
-def _names(nodes: Iterable[ast.AST], context: type[ast.expr_context]) -> list[ast.Name]:
-    found = (part for node in nodes for part in ast.walk(node))
-    return [part for part in found if isinstance(part, ast.Name) and isinstance(part.ctx, context)]
+@lru_cache(maxsize=4096)
+def _parts(node: ast.AST) -> tuple[ast.AST, ...]:
+    """Cached, since the body of a loop is compiled again until its types settle."""
+    return tuple(ast.walk(node))
+
+
+@lru_cache(maxsize=4096)
+def _reads(node: ast.AST) -> tuple[ast.Name, ...]:
+    updated = {part.target for part in _parts(node) if isinstance(part, ast.AugAssign)}
+    names = (part for part in _parts(node) if isinstance(part, ast.Name))
+    return tuple(name for name in names if isinstance(name.ctx, ast.Load) or name in updated)
 
 
 def names_assigned(*nodes: ast.AST) -> set[str]:
-    return {name.id for name in _names(nodes, ast.Store)}
+    names = (part for node in nodes for part in _parts(node) if isinstance(part, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, ast.Store)}
 
 
 def names_read(*nodes: ast.AST) -> set[str]:
-    return {name.id for name in _reads(nodes)}
-
-
-def _reads(nodes: Iterable[ast.AST]) -> list[ast.Name]:
-    parts = [part for node in nodes for part in ast.walk(node)]
-    updated = [part.target for part in parts if isinstance(part, ast.AugAssign)]
-    return _names(nodes, ast.Load) + [name for name in updated if isinstance(name, ast.Name)]
+    return {name.id for node in nodes for name in _reads(node)}
 
 
 def names_read_after(function: ast.AST, node: ast.stmt, loop: ast.AST | None) -> set[str]:
     """The names that may be read once `node` has run, given the outermost loop around it."""
     end = node.end_lineno or 0, node.end_col_offset or 0
-    later = {name.id for name in _reads([function]) if (name.lineno, name.col_offset) >= end}
+    later = {name.id for name in _reads(function) if (name.lineno, name.col_offset) >= end}
     return later | names_read(loop) if loop else later
 
 
 def contains(nodes: Iterable[ast.AST], *kinds: type[ast.AST]) -> bool:
-    return any(isinstance(part, kinds) for node in nodes for part in ast.walk(node))
+    return any(isinstance(part, kinds) for node in nodes for part in _parts(node))
 
 
 def is_invariant(node: ast.expr, changing: set[str]) -> bool:
@@ -83,20 +87,30 @@ def as_tuple(node: ast.expr) -> ast.expr:
 
 
 class LoopCounter(NamedTuple):
+    """A while loop that runs as `name` goes by `sign * step` towards `bound`."""
+
     name: str
     bound: ast.expr
     step: ast.expr
+    sign: int
 
 
 def loop_counter(loop: ast.While) -> LoopCounter | None:
     """The parts of `while name < bound: ...; name += step`, if nothing else can end the loop."""
-    match loop.test, loop.body[-1]:
-        case (
-            ast.Compare(ast.Name(name), [ast.Lt()], [bound]),
-            ast.AugAssign(ast.Name(updated), ast.Add(), step),
-        ) if name == updated and name not in names_assigned(*loop.body[:-1]):
-            steady = not names_read(bound, step) & names_assigned(loop)
-            jumps = contains(loop.body, ast.Break, ast.Continue, ast.Return, ast.Raise)
-            if steady and not jumps:
-                return LoopCounter(name, bound, step)
-    return None
+    match loop.test:
+        case ast.Compare(ast.Name(name), [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()], [bound]):
+            updates = [node for node in loop.body if name in names_assigned(node)]
+        case _:
+            return None
+    match updates:
+        case [ast.AugAssign(ast.Name(), op, step)]:
+            pass
+        case [ast.Assign([ast.Name()], ast.BinOp(ast.Name(old), op, step))] if old == name:
+            pass
+        case _:
+            return None
+    steady = not names_read(bound, step) & names_assigned(loop)
+    jumps = contains(loop.body, ast.Break, ast.Continue, ast.Return, ast.Raise)
+    if jumps or not steady or not isinstance(op, ast.Add | ast.Sub):
+        return None
+    return LoopCounter(name, bound, step, 1 if isinstance(op, ast.Add) else -1)

@@ -67,6 +67,8 @@ class Clash:
 
 Type = np.dtype | ArrayType | TupleType | Static | Clash
 NONE = Static(None)
+DIM3 = TupleType((INT32,) * 3, ("x", "y", "z"))
+"""`threadIdx` and its kin, which have the attributes of a named tuple but not its indices."""
 
 
 def is_number(kind: Type, kinds: str = "biufc") -> bool:

@@ -6,20 +6,18 @@ from collections.abc import Callable
 import numpy as np
 
 from gpulab.simt.compiler.scope import Code, Scope, perform
-from gpulab.simt.compiler.types import INT32, INT64, NONE, TupleType, is_number
+from gpulab.simt.compiler.types import DIM3, INT32, INT64, NONE, TupleType, is_number
 from gpulab.simt.library.table import LIBRARY, provides
 from gpulab.simt.limits import WARP_THREADS
 from gpulab.simt.runtime.lanes import Batch, Value
 from gpulab.simt.runtime.machine import Machine
 from gpulab.simt.runtime.sites import Site
 
-_DIM3 = TupleType((INT32,) * 3, ("x", "y", "z"))
-
 THREAD_VALUES = {
-    "threadIdx": Code(_DIM3, lambda machine: machine.batch.thread_index),
-    "blockIdx": Code(_DIM3, lambda machine: machine.batch.block_index),
-    "blockDim": Code(_DIM3, lambda machine: tuple(map(np.int32, machine.batch.block))),
-    "gridDim": Code(_DIM3, lambda machine: tuple(map(np.int32, machine.batch.grid))),
+    "threadIdx": Code(DIM3, lambda machine: machine.batch.thread_index),
+    "blockIdx": Code(DIM3, lambda machine: machine.batch.block_index),
+    "blockDim": Code(DIM3, lambda machine: tuple(map(np.int32, machine.batch.block))),
+    "gridDim": Code(DIM3, lambda machine: tuple(map(np.int32, machine.batch.grid))),
     "laneid": Code(INT32, lambda machine: (machine.batch.columns % WARP_THREADS).astype(INT32)),
     "warpsize": Code(INT32, lambda machine: np.int32(WARP_THREADS)),
 }
@@ -54,6 +52,7 @@ def _gridsize(scope: Scope, ndim: Code) -> Code:
 def _syncthreads(scope: Scope) -> Code:
     scope.findings.features.add("collective")
     scope.charge("integer", steps=10)
+    scope.forget_loads()
     site = scope.site()
     return Code(NONE, lambda machine: _barrier(machine, site))
 
@@ -61,7 +60,7 @@ def _syncthreads(scope: Scope) -> Code:
 def _barrier(machine: Machine, site: Site) -> None:
     """Hardware waits for every thread of the block that has not returned."""
     here = machine.lanes.table
-    blocks = here.any(axis=1)
+    blocks = np.logical_or.reduce(here, axis=1)
     missing = ~(here | machine.exited) & blocks[:, None]
     if missing.any():
         absent = int(missing.argmax())
@@ -101,7 +100,13 @@ LIBRARY["cuda.syncthreads_or"] = functools.partial(_counting_barrier, lambda aye
 @provides("cuda.threadfence", "cuda.threadfence_block", "cuda.threadfence_system")
 def _fence(scope: Scope) -> Code:
     scope.findings.features.add("fence")
-    return Code(NONE, lambda machine: machine.races and machine.races.order.fence())
+    scope.forget_loads()
+
+    def fence(machine: Machine) -> None:
+        if machine.races:
+            machine.races.order.fence()
+
+    return Code(NONE, fence)
 
 
 @provides("cuda.nanosleep")

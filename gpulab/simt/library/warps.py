@@ -95,12 +95,13 @@ def _shuffle(
     return _collective(scope, exchange, value.type, mask, value, scope.convert(which, INT64))
 
 
-for _name, _source in {
+_SOURCES: dict[str, _Exchange] = {
     "shfl_sync": lambda own, lane: lane,
     "shfl_up_sync": np.subtract,
     "shfl_down_sync": np.add,
     "shfl_xor_sync": np.bitwise_xor,
-}.items():
+}
+for _name, _source in _SOURCES.items():
     LIBRARY[f"cuda.{_name}"] = functools.partial(_shuffle, _source)
 
 
@@ -151,6 +152,7 @@ def _syncwarp(scope: Scope, mask: Code | None = None) -> Code:
         if machine.races:
             machine.races.order.warp_barrier(np.flatnonzero(machine.lanes.table | machine.exited))
 
+    scope.forget_loads()
     return _collective(scope, exchange, NONE, mask or constant(scope, -1))
 
 

@@ -10,6 +10,8 @@ from gpulab.simt.runtime.races import Collision
 from gpulab.simt.runtime.sites import Site
 from gpulab.simt.runtime.values import View, where
 
+_COUNTING_STEPS, _CHECKING_STEPS = 100, 40
+
 
 def load(machine: Machine, site: Site, view: View, indices: Sequence[Value]) -> Value:
     cells = locate(machine, site, view, indices)
@@ -32,13 +34,7 @@ def store(machine: Machine, site: Site, view: View, indices: Sequence[Value], va
 def locate(machine: Machine, site: Site, view: View, indices: Sequence[Value]) -> Value | None:
     """The narrowed cells that an access touches, or None if a dry run's guess finds none."""
     lanes, memory = machine.lanes, view.array.memory
-    cells = lanes.narrow(view.offset)
-    for axis, index in enumerate(indices):
-        index = within_bounds(machine, site, view, axis, index)
-        stride = lanes.narrow(view.strides[axis])
-        if varies(stride) or stride != 1:
-            index = index * stride
-        cells = cells + index if varies(cells) or cells else index
+    cells = _address(machine, site, view, indices)
     width = view.item.itemsize // memory.cell_bytes
     if not machine.knows(site):
         if memory.cells < width:
@@ -49,18 +45,30 @@ def locate(machine: Machine, site: Site, view: View, indices: Sequence[Value]) -
             view.array.read.add(cells, width)
         if site.kind != "load":
             view.array.written.add(cells, width)
-    if machine.counter:
+    if machine.counter and site.pieces and memory.space != "local":
+        machine.steps += _COUNTING_STEPS * site.pieces
         machine.counter.access(site, view, lanes, lanes.each(cells), machine.times)
     if machine.races and memory.kinds:
+        machine.steps += _CHECKING_STEPS * width * machine.step_size
         each = lanes.each(cells)
         try:
             for part in range(width):
                 machine.races.check(memory, site, lanes, each + part if part else each)
         except Collision as collision:
-            item = _item_name(machine, site, indices, collision.entry)
-            message = collision.message.replace("{item}", item, 1)
-            raise collision.error(f"In {machine.name}, {message}") from None
+            raise _named(machine, site, indices, collision) from None
     return cells
+
+
+def _address(machine: Machine, site: Site, view: View, indices: Sequence[Value]) -> Value:
+    terms = []
+    for axis, index in enumerate(indices):
+        index = within_bounds(machine, site, view, axis, index)
+        stride = machine.lanes.narrow(view.strides[axis])
+        terms.append(index * stride if varies(stride) or stride != 1 else index)
+    offset = machine.lanes.narrow(view.offset)
+    if varies(offset) or offset or not terms:
+        terms.append(offset)
+    return sum(terms[1:], terms[0])
 
 
 def within_bounds(machine: Machine, site: Site, view: View, axis: int, index: Value) -> Value:
@@ -97,7 +105,10 @@ def within_bounds(machine: Machine, site: Site, view: View, axis: int, index: Va
     return wrapped
 
 
-def _item_name(machine: Machine, site: Site, indices: Sequence[Value], entry: int) -> str:
+def _named(
+    machine: Machine, site: Site, indices: Sequence[Value], collision: Collision
+) -> Exception:
     lanes = machine.lanes
-    place = ", ".join(str(lanes.each(lanes.narrow(index))[entry]) for index in indices)
-    return f"{site.text}[{place}]" if place else site.text
+    place = ", ".join(str(lanes.each(lanes.narrow(index))[collision.entry]) for index in indices)
+    item = f"{site.text}[{place}]" if place else site.text
+    return collision.error(f"In {machine.name}, {collision.message.replace('{item}', item, 1)}")

@@ -49,8 +49,6 @@ class Counter:
 
     def access(self, site: Site, view: View, lanes: Lanes, cells: np.ndarray, times: float) -> None:
         memory = view.array.memory
-        if memory.space == "local":
-            return
         weights = lanes.batch.warp_weights * times
         for request in traffic.requests(site, view, lanes, cells):
             name = "constant" if memory.space == "constant" else f"{memory.space}_{request.kind}"

@@ -36,6 +36,8 @@ class Footprint:
 
     def runs(self) -> np.ndarray:
         """Sorted (start, stop) pairs that neither overlap nor touch."""
+        if not self._starts and not self._singles:
+            return np.empty((0, 2), np.int64)
         singles = np.array(list(self._singles), np.int64).reshape(-1, 2)
         starts = np.sort(np.concatenate([singles[:, 0], *self._starts]))
         stops = np.sort(np.concatenate([singles[:, 1], *self._stops]))

@@ -43,6 +43,8 @@ class Machine:
     ) -> None:
         self.name, self.shared_bytes, self.races, self.dry_run = name, shared_bytes, races, dry_run
         self.counter: Counter | None = None
+        self.sampling = False
+        """Whether the counts are to be scaled up, and so need not be exact."""
         self.flags: dict[Hashable, Flag] = {}
         self.unknown: int = Doubt.DATA if dry_run else Doubt.DATA + 1
         """The least doubt that makes a value a guess."""
@@ -111,16 +113,23 @@ class Machine:
         )
 
     def turns(self, start: int, stop: int) -> Iterator[int]:
-        """`range(start, stop)`. A dry run lets a few turns stand for the middle of a long loop."""
-        if not self.dry_run or stop - start <= 4 * _SAMPLE_TURNS:
+        """`range(start, stop)`. In a sample, a few turns stand for the middle of a long loop.
+
+        The others run without being counted or, in a dry run, do not run.
+        """
+        if not self.sampling or stop - start <= 4 * _SAMPLE_TURNS:
             yield from range(start, stop)
             return
-        middle, times = start + _SAMPLE_TURNS, self.times
+        counter, times, middle = self.counter, self.times, start + _SAMPLE_TURNS
         yield from range(start, middle)
-        self.times = times * (stop - 1 - middle) / _SAMPLE_TURNS
         try:
+            self.times = times * (stop - 1 - middle) / _SAMPLE_TURNS
             yield from range(middle, middle + _SAMPLE_TURNS)
+            if self.dry_run:
+                self.unknown = Doubt.SKIPPED_TURNS
+            else:
+                self.counter = None
+                yield from range(middle + _SAMPLE_TURNS, stop - 1)
         finally:
-            self.times = times
-        self.unknown = Doubt.SKIPPED_TURNS
+            self.counter, self.times = counter, times
         yield stop - 1

@@ -10,6 +10,7 @@ import numpy as np
 
 from gpulab.simt.limits import WARP_THREADS
 from gpulab.simt.runtime.lanes import Batch
+from gpulab.simt.runtime.memory import Space
 from gpulab.simt.runtime.sites import Site
 
 ORDERED, SAME_WARP, SAME_BLOCK, OTHER_BLOCK = range(4)
@@ -60,9 +61,13 @@ class Ordering:
     def fence(self) -> None:
         self._fenced = self._next
 
-    def plainly_ordered(self, stamps: np.ndarray, lanes: np.ndarray, own_block: bool) -> bool:
+    def settled(self, space: Space) -> int:
+        """Every lane of the batch comes after the stamps below this."""
+        return self._every_barrier if space == "shared" else self._announced
+
+    def plainly_ordered(self, stamps: np.ndarray, lanes: np.ndarray, space: Space) -> bool:
         """A quick test for the usual cases: no stamps, a barrier since, or each thread's own."""
-        if int(stamps.max()) < (self._every_barrier if own_block else self._announced):
+        if int(stamps.max()) < self.settled(space):
             return True
         return int(stamps.min()) >= self._began and bool((self.lane(stamps) == lanes).all())
 

@@ -23,8 +23,7 @@ _CONFLICTS: dict[Kind, tuple[Kind, ...]] = {
     "cas": ("store",),
 }
 _VERBS = {"load": "reads", "store": "writes", "atomic": "updates", "cas": "updates"}
-_WAITING_LANES = 1 << 22
-_LEAST_LANES = 1 << 10
+_MOST_WAITING = 64
 
 
 @dataclass(slots=True)
@@ -37,8 +36,9 @@ class _Shadow:
 
     latest: np.ndarray | None = None
     rival: np.ndarray | None = None
-    waiting: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)
-    """Cells and stamps not yet entered. In shared memory, a barrier mostly makes that needless."""
+    waiting: list[tuple[np.ndarray, Lanes, int]] = field(default_factory=list)
+    """Accesses not yet entered. In shared memory, a barrier mostly makes that needless."""
+    newest: int = 0
 
 
 class Collision(Exception):
@@ -55,11 +55,11 @@ class RaceChecker:
         self.order = Ordering(most_lanes)
         self._shadows: dict[tuple[Memory, Kind], _Shadow] = {}
         self._type: type[np.integer] = np.uint32
-        self._waiting_lanes = 0
 
     def begin(self, batch: Batch) -> None:
         self._shadows = {k: v for k, v in self._shadows.items() if k[0].space == "global"}
-        self._enter_all()
+        for (memory, _), shadow in self._shadows.items():
+            self._enter(memory, shadow)
         self.order.begin(batch)
 
     def barrier(self, blocks: np.ndarray) -> None:
@@ -71,59 +71,59 @@ class RaceChecker:
 
     def check(self, memory: Memory, site: Site, lanes: Lanes, cells: np.ndarray) -> None:
         """Raise `Collision` if this access conflicts with an earlier one, or with itself."""
-        stamps = self._stamps(site, lanes)
+        first = self.order.stamp(site)
+        if first >> 32 and self._type is np.uint32:
+            self._widen()
         if memory.space == "shared" and site.kind != "store":
             self._check_written(memory, site, lanes, cells)
         rivals = [kind for kind in _CONFLICTS[site.kind] if kind in memory.kinds]
+        settled = self.order.settled(memory.space)
         for kind in rivals:
-            if shadow := self._shadows.get((memory, kind)):
+            shadow = self._shadows.get((memory, kind))
+            if shadow and shadow.newest >= settled:
                 self._enter(memory, shadow)
                 for marks in (shadow.latest, shadow.rival):
                     if marks is not None:
                         self._compare(memory, site, lanes, marks[cells])
         if rivals:
-            self._remember(memory, site, lanes, cells, stamps)
+            self._remember(memory, site, lanes, cells, first)
 
-    def _stamps(self, site: Site, lanes: Lanes) -> np.ndarray:
-        first = self.order.stamp(site)
-        if first >> 32 and self._type is np.uint32:
-            self._type = np.int64
-            for shadow in self._shadows.values():
-                shadow.latest, shadow.rival = (
-                    None if marks is None else marks.astype(np.int64)
-                    for marks in (shadow.latest, shadow.rival)
-                )
-        return lanes.numbers.astype(self._type) + self._type(first)
+    def _widen(self) -> None:
+        """Stamps start as 32 bits, which halves the shadows of all but the longest launches."""
+        self._type = np.int64
+        for shadow in self._shadows.values():
+            shadow.latest, shadow.rival = (
+                None if marks is None else marks.astype(np.int64)
+                for marks in (shadow.latest, shadow.rival)
+            )
 
     def _remember(
-        self, memory: Memory, site: Site, lanes: Lanes, cells: np.ndarray, stamps: np.ndarray
+        self, memory: Memory, site: Site, lanes: Lanes, cells: np.ndarray, first: int
     ) -> None:
         shadow = self._shadows.setdefault((memory, site.kind), _Shadow())
+        shadow.newest = first
         if site.kind != "store":
-            shadow.waiting.append((cells, stamps))
-            self._waiting_lanes += max(len(cells), _LEAST_LANES)
-            if self._waiting_lanes > _WAITING_LANES:
-                self._enter_all()
+            shadow.waiting.append((cells, lanes, first))
+            if len(shadow.waiting) > _MOST_WAITING:
+                self._enter(memory, shadow)
             return
         if shadow.latest is None:
             shadow.latest = np.zeros(memory.cells, self._type)
-        shadow.latest[cells] = stamps
+        shadow.latest[cells] = stamps = self._stamps(lanes, first)
         winners = shadow.latest[cells]
         if (lost := winners != stamps).any():
             entry = int(lost.argmax())
             raise self._race(memory, site, lanes, entry, int(winners[entry]))
 
-    def _enter_all(self) -> None:
-        self._waiting_lanes = 0
-        for (memory, _), shadow in self._shadows.items():
-            self._enter(memory, shadow)
+    def _stamps(self, lanes: Lanes, first: int) -> np.ndarray:
+        return lanes.numbers.astype(self._type) + self._type(first)
 
     def _enter(self, memory: Memory, shadow: _Shadow) -> None:
-        for cells, stamps in shadow.waiting:
+        for cells, lanes, first in shadow.waiting:
             if shadow.latest is None:
                 shadow.latest = np.zeros(memory.cells, self._type)
             earlier = shadow.latest[cells]
-            shadow.latest[cells] = stamps
+            shadow.latest[cells] = stamps = self._stamps(lanes, first)
             winners = shadow.latest[cells]
             for displaced in (earlier, stamps):
                 if (gone := (displaced != winners) & (displaced != 0)).any():
@@ -150,7 +150,7 @@ class RaceChecker:
             shadow.rival[cells[chosen]] = displaced[chosen]
 
     def _compare(self, memory: Memory, site: Site, lanes: Lanes, found: np.ndarray) -> None:
-        if self.order.plainly_ordered(found, lanes.numbers, memory.space == "shared"):
+        if self.order.plainly_ordered(found, lanes.numbers, memory.space):
             return
         distance = self.order.distance(found, lanes.numbers)
         if distance.any():

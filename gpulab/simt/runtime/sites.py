@@ -27,7 +27,7 @@ class Site:
     """The array, as the source spells it."""
     kind: Kind = "load"
     pieces: int = 1
-    """The instructions that it takes to move one item."""
+    """The instructions that it takes to move one item: none if it is still in a register."""
     from_end: bool = False
     """Whether a negative index is written out, as in `x[-1]`, and so is meant."""
 

@@ -58,7 +58,7 @@ def blend(mask: np.ndarray, chosen: Value, other: Value) -> Value:
 
 def where(test: Value, chosen: Value, other: Value) -> Value:
     """`np.where` that leaves scalars as scalars."""
-    return np.where(test, chosen, other)[()]
+    return np.asarray(np.where(test, chosen, other))[()]
 
 
 def cast(value: Value, target: np.dtype) -> Value:

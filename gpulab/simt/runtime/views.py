@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,8 @@ def range_length(start: Value, stop: Value, step: Value) -> Value:
 
 def field(view: View, name: str) -> View:
     """One field of a record, or of each record in an array."""
-    item, offset = (view.item.fields or {})[name][:2]
+    fields: Any = view.item.fields
+    item, offset = fields[name][:2]
     start = view.offset + offset // view.array.memory.cell_bytes
     inner = contiguous(view.array, item.base, start, tuple(map(np.int64, item.shape)))
     return replace(inner, shape=view.shape + inner.shape, strides=view.strides + inner.strides)

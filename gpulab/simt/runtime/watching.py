@@ -65,7 +65,7 @@ class Watcher(Counter):
 
     def access(self, site: Site, view: View, lanes: Lanes, cells: np.ndarray, times: float) -> None:
         space, rows = view.array.memory.space, np.flatnonzero(lanes.batch.blocks == self._block)
-        if space == "local" or not len(rows):
+        if not len(rows):
             return
         if space == "shared":
             cells = cells - lanes.each(lanes.narrow(view.array.origin))
