@@ -1,0 +1,75 @@
+"""`gpulab release`: make the exercises from the solutions."""
+
+from pathlib import Path
+
+import click
+
+from gpulab.cli import course as kit
+from gpulab.errors import GpuLabError
+
+course_option = click.option(
+    "--course",
+    metavar="DIR",
+    help="The folder that holds solutions/. Default: this one if it does, else gpulab's clone.",
+)
+
+
+def find_course(given: str | None) -> Path:
+    if given is not None:
+        folder = Path(given).expanduser().resolve()
+        if folder.name == "solutions" and folder.is_dir():
+            return folder.parent
+        if not (folder / "solutions").is_dir():
+            raise GpuLabError(f"{folder} has no solutions/. Give --course the folder that has.")
+        return folder
+    for folder in (Path.cwd(), kit.origin()):
+        if (folder / "solutions").is_dir():
+            return folder
+    raise GpuLabError(
+        "This copy of gpulab carries no solutions, as students install it too. Give --course a "
+        "clone of gpulab's repository, or a folder with a solutions/ of your own."
+    )
+
+
+@click.command()
+@course_option
+@click.option("--out", "-o", metavar="FOLDER", help="Write a copy for students, in a new folder.")
+@click.option("--check", is_flag=True, help="Write nothing, and fail if exercises/ is out of date.")
+def release(course: str | None, out: str | None, check: bool) -> None:
+    """Make exercises/ from solutions/, or a whole copy of the course with no solutions in it."""
+    if out is not None and check:
+        raise click.UsageError("Give --out or --check, not both.")
+    home = find_course(course)
+    if out is None:
+        _regenerate(home, check)
+    else:
+        _copy_for_students(home, Path(out).expanduser())
+
+
+def _regenerate(home: Path, check: bool) -> None:
+    from gpulab.grading.classroom import release
+
+    folder, wanted = home / "exercises", release.exercises(home)
+    stale, strays = release.differences(home, wanted)
+    if check and stale:
+        raise GpuLabError(f"Out of date in {folder}: {_list(stale)}. Run `gpulab release`.")
+    release.write(folder, {path: wanted[path] for path in stale})
+    for path in stale:
+        click.echo(f"Wrote {folder / path}")
+    if strays:
+        raise GpuLabError(f"Not made from any solution: {_list(strays)}. Take it out of {folder}.")
+    click.echo(f"{folder} is up to date.")
+
+
+def _copy_for_students(home: Path, out: Path) -> None:
+    from gpulab.grading.classroom import release
+
+    release.refuse_unless_empty(out)
+    lessons = (home if (home / "notebooks").is_dir() else kit.origin()) / "notebooks"
+    clone = kit.origin() if kit.is_checkout() else None
+    release.write(out, release.student_copy(home, lessons, clone))
+    click.echo(f"The students' copy of {home} is in {out}")
+
+
+def _list(paths: list[Path]) -> str:
+    return ", ".join(map(str, paths))

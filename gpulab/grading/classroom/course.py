@@ -1,0 +1,91 @@
+"""A folder of solutions, and the exercises that nbgrader makes of them."""
+
+import logging
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from nbgrader.converters import GenerateAssignment, NbGraderException
+from nbgrader.coursedir import CourseDirectory
+from traitlets.config import Config
+
+from gpulab.errors import GpuLabError
+from gpulab.grading.classroom.settings import EXERCISES, SOLUTIONS, configure
+
+
+def exercise_names(course: Path) -> list[str]:
+    """Each is `solutions/NAME/NAME.ipynb`. A notebook anywhere else would be missed, so is refused."""
+    names = []
+    for path in files(course / SOLUTIONS):
+        if path.suffix != ".ipynb":
+            continue
+        if path.parts != (path.stem, path.name):
+            raise GpuLabError(
+                f"{course / SOLUTIONS / path} is not where an exercise goes. "
+                f"Move it to {Path(SOLUTIONS, path.stem, path.name)}, or out of {SOLUTIONS}."
+            )
+        names.append(path.stem)
+    if not names:
+        raise GpuLabError(
+            f"{course} has no exercises. Each is a notebook, {SOLUTIONS}/NAME/NAME.ipynb."
+        )
+    return names
+
+
+def files(folder: Path) -> Iterator[Path]:
+    """The files under `folder`, relative to it and in order, without checkpoints and caches."""
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder)
+        if path.is_file() and not any(step.startswith((".", "__pycache__")) for step in name.parts):
+            yield name
+
+
+def generate(course: Path, names: list[str], scratch: Path, database: bool = False) -> Path:
+    """Make `scratch` an nbgrader course with these exercises. Returns the folder that has them."""
+    for name in names:
+        for path in files(course / SOLUTIONS / name):
+            (scratch / SOLUTIONS / name / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(course / SOLUTIONS / name / path, scratch / SOLUTIONS / name / path)
+        config = Config({"GenerateAssignment": {"no_database": not database}})
+        if not database:
+            config.SaveCells.enabled = False
+        try:
+            convert(GenerateAssignment, scratch, name, ".", config)
+        except GpuLabError as error:
+            raise GpuLabError(
+                f"nbgrader cannot make an exercise of {course / SOLUTIONS / name}: {error}"
+            ) from error
+    return scratch / EXERCISES
+
+
+def convert(converter: Any, root: Path, exercise: str, student: str, config: Config) -> None:
+    """Run one of nbgrader's converters here, without its log."""
+    settings = Config()
+    configure(settings)
+    settings.merge(config)
+    place = CourseDirectory(
+        config=settings, root=str(root), assignment_id=exercise, student_id=student
+    )
+    causes = _Causes()
+    try:
+        converter(coursedir=place, config=settings, log=causes.logger).start()
+    except NbGraderException as error:
+        raise GpuLabError(causes.first or str(error)) from error
+
+
+class _Causes(logging.Handler):
+    """nbgrader logs what went wrong, and raises only "see above"."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.ERROR)
+        self.first = ""
+        self.logger = logging.Logger("nbgrader")
+        self.logger.addHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = record.getMessage()
+        if not self.first and text.startswith("Traceback"):
+            # The exception is the first line at the margin after the last frame.
+            lines = text[text.rindex("\n  File ") + 1 :].splitlines()
+            self.first = next(line for line in lines if not line.startswith(" "))

@@ -1,0 +1,53 @@
+"""One submission through nbgrader's autograder, in a process and a course folder of its own."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import nbformat
+from nbgrader.converters import Autograde
+from nbgrader.preprocessors import GetGrades
+from traitlets.config import Config
+
+from gpulab.grading.classroom.course import convert, generate
+from gpulab.grading.classroom.processes import Limits
+from gpulab.grading.classroom.settings import SOLUTIONS
+from gpulab.grading.classroom.steps.feedback import Report, report
+
+# The real name never reaches nbgrader, which puts names into paths and patterns.
+_STUDENT = "student"
+
+
+@dataclass(frozen=True)
+class Job:
+    template: Path
+    exercise: str
+    notebook: nbformat.NotebookNode
+    seed: int
+    limits: Limits
+
+
+def prepare(course: Path, exercise: str, template: Path) -> None:
+    """Make the folder that every submission gets a copy of. The answers are taken out of it."""
+    generate(course, [exercise], template, database=True)
+    (template / SOLUTIONS / exercise / f"{exercise}.ipynb").unlink()
+
+
+def mark(job: Job, scratch: Path) -> Report:
+    root = shutil.copytree(job.template, scratch / "course")
+    place = Path(_STUDENT, job.exercise, f"{job.exercise}.ipynb")
+    (root / "submitted" / place).parent.mkdir(parents=True)
+    (root / "submitted" / place).write_text(json.dumps(job.notebook), "utf-8")
+    config = Config()
+    config.ExecuteWithinLimits.seed = str(job.seed)
+    config.ExecuteWithinLimits.cell_seconds = job.limits.cell_seconds
+    config.ExecuteWithinLimits.memory_bytes = job.limits.memory_bytes
+    config.Autograde.permissions = 644  # Windows cannot delete what is read-only.
+    convert(Autograde, root, job.exercise, _STUDENT, config)
+
+    grades = {"notebook": job.exercise, "assignment": job.exercise, "student": _STUDENT}
+    grades["db_url"] = f"sqlite:///{root / 'gradebook.db'}"
+    graded = nbformat.read(root / "autograded" / place, as_version=4)
+    graded, _ = GetGrades().preprocess(graded, {"nbgrader": grades})
+    return report(graded, grades, marked=False)

@@ -1,0 +1,110 @@
+"""Whose file is whose, from the names that a learning platform or a person gave them."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gpulab.grading.classroom.uploads import Parts, Upload
+
+_CANVAS = re.compile(
+    r"(?P<name>.+?)_(?:(?P<late>LATE|late)_)?(?P<id>\d{3,})_(?:(?P<order>\d{3,})_.+|(text|link)\.html)"
+)
+_MOODLE = re.compile(r"(?P<name>.+?)_(?P<id>\d+)_assignsubmission_.*")
+_BLACKBOARD = re.compile(
+    r"(?P<head>.+)_attempt_(?P<order>\d{4}(?:-\d\d){5})(?:_.+|(?P<receipt>\.txt))"
+)
+
+
+@dataclass(frozen=True, order=True)
+class Student:
+    name: str
+    id: str = ""
+    """The platform's number, which tells namesakes apart."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A file, and what its name says."""
+
+    upload: Upload
+    student: Student | None
+    late: bool = False
+    order: int = 0
+    """Higher for a later attempt."""
+    routine: bool = False
+    """A platform's own record, or a bare folder: it shows only that the student exists."""
+
+
+def claims(uploads: list[Upload], exercises: Sequence[str]) -> list[Claim]:
+    title = _blackboard_title(uploads)
+    by_platform = [_by_platform(upload, title) for upload in uploads]
+    if any(by_platform):
+        # A file that the instructor added beside them, by hand, is named as in any other folder.
+        wrapper = _common([_above_platform(c.upload.parts) for c in by_platform if c])
+    else:
+        wrapper = _wrapper(uploads, exercises)
+    return [
+        claim or _by_folder(upload, wrapper, exercises)
+        for claim, upload in zip(by_platform, uploads, strict=True)
+    ]
+
+
+def _by_platform(upload: Upload, title: str) -> Claim | None:
+    steps = upload.parts[len(_above_platform(upload.parts)) :]
+    if not steps:
+        return None
+    bare = not steps[-1]
+    if found := _MOODLE.fullmatch(steps[0]):
+        return Claim(upload, Student(found["name"], found["id"]), routine=bare)
+    if found := _BLACKBOARD.fullmatch(steps[0]):
+        student, order = Student(found["head"].removeprefix(title)), found["order"].replace("-", "")
+        return Claim(upload, student, order=int(order), routine=bare or bool(found["receipt"]))
+    found = _CANVAS.fullmatch(steps[0])
+    assert found
+    student = Student(found["name"], found["id"])
+    return Claim(upload, student, bool(found["late"]), int(found["order"] or 0), bare)
+
+
+def _above_platform(parts: Parts) -> Parts:
+    """The folders above the first name that a platform wrote; all of `parts` if there is none."""
+    for depth, step in enumerate(parts):
+        if any(pattern.fullmatch(step) for pattern in (_MOODLE, _BLACKBOARD, _CANVAS)):
+            return parts[:depth]
+    return parts
+
+
+def _blackboard_title(uploads: list[Upload]) -> str:
+    """Titles and user names may both hold `_`. The title is what all the files start with."""
+    found = (_BLACKBOARD.fullmatch(step) for upload in uploads for step in upload.parts)
+    shared = os.path.commonprefix([match["head"] for match in found if match])
+    return shared[: shared.rfind("_") + 1]
+
+
+def _wrapper(uploads: list[Upload], exercises: Sequence[str]) -> Parts:
+    """The folders that hold the whole class, as when the class's folder was itself zipped."""
+    paths = [upload.parts for upload in uploads if upload.notebook is not None]
+    shared = _common([parts[:-1] for parts in paths])
+    below = {parts[len(shared)] for parts in paths} - {".ipynb_checkpoints"}
+    one_student = len(below) < 2 or any(step.startswith(tuple(exercises)) for step in below)
+    return () if one_student else shared
+
+
+def _common(paths: list[Parts]) -> Parts:
+    return tuple(os.path.commonprefix(paths))
+
+
+def _by_folder(upload: Upload, wrapper: Parts, exercises: Sequence[str]) -> Claim:
+    inside = upload.parts[: len(wrapper)] == wrapper
+    first, *rest = upload.parts[len(wrapper) :] if inside else upload.parts
+    routine = upload.parts[-1] in ("", "timestamp.txt")
+    if first.startswith(".") or not first or (not inside and first == wrapper[0]):
+        return Claim(upload, None, routine=routine or first == ".ipynb_checkpoints")
+    if rest:
+        return Claim(upload, Student(re.sub(r"(?i)\.zip$", "", first)), routine=routine)
+    if upload.notebook is None and upload.fault is None:
+        return Claim(upload, None)
+    # A loose `ann.ipynb`, `ann_01_saxpy.ipynb` or `ann (1).ipynb` is Ann's.
+    stem = re.sub(r"(?i) ?(\(\d+\))?\.(ipynb.*|zip|json|txt)$", "", first)
+    name = re.sub("|".join(map(re.escape, exercises)), "", stem).strip(" _-")
+    return Claim(upload, Student(name) if name else None)

@@ -1,0 +1,57 @@
+"""`exercises/`, and the copy of the course that students get."""
+
+import tempfile
+from pathlib import Path
+
+from gpulab.errors import GpuLabError
+from gpulab.grading.classroom.course import exercise_names, files, generate
+from gpulab.grading.classroom.settings import EXERCISES
+
+Contents = dict[Path, bytes]
+
+# What a student needs of a clone. Its tests hold right answers, so only what is named goes.
+_KIT = ("gpulab", "docs", "README.md", "LICENSE", "start.py", "pyproject.toml", "uv.lock")
+_KIT += ("environment.yml",)
+
+
+def exercises(course: Path) -> Contents:
+    """What `exercises/` should hold: the same bytes on every system."""
+    with tempfile.TemporaryDirectory() as scratch:
+        return _read(generate(course, exercise_names(course), Path(scratch)))
+
+
+def differences(course: Path, wanted: Contents) -> tuple[list[Path], list[Path]]:
+    """The files of `exercises/` that are missing or differ, and those that have no solution."""
+    present = _read(course / EXERCISES)
+    stale = [path for path, content in wanted.items() if present.get(path) != content]
+    return stale, [path for path in present if path not in wanted]
+
+
+def student_copy(course: Path, lessons: Path, clone: Path | None) -> Contents:
+    """Lessons and fresh exercises. From a clone also the kit itself, so that `start.py` works."""
+    contents = {EXERCISES / path: content for path, content in exercises(course).items()}
+    contents |= {"notebooks" / path: content for path, content in _read(lessons).items()}
+    for part in [clone / name for name in _KIT] if clone else []:
+        if part.is_file():
+            contents[Path(part.name)] = part.read_bytes()
+        contents |= {part.name / path: content for path, content in _read(part).items()}
+    return contents
+
+
+def refuse_unless_empty(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise GpuLabError(f"{folder} is already in use. Name a new or empty folder with --out.")
+
+
+def write(folder: Path, contents: Contents) -> None:
+    for path, content in contents.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(content)
+
+
+def _read(folder: Path) -> Contents:
+    contents = {path: (folder / path).read_bytes() for path in files(folder)}
+    return {
+        path: content.replace(b"\r\n", b"\n") if path.suffix == ".ipynb" else content
+        for path, content in contents.items()
+    }

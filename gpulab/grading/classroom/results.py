@@ -1,0 +1,124 @@
+"""The folder that grading writes: the gradebook, the pages, and what lets a run resume."""
+
+import csv
+import hashlib
+import io
+import json
+import re
+import unicodedata
+from dataclasses import asdict
+from pathlib import Path
+
+from gpulab import __version__
+from gpulab.errors import GpuLabError
+from gpulab.grading import PROFILE_NAME
+from gpulab.grading.classroom.naming import Student
+from gpulab.grading.classroom.steps.feedback import Entry, Report, page
+from gpulab.grading.classroom.submissions import Submission
+
+GRADEBOOK_VERSION = 1
+STATE_VERSION = 1
+
+Row = tuple[Submission, Report]
+
+
+class Results:
+    def __init__(self, folder: Path) -> None:
+        self.gradebook, self.feedback = folder / "grades.csv", folder / "feedback"
+        self._state = folder / ".state"
+        if folder.exists() and not self._state.is_dir() and any(folder.iterdir()):
+            raise GpuLabError(f"{folder} is already in use. Name a new or empty folder with --out.")
+
+    def seed(self) -> int | None:
+        """The last run's."""
+        seed = self._load("seed")
+        return seed if isinstance(seed, int) else None
+
+    def keep_seed(self, seed: int) -> None:
+        self._save("seed", seed)
+
+    def report(self, key: str) -> Report | None:
+        saved = self._load(key)
+        if not isinstance(saved, dict):
+            return None
+        return Report(**saved | {"entries": [Entry(**entry) for entry in saved["entries"]]})
+
+    def keep_report(self, key: str, report: Report) -> None:
+        self._save(key, asdict(report))
+
+    def _load(self, name: str) -> object:
+        """What is damaged, or of another version, is worked out again."""
+        try:
+            saved = json.loads((self._state / f"{name}.json").read_bytes())
+            return saved["value"] if saved["version"] == STATE_VERSION else None
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return None
+
+    def _save(self, name: str, value: object) -> None:
+        saved = json.dumps({"version": STATE_VERSION, "value": value})
+        _write(self._state / f"{name}.json", saved.encode())
+
+    def publish(self, rows: list[Row], seed: int) -> None:
+        """Replace the gradebook and every page, so that nothing of an earlier run is left."""
+        # The mark at the start makes Excel read accents rightly.
+        _write(self.gradebook, gradebook(rows, seed).encode("utf-8-sig"))
+        reports: dict[Student, list[tuple[str, Report]]] = {}
+        for submission, report in rows:
+            reports.setdefault(submission.student, []).append((submission.exercise, report))
+        for old in self.feedback.glob("*.html"):
+            old.unlink()
+        for student, theirs in reports.items():
+            _write(self.feedback / page_name(student), page(student.name, theirs).encode())
+
+
+def page_name(student: Student) -> str:
+    """Safe on every system, and different for any two students, whatever their names."""
+    letters = "".join(c for c in unicodedata.normalize("NFKD", student.name) if c.isascii())
+    slug = "-".join(re.findall(r"[a-z0-9]+", letters.lower()))[:60] or "student"
+    return f"{slug}-{hashlib.sha256(f'{student.name}/{student.id}'.encode()).hexdigest()[:8]}.html"
+
+
+def gradebook(rows: list[Row], seed: int) -> str:
+    records = [_record(submission, report, seed) for submission, report in rows]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list({column: None for record in records for column in record}))
+    writer.writeheader()
+    writer.writerows({name: _cell(value) for name, value in record.items()} for record in records)
+    return text.getvalue()
+
+
+def _record(submission: Submission, report: Report, seed: int) -> dict[str, object]:
+    return {
+        "student": submission.student.name,
+        "id": submission.student.id,
+        "exercise": submission.exercise,
+        "score": report.score,
+        "max_score": report.max_score,
+        "status": report.status,
+        "late": "yes" if submission.late else "",
+        "notes": " ".join(report.notes),
+        "file": submission.file,
+        "feedback": f"feedback/{page_name(submission.student)}",
+        "kit_version": __version__,
+        "profile": PROFILE_NAME,
+        "seed": seed,
+        "format_version": GRADEBOOK_VERSION,
+    } | {f"task:{entry.name}": entry.score for entry in report.entries if entry.points is not None}
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    if isinstance(value, float):
+        return f"{round(value, 4):.10g}"
+    if not isinstance(value, str):
+        return value
+    text = re.sub(r"[\x00-\x1f\x7f]", " ", value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _write(path: Path, content: bytes) -> None:
+    """Whole or not at all, wherever an interrupt falls."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.part")
+    draft.write_bytes(content)
+    draft.replace(path)

@@ -1,0 +1,55 @@
+"""nbgrader's settings for a gpulab course."""
+
+from nbgrader import preprocessors as stock
+from traitlets.config import Config
+
+from gpulab.grading.classroom.steps.clearing import ClearAnswers, TidyUp
+from gpulab.grading.classroom.steps.executing import ExecuteWithinLimits
+from gpulab.grading.classroom.steps.feedback import FeedbackExporter
+from gpulab.grading.classroom.steps.reading import TolerantExporter
+from gpulab.grading.classroom.steps.restoring import RestoreCells
+
+SOLUTIONS, EXERCISES = "solutions", "exercises"
+
+
+def configure(c: Config) -> None:
+    """Set nbgrader up for this layout. Call it in `nbgrader_config.py`, before your own lines."""
+    c.CourseDirectory.course_id = "gpulab"
+    c.CourseDirectory.source_directory = SOLUTIONS
+    c.CourseDirectory.release_directory = EXERCISES
+
+    # A clone already has `exercises/`, and nbgrader would skip it and leave its database empty.
+    c.GenerateAssignment.force = True
+    c.GenerateAssignment.preprocessors = [
+        stock.IncludeHeaderFooter,
+        stock.InstantiateTests,
+        stock.LockCells,
+        ClearAnswers,
+        stock.ClearOutput,
+        stock.CheckCellMetadata,
+        stock.ComputeChecksums,
+        stock.SaveCells,
+        stock.ClearHiddenTests,
+        stock.ClearMarkScheme,
+        TidyUp,
+        stock.ComputeChecksums,
+        stock.CheckCellMetadata,
+    ]
+    c.ClearMarkScheme.enforce_metadata = False
+
+    c.Autograde.exporter_class = TolerantExporter
+    c.Autograde.sanitize_preprocessors = [
+        RestoreCells,
+        stock.OverwriteKernelspec,
+        stock.OverwriteCells,
+        stock.CheckCellMetadata,
+    ]
+    c.Autograde.autograde_preprocessors = [
+        ExecuteWithinLimits,
+        stock.SaveAutoGrades,
+        stock.AssignLatePenalties,
+        stock.CheckCellMetadata,
+    ]
+
+    c.GenerateFeedback.exporter_class = FeedbackExporter
+    c.GenerateFeedback.preprocessors = [stock.GetGrades]

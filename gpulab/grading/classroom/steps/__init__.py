@@ -1,0 +1,1 @@
+"""What gpulab adds to nbgrader's converters, in the order that a notebook meets them."""

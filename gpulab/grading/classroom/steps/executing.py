@@ -1,0 +1,124 @@
+"""Run a submission so that a cell which never ends, or kills its kernel, costs only itself."""
+
+import os
+import subprocess
+import tempfile
+import time
+from typing import Any
+
+from nbclient.exceptions import DeadKernelError
+from nbformat import NotebookNode, v4
+from nbgrader.preprocessors import Execute
+from traitlets import Integer, Unicode, default
+
+from gpulab.grading.classroom.processes import Limits, kill_family, watched
+from gpulab.grading.classroom.steps import kernel
+from gpulab.grading.classroom.steps.outputs import Allowance, plain
+from gpulab.grading.classroom.steps.reading import grade_id
+
+
+class ExecuteWithinLimits(Execute):
+    """After a cell is stopped, a new kernel runs the cells before it again, and carries on."""
+
+    cell_seconds = Integer(Limits.cell_seconds, help="The most for one cell.").tag(config=True)
+    memory_bytes = Integer(Limits.memory_bytes, help="The most for the kernel.").tag(config=True)
+    seed = Unicode(help="Chooses the hidden checks' inputs.").tag(config=True)
+
+    @default("seed")
+    def _seed_default(self) -> str:
+        return os.environ.get(kernel.SEED_VARIABLE, "")
+
+    def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
+        self.nb, self.resources = nb, resources
+        # The watcher keeps time. nbclient's own clocks would only interrupt, or give up.
+        self.timeout, self.iopub_timeout = None, 2 * self.cell_seconds
+        self.record_timing, self.shutdown_kernel, self.startup_timeout = False, "immediate", 180
+        self._limits = Limits(self.cell_seconds, self.memory_bytes)
+        self._deadline = time.monotonic() + self._limits.notebook_seconds
+        exercise = resources["nbgrader"]["assignment"]
+        self._seed = kernel.exercise_seed(self.seed, exercise) if self.seed else None
+        self._stopped: dict[int, str] = {}
+        self._flooded: set[int] = set()
+        self._reached = 0
+        self._code = [index for index, cell in enumerate(nb.cells) if cell.cell_type == "code"]
+        while self._in_time() and any(index >= self._reached for index in self._code):
+            self._run_one_kernel()
+        self._record_faults()
+        return nb, resources
+
+    def _in_time(self) -> bool:
+        return time.monotonic() < self._deadline
+
+    def _run_one_kernel(self) -> None:
+        self.reset_execution_trackers()
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
+            self.km = kernel.manager(home)
+            quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+            with self.setup_kernel(env=kernel.environment(home, self._seed), **quiet):
+                pid = self.km.provisioner.pid
+                for index in self._code:
+                    if index not in self._stopped and not (
+                        self._in_time() and self._run(index, pid)
+                    ):
+                        break
+                kill_family(pid)
+
+    def _run(self, index: int, pid: int) -> bool:
+        """Whether the kernel outlived the cell. A cell that runs again keeps its first result."""
+        first = self.nb.cells[index] if index < self._reached else None
+        cell = self.nb.cells[index] if first is None else v4.new_code_cell(first.source)
+        self._allowance, self._exited = Allowance(), False
+        with watched(pid, self._limits) as reasons:
+            try:
+                self.execute_cell(cell, index)
+            except DeadKernelError:
+                self._exited = True
+        if reasons or self._exited:
+            self._stopped[index] = reasons[0] if reasons else "killed its kernel"
+        if first is None:
+            self._finish(cell, index)
+        self.nb.cells[index] = first or cell
+        return index not in self._stopped
+
+    def _finish(self, cell: NotebookNode, index: int) -> None:
+        self._reached = index + 1
+        cell.outputs = [plain(output, self._seed) for output in cell.outputs]
+        if self._allowance.exceeded:
+            self._flooded.add(index)
+            cell.outputs.append(v4.new_output("stream", text="\n[The rest is not shown.]"))
+        if index in self._stopped:
+            _fail(cell, f"This cell {self._stopped[index]}, and was left out from then on.")
+
+    def _record_faults(self) -> None:
+        notes = self.nb.metadata.setdefault("notes", [])
+        faults = [f"{self._name(index)} {why}." for index, why in sorted(self._stopped.items())]
+        if late := [index for index in self._code if index >= self._reached]:
+            limit = f"The notebook ran for more than {self._limits.notebook_seconds} s"
+            faults.append(f"{limit}, so its last {len(late)} code cells were not run.")
+            for index in late:
+                _fail(self.nb.cells[index], f"{limit}, so this cell was not run.")
+        notes += faults + [f"{self._name(i)} printed too much." for i in sorted(self._flooded)]
+        self.nb.metadata["stopped"] = bool(faults)
+
+    def _name(self, index: int) -> str:
+        return f"Cell {grade_id(self.nb.cells[index]) or index + 1}"
+
+    def output(self, outs: Any, msg: Any, display_id: Any, cell_index: int) -> Any:
+        if self._allowance.admit(msg["msg_type"], msg["content"]):
+            return super().output(outs, msg, None, cell_index)
+        return None
+
+    def handle_comm_msg(self, outs: Any, msg: Any, cell_index: int) -> None:
+        """Widgets are not kept: feedback cannot show them, and their state has no bound."""
+
+    def on_cell_executed(self, **kwargs: Any) -> None:
+        super().on_cell_executed(**kwargs)
+        # `exit()` answers first and ends the kernel later, which would blame the next cell.
+        payloads = kwargs["execute_reply"]["content"].get("payload", [])
+        self._exited = any(payload.get("source") == "ask_exit" for payload in payloads)
+
+
+def _fail(cell: NotebookNode, why: str) -> None:
+    # nbgrader scores a cell by the first error or result that it finds.
+    cell.outputs = [output for output in cell.outputs if output.output_type != "execute_result"]
+    cell.outputs.append(v4.new_output("error", ename="Stopped", evalue=why, traceback=[why]))

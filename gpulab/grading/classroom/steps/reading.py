@@ -1,0 +1,84 @@
+"""Notebooks as students' editors save them."""
+
+import codecs
+import json
+import re
+from typing import Any
+
+from nbconvert.exporters import NotebookExporter
+from nbformat import NotebookNode, from_dict, v4
+
+from gpulab.errors import GpuLabError
+
+
+class TolerantExporter(NotebookExporter):
+    """Gives nbgrader the notebooks that its own reader refuses."""
+
+    def from_file(self, file_stream: Any, resources: Any = None, **kw: Any) -> Any:
+        return self.from_notebook_node(read_notebook(file_stream.buffer.read()), resources, **kw)
+
+
+def read_notebook(content: bytes) -> NotebookNode:
+    """The cells and metadata, without outputs. Nothing that grading ignores has to be valid."""
+    try:
+        document = json.loads(_decode(content), strict=False)
+    except (ValueError, RecursionError) as error:
+        raise GpuLabError(_diagnose(content, error)) from None
+    cells = document.get("cells") if isinstance(document, dict) else None
+    if not isinstance(cells, list) or not all(isinstance(cell, dict) for cell in cells):
+        raise GpuLabError("it is JSON, but not a notebook in Jupyter's format 4")
+    nb = v4.new_notebook()
+    nb.metadata = _metadata(document)
+    nb.cells = [_cell(cell, number) for number, cell in enumerate(cells, 1)]
+    return nb
+
+
+def _decode(content: bytes) -> str:
+    """Notepad and PowerShell add a byte-order mark, or save UTF-16 or the local code page."""
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError:
+        return content.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
+
+
+def _diagnose(content: bytes, error: Exception) -> str:
+    start = content[:200].lstrip().lower()
+    if not start:
+        return "it is empty"
+    if start.startswith((b"<!doctype", b"<html", b"%pdf")):
+        return "it is a web page or a PDF, not the notebook itself"
+    if b"\n<<<<<<< " in content:
+        return "it holds an unresolved merge conflict"
+    return f"it is damaged or cut short ({error})"
+
+
+def _cell(cell: dict[str, Any], number: int) -> NotebookNode:
+    source = cell.get("source") or ""
+    lines = source if isinstance(source, list) else [source]
+    if not all(isinstance(line, str) for line in lines):
+        raise GpuLabError(f"cell {number} is damaged: its source is not text")
+    # Half of a surrogate pair is legal in JSON, and cannot be written to any file.
+    text = re.sub(r"\r\n?", "\n", "".join(lines)).encode(errors="replace").decode()
+    read = new_cell(cell.get("cell_type"), text)
+    read.metadata = _metadata(cell)
+    # Colab writes an older format, and keeps a cell's id in its metadata.
+    read.id = str(cell.get("id") or read.metadata.get("id") or f"cell-{number}")
+    return read
+
+
+def new_cell(kind: object, source: str) -> NotebookNode:
+    if kind == "code":
+        return v4.new_code_cell(source)
+    return v4.new_markdown_cell(source) if kind == "markdown" else v4.new_raw_cell(source)
+
+
+def _metadata(node: dict[str, Any]) -> NotebookNode:
+    metadata = node.get("metadata")
+    return from_dict(metadata if isinstance(metadata, dict) else {})
+
+
+def grade_id(cell: NotebookNode) -> str | None:
+    """nbgrader's name for the cell, if it has one."""
+    marks = cell.metadata.get("nbgrader")
+    name = marks.get("grade_id") if isinstance(marks, dict) else None
+    return name if isinstance(name, str) else None

@@ -1,0 +1,102 @@
+"""Put a submission back into the shape of the exercise, and lose none of the student's code.
+
+nbgrader trusts a cell's metadata to say what it is, and fails where that was copied or lost.
+After this step every cell of the exercise is there once, with the exercise's own metadata, and
+nbgrader's `OverwriteCells` can add the hidden checks.
+"""
+
+import copy
+from pathlib import Path
+from typing import Any
+
+from nbformat import NotebookNode, v4
+from nbgrader.preprocessors import NbGraderPreprocessor
+from nbgrader.utils import is_grade, is_locked, is_solution
+
+from gpulab.grading.classroom.steps.reading import grade_id, new_cell, read_notebook
+
+Cells = list[NotebookNode]
+
+
+class RestoreCells(NbGraderPreprocessor):
+    def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
+        course, names = self.parent.parent.coursedir, resources["nbgrader"]
+        folder = course.format_path(course.release_directory, ".", names["assignment"])
+        exercise = read_notebook(Path(folder, f"{names['notebook']}.ipynb").read_bytes())
+        return restore(nb, exercise), resources
+
+
+def restore(submitted: NotebookNode, exercise: NotebookNode) -> NotebookNode:
+    """A new notebook. What had to be mended is listed in its `metadata.notes`."""
+    originals = _match(submitted.cells, exercise.cells)
+    cells: Cells = []
+    placed: dict[str, NotebookNode] = {}
+    edited = []
+    for index, cell in enumerate(submitted.cells):
+        original = originals.get(index)
+        if original is not None and is_locked(original):
+            if not _same(cell, original):
+                edited.append(grade_id(original))
+                if not is_grade(original):  # An import added to a set-up cell is still needed.
+                    cells.append(new_cell(cell.cell_type, cell.source))
+            cells.append(copy.deepcopy(original))
+        else:
+            cells.append(_adopt(cell, original))
+        if original is not None:
+            placed[original.id] = cells[-1]
+    deleted = _put_back(cells, placed, exercise.cells)
+    for number, cell in enumerate(cells):
+        cell.id = f"cell-{number}"
+    mended = {"edited": edited, "missing": deleted}
+    notes = [f"Restored {how}: {', '.join(map(str, ids))}." for how, ids in mended.items() if ids]
+    return v4.new_notebook(cells=cells, metadata={"notes": notes})
+
+
+def _same(cell: NotebookNode, original: NotebookNode) -> bool:
+    return cell.cell_type == original.cell_type and cell.source.split() == original.source.split()
+
+
+def _match(submitted: Cells, exercise: Cells) -> dict[int, NotebookNode]:
+    """Which cell of the exercise each submitted cell is. Copies and added cells are left out."""
+    originals: dict[int, NotebookNode] = {}
+    for original in exercise:
+        name = grade_id(original)
+        likeness = {
+            index: (name is not None and grade_id(cell) == name, cell.id == original.id, same)
+            for index, cell in enumerate(submitted)
+            if index not in originals and grade_id(cell) in (name, None)
+            for same in [_same(cell, original)]
+        }
+        claims = [index for index, signs in likeness.items() if any(signs)]
+        if claims and is_grade(original):  # The last copy of a check follows the last attempt.
+            originals[max(claims, key=lambda index: (likeness[index][0], index))] = original
+        elif claims:
+            originals[max(claims, key=likeness.__getitem__)] = original
+    return originals
+
+
+def _adopt(cell: NotebookNode, original: NotebookNode | None) -> NotebookNode:
+    """The student's text, with none of their metadata: a tag could have a cell skipped."""
+    if original is None or not is_solution(original):
+        return new_cell(cell.cell_type, cell.source)
+    answer = copy.deepcopy(original)
+    answer.source = cell.source
+    return answer
+
+
+def _put_back(cells: Cells, placed: dict[str, NotebookNode], exercise: Cells) -> list[str | None]:
+    """A set-up cell goes in as early as it can, and a check as late, after any added cells."""
+    missing = []
+    for position, original in enumerate(exercise):
+        if original.id in placed or not (is_locked(original) or is_grade(original)):
+            continue
+        where = {id(cell): index for index, cell in enumerate(cells)}
+        found = [where[id(placed[cell.id])] if cell.id in placed else None for cell in exercise]
+        if is_grade(original):
+            index = next((at for at in found[position:] if at is not None), len(cells))
+        else:
+            index = next((at + 1 for at in reversed(found[:position]) if at is not None), 0)
+        placed[original.id] = copy.deepcopy(original)
+        cells.insert(index, placed[original.id])
+        missing.append(grade_id(original))
+    return missing
