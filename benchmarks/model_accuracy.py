@@ -21,7 +21,6 @@ from gpulab.experiments.pipeline import Pipeline, PipelineSettings, predict
 from gpulab.units import KiB, MiB, format_size
 
 RUNS = 15
-SWEEPS = 3  # a host's speed drifts, so a case's runs are spread over the whole measurement
 LARGEST_FILE_BYTES = 256 * MiB
 
 
@@ -47,12 +46,13 @@ def measure_all(cases: list[PipelineSettings], device) -> list[float]:
     memory = {True: device.allocate_pinned(count, np.float32), False: np.empty(count, np.float32)}
     for data in memory.values():
         data[:] = 0
+    pipelines = [Pipeline(case, device, memory[case.pinned]) for case in cases]
     times = [[] for _ in cases]
-    for _ in range(SWEEPS):
-        for settings, runs in zip(cases, times, strict=True):
-            pipeline = Pipeline(settings, device, memory[settings.pinned])
+    # A host's speed drifts, so the cases take turns. Each timed run follows one that warms up.
+    for _ in range(RUNS):
+        for pipeline, runs in zip(pipelines, times, strict=True):
             pipeline.run()
-            runs += [pipeline.run() for _ in range(RUNS // SWEEPS)]
+            runs.append(pipeline.run())
     return [statistics.median(runs) for runs in times]
 
 

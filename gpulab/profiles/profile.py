@@ -43,7 +43,7 @@ class Link:
     copy_seconds: float
     """What a copy costs its engine, on top of its bytes."""
     handoff_seconds: float
-    """The pause when a stream moves from one engine to another."""
+    """The pause when a stream moves to another engine, or a copy engine to another stream."""
     pageable_h2d_seconds: Curve
     """By bytes: how long a pageable upload holds the host."""
     pageable_d2h_seconds: Curve

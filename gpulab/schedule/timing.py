@@ -216,12 +216,15 @@ class Scheduler:
         engine = job.engine
         if engine is None:
             return
-        engine.busy = False
-        if engine.waiting:
-            stays = engine.keeps_to_queue and (
-                engine.waiting[-1].operation.queue == job.operation.queue
-            )
-            self._start(engine.waiting.pop(-1 if stays else 0))
+        if not engine.waiting:
+            engine.busy = False
+        elif not engine.keeps_to_queue:
+            self._start(engine.waiting.pop(0))
+        elif engine.waiting[-1].operation.queue == job.operation.queue:
+            self._start(engine.waiting.pop())
+        else:
+            switched = self._time + self.profile.link.handoff_seconds
+            self._at(switched, self._start, engine.waiting.pop(0))
 
     def _finish(self, job: _Job) -> None:
         operation = job.operation

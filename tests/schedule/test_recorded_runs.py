@@ -17,28 +17,28 @@ from gpulab.schedule.timing import Scheduler
 RECORDED = json.loads((Path(__file__).parents[1] / "data" / "h200_timelines.json").read_text())
 
 
-def lone_run(memory):
-    """One stream, big chunks and a trivial kernel: a run that times nothing but the link."""
-    lone = [
-        r
-        for r in RECORDED["runs"]
-        if (r["memory"], r["streams"], r["kernel_rounds"]) == (memory, 1, 1)
-    ]
-    return max(lone, key=lambda run: run["chunk_bytes"])
+def link_run(memory, chunk_mib, streams):
+    """A run whose kernel is trivial, so that it times nothing but the link."""
+    wanted = [memory, chunk_mib << 20, streams, 1, "depth"]
+    return next(run for run in RECORDED["runs"] if list(run.values())[:5] == wanted)
+
+
+LINK_RUNS = [link_run("pinned", 64, 1), link_run("pinned", 4, 4), link_run("pageable", 16, 1)]
 
 
 def recorded_machine():
     """The shipped H200 behind this recording's link, since links differ from host to host."""
-    h200, moved = find_profile("h200"), 2 * RECORDED["total_bytes"]
-    pinned, pageable = (
-        lone_run(memory)["untraced_ms"] / 1e3 / moved for memory in ("pinned", "pageable")
+    h200 = find_profile("h200")
+    in_turn, at_once, pageable = (
+        RECORDED["total_bytes"] / run["untraced_ms"] * 1e3 for run in LINK_RUNS
     )
     link = replace(
         h200.link,
-        h2d_rate=1 / pinned,
-        d2h_rate=1 / pinned,
-        pageable_h2d_seconds=((1, pageable),),
-        pageable_d2h_seconds=((1, pageable),),
+        h2d_rate=2 * in_turn,
+        d2h_rate=2 * in_turn,
+        two_way_rate=at_once,
+        pageable_h2d_seconds=((1, 0.5 / pageable),),
+        pageable_d2h_seconds=((1, 0.5 / pageable),),
     )
     return replace(h200, link=link)
 
@@ -65,9 +65,9 @@ def predicted_ms(run):
 
 
 def test_whole_runs_meet_the_accuracy_bars():
-    runs = [run for run in RECORDED["runs"] if run is not lone_run(run["memory"])]
+    runs = [run for run in RECORDED["runs"] if run not in LINK_RUNS]
     errors = [abs(predicted_ms(run) / run["untraced_ms"] - 1) for run in runs]
-    assert len(errors) == 43
+    assert len(errors) == 42
     assert np.median(errors) <= 0.07
     assert np.quantile(errors, 0.9, method="higher") <= 0.2
 

@@ -62,6 +62,12 @@ def test_a_copy_engine_keeps_to_a_stream_that_has_more_for_it():
     assert times == [(0, 2), (4, 6), (2, 4)]
 
 
+def test_a_copy_engine_pauses_to_change_stream():
+    slow = replace(ROUND, link=replace(ROUND.link, handoff_seconds=1))
+    assert schedule(("h2d", 1, FOUR), ("h2d", 1, FOUR), profile=slow) == [(1, 3), (3, 5)]
+    assert schedule(("h2d", 1, FOUR), ("h2d", 2, FOUR), profile=slow) == [(1, 3), (4, 6)]
+
+
 def test_full_kernels_take_turns_and_small_ones_share_the_card():
     assert schedule(("kernel", 1, kernel(3)), ("kernel", 2, kernel(3))) == [(0, 3), (3, 6)]
     one_warp = {"work": KernelWork(1, 32, float32_ops=3 / ROUND.compute.operation_seconds)}

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from gpulab import kernels
-from gpulab.devices.base import Device
+from gpulab.devices.base import Device, DeviceArray
 from gpulab.devices.launches import CudaFunction, RawLaunch
 from gpulab.schedule.costs import WARP_THREADS
 from gpulab.schedule.work import KernelWork
@@ -30,9 +30,20 @@ class Bench:
         self.stream = self.streams[0]
         self.pinned = device.allocate_pinned(BUFFER_BYTES, np.uint8)
         self.pinned[:] = 0
+        self.pageable = np.ones(BUFFER_BYTES, np.uint8)
         self.memory = device.allocate(BUFFER_BYTES, np.uint8)
+        self._next = 0
         device.copy(self.memory, self.pinned, self.stream)
         device.synchronize()
+
+    def pieces(
+        self, host: np.ndarray, nbytes: int, count: int
+    ) -> list[tuple[DeviceArray, np.ndarray]]:
+        """Matching parts of `memory` and `host`. Each call moves on, to bytes no cache holds."""
+        first = self._next if self._next + count * nbytes <= BUFFER_BYTES else 0
+        self._next = first + count * nbytes
+        starts = range(first, self._next, nbytes)
+        return [(self.memory[at : at + nbytes], host[at : at + nbytes]) for at in starts]
 
     def yardstick(self, name: str, blocks: int, threads: int, rounds: int = 0) -> RawLaunch:
         """A launch of a kernel in `yardsticks.cu`. Only its time matters, so it has no twin."""

@@ -35,9 +35,9 @@ def measure_files(buffer: np.ndarray, threads: int) -> FileRates:
     try:
         with tempfile.TemporaryDirectory(prefix="gpulab-") as folder:
             path = Path(folder, "scratch")
-            write = _write_rate(path, pieces)
-            one = _read_rate(path, pieces, 1, passes=2)
-            many = statistics.median(_read_rate(path, pieces, threads, passes=4) for _ in range(3))
+            write = statistics.median(_write_rate(path, pieces) for _ in range(3))
+            one = _read_rate(path, pieces, 1, passes=4)
+            many = statistics.median(_read_rate(path, pieces, threads, passes=4) for _ in range(7))
             cold = _read_rate(path, pieces, threads) if _drop_from_cache(path) else None
     except OSError as error:
         raise GpuLabError(
@@ -49,6 +49,7 @@ def measure_files(buffer: np.ndarray, threads: int) -> FileRates:
 
 
 def _write_rate(path: Path, pieces: list[np.ndarray]) -> float:
+    path.unlink(missing_ok=True)
     nbytes = sum(piece.nbytes for piece in pieces)
     start = time.perf_counter()
     with path.open("wb") as file:

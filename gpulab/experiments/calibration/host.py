@@ -1,6 +1,5 @@
 """What each call costs the Python thread that makes it."""
 
-import os
 from collections.abc import Callable
 
 import numpy as np
@@ -8,18 +7,9 @@ import numpy as np
 from gpulab import cuda
 from gpulab.devices.base import HostJob
 from gpulab.experiments.calibration.bench import TINY_BYTES, Bench, excess
-from gpulab.experiments.calibration.disk import measure_files
 from gpulab.kernels.busy import busy_launch
-from gpulab.profiles.profile import Host
 
 _Step = Callable[[int], object]
-
-
-def measure_host(bench: Bench) -> Host:
-    """Time the calls, and then the files."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    calls = measure_calls(bench)
-    return Host(cores or 1, **calls, **measure_files(bench.pinned, cores or 1)._asdict())
 
 
 def measure_calls(bench: Bench) -> dict[str, float]:
@@ -45,7 +35,7 @@ def _copy_and_launch(bench: Bench, upload: _Step, launch: _Step, download: _Step
                 for step in steps:
                     step(lane)
 
-        return bench.host_seconds(both_lanes, count=50, repeats=15) / 2
+        return bench.host_seconds(both_lanes, count=50, repeats=9) / 2
 
     copies = seconds(upload, download)
     return [copies / 2, excess(seconds(upload, launch, download), copies)]

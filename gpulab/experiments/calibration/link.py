@@ -2,10 +2,8 @@
 
 import itertools
 
-import numpy as np
-
 from gpulab.experiments.calibration.bench import BUFFER_BYTES, TINY_BYTES, Bench, excess
-from gpulab.profiles.profile import Curve, Link
+from gpulab.profiles.profile import Link
 from gpulab.units import KiB, MiB
 
 _PIECE_BYTES = 16 * MiB
@@ -15,11 +13,13 @@ _PAGEABLE_SIZES = [4 * KiB, 64 * KiB, *(128 * KiB << k for k in range(7)), 32 * 
 def measure_link(bench: Bench, kernel_seconds: float) -> Link:
     """`kernel_seconds` is the time of a kernel that does nothing."""
     latency, copy_seconds, cycle = _tiny_copies(bench)
-    uploads, downloads = _pageable_curve(bench, "h2d"), _pageable_curve(bench, "d2h")
+    pageable = [(float(nbytes), *_pageable_seconds(bench, nbytes)) for nbytes in _PAGEABLE_SIZES]
+    uploads = tuple((nbytes, up) for nbytes, up, _ in pageable)
+    downloads = tuple((nbytes, down) for nbytes, _, down in pageable)
     return Link(
-        h2d_rate=_pinned_rate(bench, "h2d"),
-        d2h_rate=_pinned_rate(bench, "d2h"),
-        two_way_rate=_pinned_rate(bench, "h2d", "d2h"),
+        h2d_rate=_pinned_rate(bench, copy_seconds, "h2d"),
+        d2h_rate=_pinned_rate(bench, copy_seconds, "d2h"),
+        two_way_rate=_pinned_rate(bench, copy_seconds, "h2d", "d2h"),
         pageable_h2d_rate=uploads[-1][0] / uploads[-1][1],
         pageable_d2h_rate=downloads[-1][0] / downloads[-1][1],
         latency_seconds=latency,
@@ -30,42 +30,36 @@ def measure_link(bench: Bench, kernel_seconds: float) -> Link:
     )
 
 
-def _copies(bench: Bench, kind: str, host: np.ndarray, nbytes: int) -> list[tuple]:
-    """(target, source) pairs that walk through `host`, so that no cache holds the next one."""
-    starts = range(0, BUFFER_BYTES, nbytes)[:4096]
-    pairs = [(bench.memory[at : at + nbytes], host[at : at + nbytes]) for at in starts]
-    return pairs if kind == "h2d" else [pair[::-1] for pair in pairs]
-
-
-def _pinned_rate(bench: Bench, *kinds: str) -> float:
+def _pinned_rate(bench: Bench, copy_seconds: float, *kinds: str) -> float:
     """Bytes a second in each direction, with a stream and a share of the buffers for each."""
-    lanes = [
-        _copies(bench, kind, bench.pinned, _PIECE_BYTES)[lane :: len(kinds)]
-        for lane, kind in enumerate(kinds)
-    ]
+    count = BUFFER_BYTES // _PIECE_BYTES
+    lanes = itertools.cycle(zip(kinds, bench.streams, strict=False))
+    copies = list(zip(bench.pieces(bench.pinned, _PIECE_BYTES, count), lanes, strict=False))
 
     def copy_all() -> None:
-        for pairs in zip(*lanes, strict=True):
-            for (target, source), stream in zip(pairs, bench.streams, strict=False):
-                bench.device.copy(target, source, stream)
+        for (there, here), (kind, stream) in copies:
+            if kind == "h2d":
+                bench.device.copy(there, here, stream)
+            else:
+                bench.device.copy(here, there, stream)
         bench.device.synchronize()
 
-    return len(lanes[0]) * _PIECE_BYTES / bench.host_seconds(copy_all, repeats=21)
+    seconds = bench.host_seconds(copy_all, repeats=9) * len(kinds) / count
+    return _PIECE_BYTES / excess(seconds, copy_seconds)
 
 
-def _pageable_curve(bench: Bench, kind: str) -> Curve:
-    pageable = np.ones(BUFFER_BYTES, np.uint8)
-
-    def seconds(nbytes: int) -> float:
-        pairs = itertools.cycle(_copies(bench, kind, pageable, nbytes))
-
-        def copy() -> None:
-            target, source = next(pairs)
-            bench.device.copy(target, source, bench.stream)
-
-        return bench.host_seconds(copy, count=min(max(32 * MiB // nbytes, 1), 64), repeats=5)
-
-    return tuple((float(nbytes), seconds(nbytes)) for nbytes in _PAGEABLE_SIZES)
+def _pageable_seconds(bench: Bench, nbytes: int) -> tuple[float, float]:
+    """An upload and a download. They take turns, or each upload would hide the end of the last."""
+    device, count = bench.device, min(max(64 * MiB // nbytes, 1), 128)
+    up = down = 0.0
+    for there, here in bench.pieces(bench.pageable, nbytes, count):
+        with device.stopwatch() as upload:
+            device.copy(there, here, bench.stream)
+            device.synchronize(bench.stream)
+        with device.stopwatch() as download:
+            device.copy(here, there, bench.stream)
+        up, down = up + upload.seconds, down + download.seconds
+    return up / count, down / count
 
 
 def _tiny_copies(bench: Bench) -> tuple[float, float, float]:
@@ -85,6 +79,6 @@ def _tiny_copies(bench: Bench) -> tuple[float, float, float]:
 
     return (
         bench.host_seconds(round_trip, count=50),
-        bench.device_seconds(lambda: device.copy(there, here, stream), count=50),
-        bench.device_seconds(cycle, count=50),
+        bench.device_seconds(lambda: device.copy(there, here, stream), count=50, repeats=3),
+        bench.device_seconds(cycle, count=50, repeats=3),
     )

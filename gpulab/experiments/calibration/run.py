@@ -10,13 +10,14 @@ from typing import Any
 from gpulab.devices.current import use
 from gpulab.experiments.calibration.bench import Bench
 from gpulab.experiments.calibration.compute import measure_compute
-from gpulab.experiments.calibration.host import measure_host
+from gpulab.experiments.calibration.disk import measure_files
+from gpulab.experiments.calibration.host import measure_calls
 from gpulab.experiments.calibration.link import measure_link
-from gpulab.profiles.profile import Gpu, Profile
+from gpulab.profiles.profile import Gpu, Host, Profile
 
 Progress = Callable[[str], None]
 
-_PASSES = 3
+_PASSES = 9
 """A host's speed drifts by the second, so its figures are measured at several moments."""
 
 
@@ -48,13 +49,16 @@ def short_name(gpu_name: str) -> str:
 def _measure(bench: Bench, name: str, gpu: Gpu, progress: Progress) -> Profile:
     progress("kernels")
     compute = measure_compute(bench, gpu)
-    links, hosts = [], []
-    for turn in range(1, _PASSES + 1):
-        progress(f"copies, calls and files ({turn} of {_PASSES})")
-        links.append(measure_link(bench, compute.kernel_seconds))
-        hosts.append(measure_host(bench))
+    progress("copies and calls")
+    passes = [
+        (measure_link(bench, compute.kernel_seconds), measure_calls(bench)) for _ in range(_PASSES)
+    ]
+    link, calls = middle(passes)
+    progress("files")
+    cores = bench.device.cores
+    host = Host(cores, **calls, **measure_files(bench.pinned, cores)._asdict())
     today = datetime.date.today().isoformat()
-    return Profile(name, gpu, middle(links), middle(hosts), compute, calibrated=today)
+    return Profile(name, gpu, link, host, compute, calibrated=today)
 
 
 def middle(samples: Sequence[Any]) -> Any:
@@ -64,7 +68,9 @@ def middle(samples: Sequence[Any]) -> Any:
         return type(first)(*middle([astuple(sample) for sample in samples]))
     if isinstance(first, tuple):
         return tuple(map(middle, zip(*samples, strict=True)))
-    return None if None in samples else statistics.median_low(samples)
+    if isinstance(first, dict):
+        return {name: middle([sample[name] for sample in samples]) for name in first}
+    return statistics.median_low(samples)
 
 
 def _describe_gpu() -> Gpu:

@@ -42,12 +42,17 @@ def chunk_size(survey: Survey, sketch: Sketch | None = None) -> Advice | None:
     return Advice("chunks too few", finding, change, seconds, line)
 
 
-def chunk_and_block_size(survey: Survey) -> Advice | None:
-    """Where each fault hides the other, mending one alone gains nothing."""
-    blocks, chunks = block_size(survey), chunk_size(survey, reblocked(survey, survey.sketch))
-    if not blocks or not chunks:
+def chunks_and_more(survey: Survey) -> Advice | None:
+    """Where one fault hides another, mending either alone gains nothing."""
+    sketch, also = reblocked(survey, survey.sketch), ""
+    if survey.chunks > sketch.streams == len(survey.streams) < GOOD_STREAMS:
+        sketch, also = replace(sketch, streams=GOOD_STREAMS), f", over {GOOD_STREAMS} streams"
+    if blocks := block_size(survey):
+        also += f", and {blocks.change}"
+    advice = chunk_size(survey, sketch)
+    if not advice or not survey.copies or survey.blocked_by_pageable:
         return None
-    return replace(chunks, change=f"{chunks.change}, and {blocks.change}")
+    return replace(advice, change=advice.change + also)
 
 
 def _good_size(survey: Survey, sketch: Sketch, now: int) -> tuple[int, float]:

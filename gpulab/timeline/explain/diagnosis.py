@@ -19,8 +19,8 @@ _RULES = (
     kernels.small_grid,
     host.few_readers,
 )
-_LAST_RESORTS = (chunks.chunk_and_block_size, streams.one_copy_engine)
-"""Two changes at once, and another card."""
+_LAST_RESORTS = (chunks.chunks_and_more, streams.one_copy_engine)
+"""Several changes at once, and another card."""
 
 
 @dataclass(frozen=True)

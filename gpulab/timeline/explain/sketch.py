@@ -27,7 +27,7 @@ class Sketch:
     pauses_per_chunk: float
     """The GPU's time in starting and ending each step."""
     engine_per_chunk: float
-    """The part of those pauses that no other stream can fill."""
+    """The part of those pauses in which a copy engine can serve no other stream."""
 
     @property
     def loads(self) -> dict[Part, float]:
@@ -47,7 +47,8 @@ class Sketch:
         # Streams that overlap meet on the link, and both are slowed by it.
         meeting = min(self.upload, self.download) * min(2 * self.two_way_cost, 0.5)
         steady = max(
-            max(loads["link"], loads["kernel"]) + self.chunks * self.engine_per_chunk,
+            loads["link"] + self.chunks * self.engine_per_chunk,
+            loads["kernel"],
             loads["disk"],
             (in_turn + meeting) / streams if streams > 1 else in_turn,
         )

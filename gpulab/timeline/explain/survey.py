@@ -1,13 +1,14 @@
 """What can be read off a timeline, whatever code made it."""
 
 import bisect
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
 
 from gpulab.profiles import Profile
-from gpulab.schedule.costs import pageable_seconds
+from gpulab.schedule.costs import WARP_THREADS, pageable_seconds
 from gpulab.timeline.chunks import chunk_numbers
 from gpulab.timeline.explain.sketch import Sketch
 from gpulab.timeline.spans import Span, Wait
@@ -15,6 +16,8 @@ from gpulab.timeline.spans import Span, Wait
 _ON_DEVICE = ("h2d", "kernel", "d2d", "d2h")
 _LONGEST_CALL_SECONDS = 300e-6
 """A longer gap is not put down to the cost of issuing work."""
+_WARPS_TO_FILL = 16
+"""With fewer, a multiprocessor idles while each warp waits for its last result."""
 
 # With no profile, these decide which advice ranks first. They are never shown.
 _TYPICAL_CALL_SECONDS = 20e-6
@@ -146,7 +149,7 @@ class Survey:
             two_way_cost=1 if self.one_copy_engine else link.two_way_cost if link else 0,
             issue_per_chunk=self._issue_seconds(pauses) / self.chunks,
             pauses_per_chunk=(pauses + slack) / self.chunks,
-            engine_per_chunk=step,
+            engine_per_chunk=step + handoff,
         )
 
     def copy_seconds(self, kind: str, *, if_pinned: bool = False) -> float:
@@ -181,9 +184,15 @@ class Survey:
         seconds = _less_overheads(busy_seconds(spans), len(spans), launching)
         if not self.is_chunked:
             return seconds, 0.0
-        room = self.multiprocessors
-        used = sum(span.seconds * min(1, (span.blocks or room) / room) for span in spans)
+        used = sum(span.seconds * self._fill(span) for span in spans)
         return min(seconds, used), sum(span.seconds for span in spans) - used
+
+    def _fill(self, kernel: Span) -> float:
+        """The share of the card that a launch is large enough to keep busy."""
+        if not kernel.blocks or not kernel.block_threads:
+            return 1.0
+        warps = math.ceil(kernel.block_threads / WARP_THREADS)
+        return min(1, kernel.blocks * min(1, warps / _WARPS_TO_FILL) / self.multiprocessors)
 
     def _issue_seconds(self, pauses: float) -> float:
         """The host's time in calls: seen, if it keeps the GPU waiting, or else looked up."""
