@@ -64,7 +64,7 @@ def main() -> int:
         # Padding would change the job: the peers take any length.
         unpadded = [name for name, rung in RUNGS.items() if not rung.padded]
         ladder = experiments.saxpy(variant=unpadded, items=options.items).sorted_by("seconds")
-        print(f"SAXPY of {options.items:,} float32, measured on {device.name}")
+        print(f"SAXPY of {options.items:,} float32, measured on {device.source}")
         for variant in unpadded:
             row = ladder.where(variant=variant).rows[0]
             print(f"  {variant:16} {format_rate(row['rate']):>11}  blocks of {row['block_size']}")

@@ -44,7 +44,7 @@ class Experiment:
         device = current()
         if device.kind == "cuda":
             rows = self._measure(cases, notes)
-            source = device.name
+            source = device.source
         else:
             axes, recorded = self._recording(device.profile)
             cases, notes = self._possible(axes | chosen)

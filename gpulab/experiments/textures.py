@@ -57,7 +57,7 @@ def texture_fetch(
         columns={"x": "", "y": "", "value": ""},
         rows=tuple({"x": x, "y": y, "value": value} for x, y, value in lines),
         basis="measured" if on_gpu else "predicted",
-        source=device.name if on_gpu else "an emulation of the texture unit",
+        source=device.source if on_gpu else "an emulation of the texture unit",
     )
 
 

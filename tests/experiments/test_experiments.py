@@ -5,13 +5,14 @@ import math
 import subprocess
 import sys
 import time
+import types
 
 import numpy as np
 import pytest
 
 import gpulab
 from gpulab import GpuLabError, experiments
-from gpulab.experiments import payoff
+from gpulab.experiments import payoff, recordings
 from gpulab.experiments.recordings import EXPERIMENTS, record_all
 from gpulab.experiments.timing import SPIN, kernel_time, repeat
 from gpulab.profiles import shipped_names
@@ -66,7 +67,8 @@ def test_every_public_experiment_is_recorded():
 @each_experiment
 def test_a_gpu_measures(gpu, experiment):
     table = getattr(experiments, experiment.name)(**ODD_SETTINGS[experiment.name])
-    assert (table.basis, table.source) == ("measured", gpu.name)
+    assert table.basis == "measured"
+    assert table.source.startswith(gpu.name)
     assert_sound(table, experiment)
 
 
@@ -106,6 +108,21 @@ def test_too_large_a_size_is_refused_and_the_next_call_works(gpu):
 def test_the_virtual_gpu_cannot_be_recorded(virtual):
     with pytest.raises(GpuLabError, match="real GPU"):
         record_all()
+
+
+def test_one_failure_does_not_cost_the_other_recordings(monkeypatch):
+    def record(experiment):
+        if experiment.name == "saxpy":
+            raise GpuLabError("It broke.")
+        return {}
+
+    monkeypatch.setattr(recordings, "current", lambda: types.SimpleNamespace(kind="cuda"))
+    monkeypatch.setattr(type(EXPERIMENTS[0]), "record", record)
+    begun = []
+    with pytest.warns(gpulab.GpuLabWarning, match="saxpy is left out.*It broke"):
+        recorded = record_all(begun.append)
+    assert set(begun) - set(recorded) == {"saxpy"}
+    assert len(begun) == len(EXPERIMENTS)
 
 
 def test_a_slow_launch_does_not_pass_for_kernel_time(gpu_bench):

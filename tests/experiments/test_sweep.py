@@ -41,7 +41,7 @@ def become(monkeypatch):
 
     def become(kind, recordings):
         profile = dataclasses.replace(find_profile(None), recordings=recordings)
-        device = types.SimpleNamespace(kind=kind, name="This GPU", profile=profile)
+        device = types.SimpleNamespace(kind=kind, source="This GPU", profile=profile)
         monkeypatch.setattr(sweep, "current", lambda: device)
         return profile
 
