@@ -11,7 +11,7 @@ from pathlib import Path
 import gpulab
 from gpulab.errors import GpuLabError
 from gpulab.grading.classroom.course import exercise_names, files, generate
-from gpulab.grading.classroom.marking import Job, prepare
+from gpulab.grading.classroom.marking import Job
 from gpulab.grading.classroom.pool import FAILED, mark_all
 from gpulab.grading.classroom.processes import Limits
 from gpulab.grading.classroom.results import Results, Row
@@ -50,9 +50,7 @@ class Batch:
         self._reports = {key: report for key in self._keys if (report := results.report(key))}
         self.reused = len(self._reports)
         self.waiting = {
-            key: Job(
-                scratch / "templates" / s.exercise, s.exercise, s.notebook, terms.seed, terms.limits
-            )
+            key: Job(scratch / "template", s.exercise, s.notebook, terms.seed, terms.limits)
             for key, s in zip(self._keys, self._submissions, strict=True)
             if s.notebook is not None and key not in self._reports
         }
@@ -64,8 +62,6 @@ class Batch:
         found = uploads(source)
         folder = generate(self._terms.course, names, self._scratch / "blank")
         blanks = {n: read_notebook((folder / n / f"{n}.ipynb").read_bytes()) for n in names}
-        for name in names:
-            (self._scratch / "blank" / SOLUTIONS / name / f"{name}.ipynb").unlink()
         chosen, strays = submissions(found, blanks, only)
         if not chosen:
             raise GpuLabError(
@@ -84,10 +80,8 @@ class Batch:
         self._results.keep_seed(self._terms.seed)
         self._results.publish(self.rows(), self._terms.seed)
         try:
-            for exercise, template in {
-                j.exercise: j.template for j in self.waiting.values()
-            }.items():
-                prepare(self._terms.course, exercise, template)
+            exercises = sorted({job.exercise for job in self.waiting.values()})
+            generate(self._terms.course, exercises, self._scratch / "template", database=True)
             with closing(mark_all(self.waiting, workers)) as reports:
                 for key, report in reports:
                     self._reports[key] = report

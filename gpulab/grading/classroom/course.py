@@ -15,7 +15,7 @@ from gpulab.grading.classroom.settings import EXERCISES, SOLUTIONS, configure
 
 
 def exercise_names(course: Path) -> list[str]:
-    """Each is `solutions/NAME/NAME.ipynb`. A notebook anywhere else would be missed, so is refused."""
+    """Each is `solutions/NAME/NAME.ipynb`. A notebook elsewhere is refused, not missed."""
     names = []
     for path in files(course / SOLUTIONS):
         if path.suffix != ".ipynb":
@@ -43,19 +43,20 @@ def files(folder: Path) -> Iterator[Path]:
 
 def generate(course: Path, names: list[str], scratch: Path, database: bool = False) -> Path:
     """Make `scratch` an nbgrader course with these exercises. Returns the folder that has them."""
+    config = Config()
+    config.GenerateAssignment.no_database, config.SaveCells.enabled = not database, database
     for name in names:
         for path in files(course / SOLUTIONS / name):
             (scratch / SOLUTIONS / name / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(course / SOLUTIONS / name / path, scratch / SOLUTIONS / name / path)
-        config = Config({"GenerateAssignment": {"no_database": not database}})
-        if not database:
-            config.SaveCells.enabled = False
         try:
             convert(GenerateAssignment, scratch, name, ".", config)
         except GpuLabError as error:
             raise GpuLabError(
                 f"nbgrader cannot make an exercise of {course / SOLUTIONS / name}: {error}"
             ) from error
+        # Students' code will run nearby, and needs only the data files.
+        (scratch / SOLUTIONS / name / f"{name}.ipynb").unlink()
     return scratch / EXERCISES
 
 

@@ -10,9 +10,8 @@ from nbgrader.converters import Autograde
 from nbgrader.preprocessors import GetGrades
 from traitlets.config import Config
 
-from gpulab.grading.classroom.course import convert, generate
+from gpulab.grading.classroom.course import convert
 from gpulab.grading.classroom.processes import Limits
-from gpulab.grading.classroom.settings import SOLUTIONS
 from gpulab.grading.classroom.steps.feedback import Report, report
 
 # The real name never reaches nbgrader, which puts names into paths and patterns.
@@ -22,16 +21,11 @@ _STUDENT = "student"
 @dataclass(frozen=True)
 class Job:
     template: Path
+    """A course with nbgrader's database in it, which the submission gets a copy of."""
     exercise: str
     notebook: nbformat.NotebookNode
     seed: int
     limits: Limits
-
-
-def prepare(course: Path, exercise: str, template: Path) -> None:
-    """Make the folder that every submission gets a copy of. The answers are taken out of it."""
-    generate(course, [exercise], template, database=True)
-    (template / SOLUTIONS / exercise / f"{exercise}.ipynb").unlink()
 
 
 def mark(job: Job, scratch: Path) -> Report:

@@ -1,5 +1,8 @@
 """nbgrader's settings for a gpulab course."""
 
+import os
+import sysconfig
+
 from nbgrader import preprocessors as stock
 from traitlets.config import Config
 
@@ -14,6 +17,10 @@ SOLUTIONS, EXERCISES = "solutions", "exercises"
 
 def configure(c: Config) -> None:
     """Set nbgrader up for this layout. Call it in `nbgrader_config.py`, before your own lines."""
+    # nbgrader runs `alembic` to make its database, and the environment may not be activated.
+    if (scripts := sysconfig.get_path("scripts")) not in os.get_exec_path():
+        os.environ["PATH"] = os.pathsep.join([scripts, *os.get_exec_path()])
+
     c.CourseDirectory.course_id = "gpulab"
     c.CourseDirectory.source_directory = SOLUTIONS
     c.CourseDirectory.release_directory = EXERCISES

@@ -1,27 +1,21 @@
 """From a solution to an exercise: what nbgrader's own steps leave to do."""
 
-import re
 from typing import Any
 
 from nbformat import NotebookNode
 from nbgrader.preprocessors import ClearSolutions, NbGraderPreprocessor
-from nbgrader.utils import is_grade, is_solution
+from nbgrader.utils import is_grade
 
 
 class ClearAnswers(ClearSolutions):
-    """Leaves the broken code of a "fix it" task as it is, with no stub after it.
+    """Keeps the broken code of a "fix it" task, whose answer is in a mark scheme.
 
-    Such a cell has the broken code, then a solution region at the left margin that redefines it.
+    nbgrader blanks a solution cell that has no solution region.
     """
 
     def preprocess_cell(self, cell: NotebookNode, resources: Any, index: int) -> tuple[Any, Any]:
-        begin, end = map(re.escape, (self.begin_solution_delimeter, self.end_solution_delimeter))
-        mended = re.search(rf"^#[^\n]*{begin}.*?{end}[^\n]*\n?", cell.source, re.M | re.S)
-        before = cell.source[: mended.start()] if mended else ""
-        if mended and is_solution(cell) and re.search(r"^[^#\s]", before, re.M):
-            cell.source = before + cell.source[mended.end() :]
-            if self.begin_solution_delimeter not in cell.source:
-                return cell, resources
+        if "BEGIN MARK SCHEME" in cell.source and self.begin_solution_delimeter not in cell.source:
+            return cell, resources
         return super().preprocess_cell(cell, resources, index)
 
 

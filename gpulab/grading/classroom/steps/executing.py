@@ -11,6 +11,7 @@ from nbformat import NotebookNode, v4
 from nbgrader.preprocessors import Execute
 from traitlets import Integer, Unicode, default
 
+from gpulab.grading import SEED_VARIABLE
 from gpulab.grading.classroom.processes import Limits, kill_family, watched
 from gpulab.grading.classroom.steps import kernel
 from gpulab.grading.classroom.steps.outputs import Allowance, plain
@@ -26,7 +27,7 @@ class ExecuteWithinLimits(Execute):
 
     @default("seed")
     def _seed_default(self) -> str:
-        return os.environ.get(kernel.SEED_VARIABLE, "")
+        return os.environ.get(SEED_VARIABLE, "")
 
     def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
         self.nb, self.resources = nb, resources

@@ -9,7 +9,7 @@ from pathlib import Path
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 
-SEED_VARIABLE = "GPULAB_GRADING_SEED"
+from gpulab.grading import SEED_VARIABLE
 
 # What Python needs to start and find its packages. The instructor's tokens stay behind.
 _INHERITED = (
