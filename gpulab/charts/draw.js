@@ -1,6 +1,12 @@
 // Draws the panels that figure.py makes, in a notebook or in a saved page.
 
-const CONFIG = { displayModeBar: false, showTips: false, typesetMath: false };
+// plotly's own double click would go back to the range of the first chart drawn in this place.
+const CONFIG = {
+  displayModeBar: false,
+  doubleClick: "autosize",
+  showTips: false,
+  typesetMath: false,
+};
 
 function element(className, text = "") {
   const made = document.createElement("div");

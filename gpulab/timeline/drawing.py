@@ -15,6 +15,8 @@ READABLE_SPANS = 320
 _WINDOW_SPANS = 96
 _LANE_PIXELS = 34
 _TALLEST = 520
+_SLACK = 0.1
+"""A kernel often starts as the last blocks of another end, which is not worth a second row."""
 # In a stream's lane a bar's shape tells its kind, as its colour is taken by the chunk.
 _SHAPES = {"h2d": (0.0, 0.6), "d2h": (0.4, 1.0)}
 
@@ -124,7 +126,7 @@ class _Stack:
             self.depth += 0.4
         spans = run.spans + run.waits
         chunks = run.chunks + [None] * len(run.waits)
-        for name, rows in sort_into_lanes(spans, self.lanes).items():
+        for name, rows in sort_into_lanes(spans, self.lanes, _SLACK).items():
             deep = min(max(len(rows) / 2, 1), 3)
             self.names[self.depth + deep / 2] = f"{run.name}: {name}" if run.name else name
             row_depth = (deep - 0.2) / len(rows)

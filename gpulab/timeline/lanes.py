@@ -33,8 +33,13 @@ def stream_name(stream: int) -> str:
     return f"stream {stream}" if stream else "default stream"
 
 
-def sort_into_lanes(spans: Sequence[Span], lanes: Lanes) -> dict[str, list[list[int]]]:
-    """Each lane's rows of indices, from the top. Spans that overlap go in different rows."""
+def sort_into_lanes(
+    spans: Sequence[Span], lanes: Lanes, slack: float = 0
+) -> dict[str, list[list[int]]]:
+    """Each lane's rows of indices, from the top.
+
+    Spans go in different rows if they overlap by more than `slack` of the earlier one.
+    """
     if lanes not in ("engine", "stream"):
         raise GpuLabError(f"lanes is {lanes!r}. Use 'engine' or 'stream'.")
     order = {kind: place for place, kind in enumerate(_NAMES)}
@@ -44,14 +49,15 @@ def sort_into_lanes(spans: Sequence[Span], lanes: Lanes) -> dict[str, list[list[
             found[order.get(span.kind, order["d2d"]), 0, kind_name(span.kind)].append(index)
         else:
             found[order["kernel"], span.stream, stream_name(span.stream)].append(index)
-    return {name: _rows(spans, indices) for (*_, name), indices in sorted(found.items())}
+    return {name: _rows(spans, indices, slack) for (*_, name), indices in sorted(found.items())}
 
 
-def _rows(spans: Sequence[Span], indices: list[int]) -> list[list[int]]:
+def _rows(spans: Sequence[Span], indices: list[int], slack: float) -> list[list[int]]:
     rows: list[list[int]] = []
     for index in sorted(indices, key=lambda index: spans[index].start):
         # Clocks round, so spans that merely touch may seem to overlap by a nanosecond.
-        free = (row for row in rows if spans[row[-1]].end <= spans[index].start + 2e-9)
+        start = spans[index].start + 2e-9
+        free = (row for row in rows if spans[row[-1]].end - start <= slack * spans[row[-1]].seconds)
         if (row := next(free, None)) is None:
             rows.append([index])
         else:

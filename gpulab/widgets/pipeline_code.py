@@ -1,7 +1,7 @@
 """The program behind a setting of the pipeline explorer, as a learner would write it."""
 
 from gpulab.experiments.pipeline import PipelineSettings
-from gpulab.units import format_size
+from gpulab.units import GiB, format_size
 
 _SET_UP = """\
 import numpy as np
@@ -78,7 +78,12 @@ timeline
 def pipeline_code(settings: PipelineSettings, *, dry_run: bool) -> str:
     """A whole notebook cell that traces `settings`."""
     chunk_bytes = settings.bytes_of(0)
-    return (_SET_UP + _LOOPS[settings.issue_order] + _RUN + (_DRY if dry_run else _REAL)).format(
+    template = _SET_UP + _LOOPS[settings.issue_order] + _RUN + (_DRY if dry_run else _REAL)
+    if settings.chunks > 10_000:
+        template = "# Python issues every chunk, even in a dry run: this will be slow.\n" + template
+    if settings.file_bytes > 4 * GiB and not settings.pinned:
+        template = "# NumPy may refuse an array that is larger than your memory.\n" + template
+    return template.format(
         items=settings.file_bytes // 4,
         file_size=format_size(settings.file_bytes),
         chunk_items=chunk_bytes // 4,

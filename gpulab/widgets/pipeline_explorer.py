@@ -82,7 +82,7 @@ class PipelineExplorer(Explorer):
         measured = None
         if on_gpu and not obstacle:
             try:
-                measured = measure(settings)
+                measured = _without_lines(measure(settings))
             except GpuLabError as error:
                 obstacle = f"Not measured. {error}"
             yield self._view(run, measured, obstacle)
@@ -93,7 +93,7 @@ class PipelineExplorer(Explorer):
     def _view(self, run: _Run, measured: Timeline | None, obstacle: str) -> View:
         settings, values = run.settings, run.values
         charts = [self._timelines(run, measured)]
-        if values["memory_budget"] < self._device.profile.gpu.memory_bytes:
+        if values["memory_budget"] != self._settings["memory_budget"].default:
             charts.append(_memory_chart(settings, values["memory_budget"]))
         if values["map"] == "on":
             charts.append(self._map.chart())
@@ -146,11 +146,12 @@ class PipelineExplorer(Explorer):
 def _controls() -> list[Control]:
     """Two of them depend on the card."""
     gpu = current().profile.gpu
-    budgets = [size for size in doublings(MiB, 64 * GiB) if size < gpu.memory_bytes]
-    budgets.append(gpu.memory_bytes)
+    # A card that has not been calibrated borrows the profile of another.
+    all_of_it = min(gpu.memory_bytes, current().memory().total)
+    budgets = [*(size for size in doublings(MiB, 64 * GiB) if size < all_of_it), all_of_it]
     return [
         *_CONTROLS[:6],
-        Control("memory_budget", "Memory budget", budgets, gpu.memory_bytes, format_size),
+        Control("memory_budget", "Memory budget", budgets, all_of_it, format_size),
         Control("copy_engines", "Copy engines", (1, 2), min(gpu.copy_engines, 2), kind="buttons"),
         *_CONTROLS[6:],
     ]
@@ -166,6 +167,11 @@ def _settings(values: Mapping[str, Any]) -> PipelineSettings:
         pinned=values["host_memory"] == "pinned",
         issue_order=values["issue_order"],
     )
+
+
+def _without_lines(timeline: Timeline) -> Timeline:
+    """The learner wrote none of this run, so advice must not point at their cell."""
+    return replace(timeline, spans=[replace(span, line=None) for span in timeline.spans], waits=[])
 
 
 def _obstacle_to_measuring(run: _Run) -> str:

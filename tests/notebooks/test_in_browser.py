@@ -103,6 +103,20 @@ def test_a_click_on_the_map_moves_the_sliders(browser, lab, folder):
         notebook.page.get_by_text("in 64 chunks").wait_for()
 
 
+def test_a_double_click_zooms_out_to_all_that_is_drawn_now(browser, lab, folder):
+    name = notebook_of(folder, "zoom.ipynb", "widgets.PipelineExplorer(show='chunk_size')")
+    with closing(Notebook(browser, lab, name)) as notebook:
+        notebook.run_all()
+        plot = notebook.page.locator(".js-plotly-plot")
+        plot.wait_for()
+        notebook.page.locator(".noUi-handle").press("Home")
+        notebook.page.locator(".gpulab-note", has_text="Zoomed in").wait_for()
+        all_in_view = "plot => plot.layout.xaxis.range[1] > Math.max(...plot.data[0].base)"
+        assert not plot.evaluate(all_in_view)
+        plot.dblclick()
+        wait_until(lambda: plot.evaluate(all_in_view), "the chart to zoom out")
+
+
 def test_pictures_are_redrawn_where_the_live_chart_cannot_load(browser, lab, folder):
     code = "from gpulab.charts.canvas import _Plots\n_Plots._esm = 'throw Error()'\n"
     name = notebook_of(folder, "broken.ipynb", code + "widgets.PipelineExplorer(show='streams')")
