@@ -10,8 +10,9 @@ from contextvars import ContextVar
 
 from gpulab.devices.base import Device
 from gpulab.devices.probe import why_no_gpu
+from gpulab.devices.virtual import stand_in_for, virtual_device
 from gpulab.errors import GpuLabError
-from gpulab.profiles import find_profile
+from gpulab.profiles import Profile, find_profile
 from gpulab.timeline import Timeline
 
 _chosen: ContextVar[Device | None] = ContextVar("gpulab device", default=None)
@@ -31,11 +32,13 @@ def _default(name: str) -> Device:
 
 
 @contextmanager
-def use(device: str | Device) -> Iterator[Device]:
+def use(device: str | Device | Profile) -> Iterator[Device]:
     """Run a block on "cuda", "virtual", "virtual:h200" or "virtual:my.json".
 
-    The choice holds for this thread alone.
+    A profile, such as a what-if, stands for a virtual GPU. The choice holds for this thread alone.
     """
+    if isinstance(device, Profile):
+        device = virtual_device(device)
     chosen = device if isinstance(device, Device) else open_device(device)
     token = _chosen.set(chosen)
     try:
@@ -50,8 +53,6 @@ def trace(*, dry_run: bool = False) -> Iterator[Timeline]:
 
     A dry run moves no bytes and is always predicted; stream order is still checked.
     """
-    from gpulab.devices.virtual import stand_in_for
-
     device = stand_in_for(current()) if dry_run else current()
     with use(device), device.trace(dry_run=dry_run) as timeline:
         yield timeline
@@ -67,8 +68,6 @@ def open_device(name: str) -> Device:
             case "cuda", "":
                 return _real()
             case "virtual", _:
-                from gpulab.devices.virtual import virtual_device
-
                 return virtual_device(find_profile(profile or None))
     raise GpuLabError(
         f"There is no device {name!r}. Use 'cuda', 'virtual', or 'virtual:' and a profile's "

@@ -37,22 +37,21 @@ class _Choice(NamedTuple):
     readers: int
 
 
-@dataclass(frozen=True)
 class _Planner:
-    job: Job
-    settings: Settings
-    machine: Machine
-
-    @property
-    def device_limit(self) -> float:
-        return min(self.machine.free_device_bytes, self.settings.budget_bytes or math.inf)
+    def __init__(self, job: Job, settings: Settings, machine: Machine) -> None:
+        self.job, self.settings, self.machine = job, settings, machine
+        self.device_limit = min(machine.free_device_bytes, settings.budget_bytes or math.inf)
+        self._plans: dict[_Choice, Plan] = {}
 
     def plan(self, choice: _Choice) -> Plan:
-        rest = _writers(self.job, self.machine), self.settings.block_size or _BLOCK_SIZE
-        tuned = lay_out(self.job, *choice, *rest, tune=self.machine.has_driver and self.job.tunable)
-        if tuned.device_bytes <= self.device_limit:
-            return tuned
-        return lay_out(self.job, *choice, *rest, tune=False)
+        if choice not in self._plans:
+            job, machine = self.job, self.machine
+            rest = _writers(job, machine), self.settings.block_size or _BLOCK_SIZE
+            plan = lay_out(job, *choice, *rest, tune=machine.has_driver and job.tunable)
+            if plan.device_bytes > self.device_limit:  # the portable loop needs less
+                plan = lay_out(job, *choice, *rest, tune=False)
+            self._plans[choice] = plan
+        return self._plans[choice]
 
     def fits(self, choice: _Choice) -> bool:
         plan, host_limit = self.plan(choice), self.machine.free_host_bytes

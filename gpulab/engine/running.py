@@ -72,8 +72,9 @@ def _prepare(
         from gpulab.engine import tuned
 
         return tuned.prepare(ring, sources[0], driver)
-    # One chunk from each stream, since each has its own FFT plan; and the last, which is odd.
-    for chunk in {*range(plan.streams), plan.chunks - 1} if plan.chunks else ():
+    # The last chunk may have kernels of its own, and a stream's scratch space an FFT plan.
+    firsts = plan.streams if ring.job.recipe.scratch_bytes(plan.chunk_items) else 1
+    for chunk in {*range(firsts), plan.chunks - 1} if plan.chunks else ():
         for launch in ring.work(chunk).launches:
             ring.device.compile(launch)
     return partial(loop.run, ring, sources, sink)

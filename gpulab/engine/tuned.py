@@ -17,7 +17,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from typing import Any, NamedTuple
 
 import numba
@@ -104,13 +104,12 @@ def prepare(ring: Ring, source: Source, driver: Driver) -> Callable[[Callable[[i
             raise driver.error(code) if outcome == _CUDA_FAILED else _read_error(source, code)
 
     def run(progress: Callable[[int], None]) -> None:
-        with ThreadPoolExecutor(plan.readers, "gpulab") as pool:
-            try:
-                readers = [pool.submit(read) for _ in range(plan.readers)]
-                while wait(readers, _POLL_SECONDS).not_done:
-                    progress(int(board.issued.sum()))
-            finally:
-                board.stop[0] = 1
+        try:
+            readers = [ring.threads.submit(read) for _ in range(plan.readers)]
+            while wait(readers, _POLL_SECONDS).not_done:
+                progress(int(board.issued.sum()))
+        finally:
+            board.stop[0] = 1
         for reader in readers:
             reader.result()
         progress(plan.chunks)

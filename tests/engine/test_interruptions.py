@@ -51,10 +51,10 @@ def fail():
 def test_a_failing_op_or_an_interrupt(device, files, act, error):
     source, out = files
     gc.collect()
-    threads, free = threading.active_count(), device.memory().free
+    threads, free = set(threading.enumerate()), device.memory().free
     with pytest.raises(error) as kept:
         gpulab.process(source, at_chunk(3, act), out=out, dtype="f4", chunk_size="512KiB")
-    assert threading.active_count() == threads
+    assert set(threading.enumerate()) <= threads
     if device.kind == "virtual":  # a real card's free memory moves with other programs' use
         assert device.memory().free == free, f"although {kept.value!r} is still held"
     assert gpulab.process(source, ops.Stats(), dtype="f4").value.max == X[-1]

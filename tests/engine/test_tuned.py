@@ -108,7 +108,7 @@ def test_a_file_that_shrinks_is_reported(driven, path, replace_pread):
 
 
 def test_an_interrupt_stops_the_readers(driven, path, replace_pread, monkeypatch):
-    reads, threads, go_on = [], threading.active_count(), threading.Event()
+    reads, threads, go_on = [], set(threading.enumerate()), threading.Event()
 
     def slow(pread, *args):
         reads.append(args)
@@ -123,7 +123,7 @@ def test_an_interrupt_stops_the_readers(driven, path, replace_pread, monkeypatch
     with pytest.raises(KeyboardInterrupt):
         gpulab.load(path, **SETTINGS)
     assert len(reads) < 100, "of 453"
-    assert threading.active_count() == threads
+    assert set(threading.enumerate()) <= threads
 
 
 def test_a_driver_error_is_reported_and_stops_the_run(stand_in, path, monkeypatch):
