@@ -21,6 +21,8 @@ if sys.platform != "win32":
 
 _HIDDEN = ".gpulab-{}.partial"
 _TOKEN_BYTES = 8
+_FREEING = "gpulab: freeing a discarded output"
+_PATIENCE_SECONDS = 0.5
 _CANNOT = (errno.EINVAL, errno.EOPNOTSUPP, errno.ENOSYS)  # Not on this file system.
 
 
@@ -89,10 +91,18 @@ class Draft:
             _flush_folder(self._target.parent)
 
     def discard(self) -> None:
-        with contextlib.suppress(OSError):
-            self._stream.close()
+        """To free what was written can take a second for every few GB; Ctrl-C waits for little."""
+        if sys.platform == "win32":
+            self._close()  # Windows deletes no open file.
         with contextlib.suppress(OSError):
             self._hidden.unlink()
+        closing = threading.Thread(target=self._close, name=_FREEING)
+        closing.start()
+        closing.join(_PATIENCE_SECONDS)
+
+    def _close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._stream.close()
 
     def _write_once(self, data: memoryview, start: int) -> int | None:
         if hasattr(os, "pwrite"):
@@ -103,7 +113,10 @@ class Draft:
 
 
 def sweep(folder: Path) -> None:
-    """Remove the drafts that killed runs have left in `folder`."""
+    """Get back the space of discarded drafts, and of those that killed runs left in `folder`."""
+    for thread in threading.enumerate():
+        if thread.name == _FREEING and thread.is_alive():
+            thread.join()
     with contextlib.suppress(OSError):
         for path in folder.glob(_HIDDEN.format("[0-9a-f]" * 2 * _TOKEN_BYTES)):
             with contextlib.suppress(OSError):

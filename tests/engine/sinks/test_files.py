@@ -4,6 +4,7 @@ import shutil
 import stat
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 
 from gpulab import GpuLabError, GpuLabWarning
-from gpulab.engine.sinks import check_output, open_sink
+from gpulab.engine.sinks import check_output, draft, open_sink
 from gpulab.engine.sources import SourceOptions, open_source
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -85,6 +86,21 @@ def test_a_failed_run_changes_nothing(tmp_path, system, earlier, fault):
     assert contents(tmp_path) == earlier
 
 
+@posix
+def test_a_failure_does_not_wait_while_a_huge_draft_is_freed(tmp_path, system, monkeypatch):
+    may_close, closed, close = threading.Event(), [], draft.Draft._close
+    monkeypatch.setattr(draft, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(
+        draft.Draft, "_close", lambda it: closed.append(may_close.wait(30) and close(it))
+    )
+    open_sink(tmp_path / "x", *FORM).discard(KeyboardInterrupt())
+    assert (closed, contents(tmp_path)) == ([], {})
+    threading.Timer(0.05, may_close.set).start()
+    with open_sink(tmp_path / "x", *FORM) as sink:
+        assert closed  # The next run has the space back.
+        fill(sink)
+
+
 def test_a_run_that_skipped_bytes_is_not_passed_off_as_whole(tmp_path, system):
     with (
         pytest.raises(GpuLabError, match="800 bytes short"),
@@ -143,19 +159,19 @@ with open_sink(sys.argv[1], (1000,), "u1", "C") as sink:
 """
 
 
-@pytest.mark.parametrize("draft", ["native", "named"])
-def test_a_killed_run_is_cleared_away_and_a_live_one_is_not(tmp_path, draft):
+@pytest.mark.parametrize("kind", ["native", "named"])
+def test_a_killed_run_is_cleared_away_and_a_live_one_is_not(tmp_path, kind):
     earlier = {"x": b"earlier", ".gpulab-mine.partial": b"not a draft"}
     for name, content in earlier.items():
         (tmp_path / name).write_bytes(content)
-    command = [sys.executable, "-c", _WRITE_AND_WAIT, tmp_path / "x", draft]
+    command = [sys.executable, "-c", _WRITE_AND_WAIT, tmp_path / "x", kind]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
         assert child.stdout.readline()
         during = sorted(os.listdir(tmp_path))
         save(tmp_path / "other").unlink()
         assert sorted(os.listdir(tmp_path)) == during
         child.kill()
-    assert len(during) == 3 or draft == "native"
+    assert len(during) == 3 or kind == "native"
     save(tmp_path / "other").unlink()
     assert contents(tmp_path) == earlier
 
