@@ -1,0 +1,60 @@
+"""`check`: runs one statement of what must hold, on several draws of its inputs."""
+
+import hashlib
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stderr
+
+import numpy as np
+
+from gpulab.devices.current import use
+from gpulab.errors import GpuLabError
+from gpulab.grading.device import GradingDevice
+from gpulab.grading.failure import as_failure
+from gpulab.grading.trial import Trial
+from gpulab.simt import work_budget
+
+SEED_VARIABLE = "GPULAB_GRADING_SEED"
+
+_DEFAULT_SEED = "gpulab"
+_STEPS = 10_000_000
+"""Stops an endless loop in a kernel within about a second."""
+
+
+def check(test: Callable[[Trial], object], *, hidden: bool = False, trials: int = 3) -> None:
+    """Call `test` with each of `trials` new `Trial`s. Raises `CheckError` at the first failure.
+
+    The first paragraph of its docstring is the goal. The rest, shown only on failure, is what to
+    think about. A `hidden` check draws other inputs, from the seed in GPULAB_GRADING_SEED.
+    """
+    if not inspect.isfunction(test) or not isinstance(trials, int) or trials < 1:
+        raise GpuLabError("check takes a function of one Trial, and a number of trials above 0.")
+    goal, _, think = (inspect.getdoc(test) or test.__name__).partition("\n\n")
+    for number in range(trials):
+        device = GradingDevice()
+        trial = Trial(device, _generator(test.__name__, number, hidden), hidden=hidden)
+        try:
+            # To nbgrader, any text on stderr is a failure, even a warning from right code.
+            with use(device), work_budget(_STEPS), redirect_stderr(sys.stdout):
+                test(trial)
+        except (Exception, SystemExit) as error:
+            failure = as_failure(error)
+            failure.goal, failure.think = " ".join(goal.split()), " ".join(think.split())
+            failure.call = failure.call or trial._last_call
+            failure.show_picture()
+            raise failure from None
+        if not trial._statements:
+            raise GpuLabError(
+                f"{test.__name__} states nothing, so any answer would pass. Call `expect`, "
+                "`require`, `at_most`, `at_least` or `within` on the Run that its trial returns."
+            )
+    print(f"Passed{' on hidden inputs' * hidden}: {' '.join(goal.split())}")
+
+
+def _generator(name: str, number: int, hidden: bool) -> np.random.Generator:
+    """A hash, so that inputs which a failure shows tell nothing of the seed."""
+    seed = f"hidden {os.environ.get(SEED_VARIABLE) or _DEFAULT_SEED}" if hidden else "visible"
+    digest = hashlib.sha256(f"{name} {number} {seed}".encode(errors="surrogatepass")).digest()
+    return np.random.default_rng(int.from_bytes(digest))

@@ -1,0 +1,133 @@
+"""The virtual GPU that grades come from. It keeps a tally of what it is asked to do."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpulab.devices.base import Event, Order, Shape, Stream, Task
+from gpulab.devices.launches import Launch
+from gpulab.devices.virtual import VirtualArray, VirtualDevice
+from gpulab.grading.failure import CheckError
+from gpulab.lines import SourceLine, calling_line
+from gpulab.profiles import load_profile
+from gpulab.schedule.races import Mark
+
+# Never recalibrated: a grade must not move because the kit's other profiles did.
+PROFILE = load_profile(Path(__file__).with_name("profile.json"))
+PROFILE_NAME = PROFILE.name
+
+MOST_OPERATIONS = 1500
+
+
+@dataclass
+class Tally:
+    """What one call did that its timeline does not show."""
+
+    bytes_before: int = 0
+    operations: int = 0
+    peak_bytes: int = 0
+    allocations: list[tuple[SourceLine | None, int]] = field(default_factory=list)
+    pins: list[tuple[SourceLine | None, int]] = field(default_factory=list)
+    waits: list[tuple[SourceLine | None, int]] = field(default_factory=list)
+    downloads: list[tuple[SourceLine | None, Mark]] = field(default_factory=list)
+    uploaded: list[np.ndarray] = field(default_factory=list)
+    """The words that went up from the host."""
+    computed: list[np.ndarray] = field(default_factory=list)
+    """The words that kernels left in their arguments."""
+
+
+class GradingDevice(VirtualDevice):
+    """A fresh virtual GPU with the frozen profile."""
+
+    def __init__(self) -> None:
+        super().__init__(PROFILE)
+        self.tally = Tally()
+
+    @contextmanager
+    def tallying(self) -> Iterator[Tally]:
+        """Count the work of a block, and none of the check's own before or after it."""
+        self.tally = Tally(self._bytes_in_use())
+        try:
+            yield self.tally
+        finally:
+            self.tally = Tally()
+
+    def unfinished(self, mark: Mark) -> bool:
+        """Whether the host has yet to wait for the operation at `mark`."""
+        return bool(self._core.log.pending([mark]))
+
+    def allocate(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> VirtualArray:
+        array, tally = super().allocate(shape, dtype, order), self.tally
+        tally.allocations.append((calling_line(), array.nbytes))
+        tally.peak_bytes = max(tally.peak_bytes, self._bytes_in_use() - tally.bytes_before)
+        return array
+
+    def allocate_pinned(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> np.ndarray:
+        array = super().allocate_pinned(shape, dtype, order)
+        self.tally.pins.append((calling_line(), array.nbytes))
+        return array
+
+    @contextmanager
+    def pin(self, array: np.ndarray) -> Iterator[None]:
+        if not self.is_pinned(array):
+            self.tally.pins.append((calling_line(), array.nbytes))
+        with super().pin(array):
+            yield
+
+    def copy(self, target: Any, source: Any, stream: Any, **labels: Any) -> None:
+        self._count_operation()
+        super().copy(target, source, stream, **labels)
+        if isinstance(source, np.ndarray) and not self.dry_run:
+            self.tally.uploaded.append(words_of(target.items))
+        if isinstance(target, np.ndarray) and (
+            mark := self._core.log.checker.tails.get(stream.queue)
+        ):
+            self.tally.downloads.append((calling_line(), mark))
+
+    def launch(self, launch: Launch, stream: Stream, *, chunk: int | None = None) -> None:
+        self._count_operation()
+        super().launch(launch, stream, chunk=chunk)
+        if not self.dry_run:
+            self.tally.computed += map(words_of, _arrays_in(launch.args))
+
+    def synchronize(self, target: Stream | Event | Task | None = None) -> None:
+        self.tally.waits.append((calling_line(), 1))
+        super().synchronize(target)
+
+    def is_done(self, target: Stream | Event) -> bool:
+        """Polling until the answer is yes is a wait by another name."""
+        if done := super().is_done(target):
+            self.tally.waits.append((calling_line(), 1))
+        return done
+
+    def _bytes_in_use(self) -> int:
+        free, total = self.memory()
+        return total - free
+
+    def _count_operation(self) -> None:
+        self.tally.operations += 1
+        if self.tally.operations > MOST_OPERATIONS:
+            raise CheckError(
+                f"It was stopped after {MOST_OPERATIONS:,} copies and launches, far more than any "
+                "task needs. Does its loop end, and are its chunks large enough?",
+                line=calling_line(),
+            )
+
+
+def words_of(array: np.ndarray) -> np.ndarray:
+    """The bytes of `array`, four at a time, so that equal values are found whatever their type."""
+    data = array.tobytes(order="A")
+    return np.frombuffer(data, np.uint32, len(data) // 4)
+
+
+def _arrays_in(args: tuple[Any, ...]) -> Iterator[np.ndarray]:
+    for arg in args:
+        if isinstance(arg, tuple):
+            yield from _arrays_in(arg)
+        elif isinstance(arg, VirtualArray):
+            yield arg.items

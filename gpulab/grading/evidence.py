@@ -1,0 +1,126 @@
+"""What a run left behind: its counts, the line behind each, and a picture of it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gpulab.charts import Chart
+from gpulab.errors import GpuLabError
+from gpulab.grading.device import Tally
+from gpulab.grading.failure import Picture, timeline_picture
+from gpulab.lines import SourceLine
+from gpulab.simt import Counts, Report
+from gpulab.timeline import Span, Timeline
+
+
+class Measure(NamedTuple):
+    """One count, and the line that adds most to it."""
+
+    total: float
+    unit: str
+    line: SourceLine | None
+    picture: Picture | None = None
+
+
+def _global(counts: Counts, cost: str) -> int:
+    return sum(getattr(counts, f"global_{kind}_{cost}") for kind in ("load", "store", "atomic"))
+
+
+def _conflicts(counts: Counts) -> int:
+    return sum(cost - requests for name, requests, cost, _ in counts.rows() if "shared" in name)
+
+
+_OF_LINES: dict[str, tuple[str, Callable[[Counts], int]]] = {
+    "sectors": ("sectors of global memory", lambda counts: _global(counts, "sectors")),
+    "requests": ("requests to global memory", lambda counts: _global(counts, "requests")),
+    "atomics": ("atomic requests to global memory", lambda counts: counts.global_atomic_requests),
+    "bank_conflicts": ("bank conflicts", _conflicts),
+    "constant_reads": ("reads of constant memory", lambda counts: counts.constant_reads),
+}
+_OF_SPANS: dict[str, tuple[str, tuple[str, ...], Callable[[Span], int]]] = {
+    "copies": ("copies", ("h2d", "d2h", "d2d"), lambda span: 1),
+    "uploaded_bytes": ("bytes uploaded", ("h2d",), lambda span: span.nbytes),
+    "downloaded_bytes": ("bytes downloaded", ("d2h",), lambda span: span.nbytes),
+    "launches": ("launches", ("kernel",), lambda span: 1),
+    "threads": ("threads", ("kernel",), lambda s: (s.blocks or 0) * (s.block_threads or 0)),
+}
+
+
+@dataclass(frozen=True)
+class LaunchEvidence:
+    """From one kernel, every warp of which was counted."""
+
+    report: Report
+
+    def measures(self) -> dict[str, Measure]:
+        measures = {}
+        for name, (unit, count) in _OF_LINES.items():
+            total, line = _summed((line, count(each)) for line, each in self.report.lines.items())
+            measures[name] = Measure(total, unit, line, self._warp_picture(line))
+        wide = next((flag.line for flag in self.report.flags if flag.kind == "float64"), None)
+        operations = self.report.work.float64_ops
+        return measures | {"float64_ops": Measure(operations, "float64 operations", wide)}
+
+    def result_line(self) -> SourceLine | None:
+        """The last line that writes to global memory."""
+        lines = self.report.lines
+        writing = (
+            x for x in lines if lines[x].global_store_requests + lines[x].global_atomic_requests
+        )
+        return max(writing, key=lambda line: line.number, default=None)
+
+    def _warp_picture(self, line: SourceLine | None) -> Picture:
+        def draw() -> Sequence[Chart]:
+            from gpulab.widgets import WarpView
+
+            return WarpView(self.report, line=line).view.charts[:2] if line else []
+
+        return draw
+
+
+@dataclass(frozen=True)
+class CallEvidence:
+    """From a host function, and all that it asked of the GPU."""
+
+    timeline: Timeline
+    tally: Tally
+
+    def measures(self) -> dict[str, Measure]:
+        tally, picture = self.tally, timeline_picture(self.timeline)
+        measures = {}
+        for name, (unit, kinds, count) in _OF_SPANS.items():
+            spans = (span for span in self.timeline.spans if span.kind in kinds)
+            total, line = _summed((span.line, count(span)) for span in spans)
+            measures[name] = Measure(total, unit, line, picture if name == "copies" else None)
+        made, maker = _summed((line, 1) for line, _ in (*tally.allocations, *tally.pins))
+        pinned, pinner = _summed(tally.pins)
+        waits, waiter = _summed(tally.waits)
+        largest = _summed(tally.allocations)[1]
+        return measures | {
+            "allocations": Measure(made, "allocations of device or pinned memory", maker),
+            "device_bytes": Measure(tally.peak_bytes, "bytes of device memory at once", largest),
+            "pinned_bytes": Measure(pinned, "bytes of pinned memory", pinner),
+            "waits": Measure(waits, "waits by the host", waiter, picture),
+        }
+
+    def result_line(self) -> SourceLine | None:
+        """The line of the last download."""
+        return self.tally.downloads[-1][0] if self.tally.downloads else None
+
+
+Evidence = LaunchEvidence | CallEvidence
+
+
+def measure(evidence: Evidence, name: str) -> Measure:
+    measures = evidence.measures()
+    if name not in measures:
+        raise GpuLabError(f"This kind of run has no count {name!r}. Use {', '.join(measures)}.")
+    return measures[name]
+
+
+def _summed(parts: Iterable[tuple[SourceLine | None, int]]) -> tuple[int, SourceLine | None]:
+    totals: Counter[SourceLine | None] = Counter()
+    for line, count in parts:
+        totals[line] += count
+    return totals.total(), max(+totals, key=totals.__getitem__, default=None)

@@ -1,0 +1,124 @@
+"""One draw of inputs, and the ways to run an answer on them."""
+
+import inspect
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpulab.devices.base import Shape
+from gpulab.devices.virtual.memory import GARBAGE
+from gpulab.errors import GpuLabError
+from gpulab.grading.device import GradingDevice
+from gpulab.grading.evidence import CallEvidence, Evidence, LaunchEvidence
+from gpulab.grading.failure import CheckError
+from gpulab.grading.run import Run
+from gpulab.simt import Kernel, inspect_kernel
+
+_LONGEST_ARGUMENT = 40
+
+
+class Trial:
+    """What `check` hands to a test. While the test runs, `cuda` works on a fresh virtual GPU."""
+
+    def __init__(self, device: GradingDevice, rng: np.random.Generator, *, hidden: bool) -> None:
+        self.rng = rng
+        """The seeded NumPy generator behind every draw."""
+        self._device, self._hidden = device, hidden
+        self._inputs: list[tuple[np.ndarray, np.ndarray]] = []
+        self._last_call = ""
+        self._statements = 0
+
+    def size(self, low: int, high: int) -> int:
+        """A prime from `low` up to `high`, which therefore fills no block or chunk evenly.
+
+        Visible checks get primes with an even count of 1 bits, and hidden checks the others.
+        """
+        start = int(self.rng.integers(max(high - low, 1)))
+        for step in range(high - low):
+            number = low + (start + step) % (high - low)
+            if number.bit_count() % 2 == self._hidden and _is_prime(number):
+                return number
+        raise GpuLabError(f"There are too few primes from {low} to {high}. Widen the range.")
+
+    def number(self) -> np.float32:
+        """A float32 of either sign, well clear of 0 and 1, which would hide a missing step."""
+        return np.float32(self.rng.choice([-1, 1]) * self.rng.uniform(1.25, 3))
+
+    def floats(self, shape: Shape) -> np.ndarray:
+        """Random float32s of either sign, none near 0. An answer that changes them fails."""
+        values = self.rng.choice([-1, 1], shape) * self.rng.uniform(0.5, 2, shape)
+        array = values.astype(np.float32)
+        self._inputs.append((array, array.copy()))
+        return array
+
+    def blank(self, shape: Shape, dtype: DTypeLike = np.float32) -> np.ndarray:
+        """An output in which an unwritten item shows: NaN, or in integers all bits set."""
+        array = np.empty(shape, dtype)
+        array.reshape(-1).view(np.uint8).fill(GARBAGE)
+        return array
+
+    def launch(self, kernel: Any, grid: Any, block: Any, *args: Any) -> Run:
+        """Run `kernel[grid, block](*args)` on NumPy arrays, and count every warp's traffic."""
+        function = Kernel.of(kernel).py_func
+        self._last_call = _call_text(function, args, f"[{grid}, {block}]")
+        return self._finish(None, LaunchEvidence(inspect_kernel(kernel, grid, block, *args)))
+
+    def call(self, function: Callable[..., Any], *args: Any) -> Run:
+        """Run a host function, and trace what it asks of the GPU."""
+        self._last_call = _call_text(function, args)
+        device = self._device
+        with device.trace() as timeline, device.tallying() as tally:
+            value = function(*args)
+            # The end of the trace would wait, and so cover up for an answer that did not.
+            for line, mark in tally.downloads:
+                if device.unfinished(mark):
+                    raise CheckError(
+                        "It returned while this download may still have been running, so its "
+                        "caller could read results that have not arrived. Wait before returning.",
+                        line=line,
+                    )
+        return self._finish(value, CallEvidence(timeline, tally))
+
+    @contextmanager
+    def dry_run(self) -> Iterator[None]:
+        """A block for times and counts at a large size. Its arrays take no RAM; no bytes move."""
+        with self._device.trace(dry_run=True):
+            yield
+
+    def _finish(self, value: Any, evidence: Evidence) -> Run:
+        if any(array.tobytes() != original.tobytes() for array, original in self._inputs):
+            raise CheckError("It changed one of its inputs, which it should only read.")
+        return Run(value, evidence, self._last_call, self._count_statement)
+
+    def _count_statement(self) -> None:
+        self._statements += 1
+
+
+def _is_prime(number: int) -> bool:
+    return number > 2 and all(number % factor for factor in range(2, math.isqrt(number) + 1))
+
+
+def _call_text(function: Callable[..., Any], args: tuple[Any, ...], launch: str = "") -> str:
+    """Such as `scale[4, 256](a=1.5, x=float32[1009])`."""
+    names = list(inspect.signature(function).parameters)
+    labels = [f"{name}=" for name in names] if len(names) == len(args) else [""] * len(args)
+    shown = ", ".join(label + _brief(arg) for label, arg in zip(labels, args, strict=True))
+    return f"{getattr(function, '__name__', 'function')}{launch}({shown})"
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, float | np.floating):
+        return f"{value:.4g}"
+    if getattr(value, "shape", ()):
+        kind = "record" if value.dtype.names else value.dtype
+        return f"{kind}[{', '.join(map(str, value.shape))}]"
+    if callable(value):
+        return "..."
+    text = str(getattr(value, "name", value))
+    if len(text) <= _LONGEST_ARGUMENT and not text.startswith("<"):
+        return text
+    return f"{len(value)} items" if isinstance(value, list | tuple) else "..."

@@ -1,0 +1,80 @@
+"""Reads the tasks out of the exercise notebooks, and runs their cells without Jupyter."""
+
+import itertools
+import json
+import linecache
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gpulab import grading
+
+ROOT = Path(__file__).parents[2]
+SOLUTIONS = sorted((ROOT / "solutions").glob("*/*.ipynb"))
+
+_cell_numbers = itertools.count()
+
+
+@dataclass
+class Task:
+    """An answer cell, the locked cells before it, and the test cells after it."""
+
+    notebook: str
+    name: str
+    given: list[str]
+    solution: str
+    tests: dict[str, str] = field(default_factory=dict)
+
+    def __str__(self):
+        return f"{self.notebook}-{self.name}"
+
+    @property
+    def blank(self):
+        """The answer cell as students get it."""
+        cells = cells_of(ROOT / "exercises" / self.notebook / f"{self.notebook}.ipynb")
+        return next(source for source, role in cells if role.get("grade_id") == self.name)
+
+    def failures(self, answer, **replaced):
+        """The message of each test cell that `answer` fails. `replaced` overrides the imports."""
+        namespace = {"__name__": "__main__"}
+        for source in self.given:
+            run_cell(source, namespace)
+            namespace |= replaced
+        run_cell(answer, namespace)
+        failures = {}
+        for name, source in self.tests.items():
+            try:
+                run_cell(source, namespace)
+            except grading.CheckError as failure:
+                failures[name] = str(failure)
+        return failures
+
+
+def cells_of(path, kind="code"):
+    """The source and the nbgrader metadata of each cell of one kind."""
+    return [
+        ("".join(cell["source"]), cell["metadata"].get("nbgrader", {}))
+        for cell in json.loads(path.read_text("utf-8"))["cells"]
+        if cell["cell_type"] == kind
+    ]
+
+
+def tasks_of(path):
+    given, tasks = [], []
+    for source, role in cells_of(path):
+        if role.get("solution"):
+            tasks.append(Task(path.stem, role["grade_id"], list(given), source))
+        elif role.get("grade"):
+            tasks[-1].tests[role["grade_id"]] = source
+        else:
+            given.append(source)
+    return tasks
+
+
+def run_cell(source, namespace):
+    """As IPython does it: the text is kept where a kernel's source can be looked up."""
+    name = f"<ipython-input-{next(_cell_numbers)}>"
+    linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+    exec(compile(source, name, "exec"), namespace)
+
+
+TASKS = [task for path in SOLUTIONS for task in tasks_of(path)]
