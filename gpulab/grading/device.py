@@ -15,6 +15,7 @@ from gpulab.devices.virtual import VirtualArray, VirtualDevice
 from gpulab.grading.failure import CheckError
 from gpulab.lines import SourceLine, calling_line
 from gpulab.profiles import load_profile
+from gpulab.schedule.operations import Operation
 from gpulab.schedule.races import Mark
 
 # Never recalibrated: a grade must not move because the kit's other profiles did.
@@ -24,13 +25,14 @@ PROFILE_NAME = PROFILE.name
 MOST_OPERATIONS = 1500
 
 
-@dataclass
+@dataclass(eq=False)
 class Tally:
-    """What one call did that its timeline does not show."""
+    """What one call did that its timeline does not show. It listens to the device's log."""
 
     bytes_before: int = 0
     operations: int = 0
     peak_bytes: int = 0
+    kernel_bytes: float = 0
     allocations: list[tuple[SourceLine | None, int]] = field(default_factory=list)
     pins: list[tuple[SourceLine | None, int]] = field(default_factory=list)
     waits: list[tuple[SourceLine | None, int]] = field(default_factory=list)
@@ -39,6 +41,13 @@ class Tally:
     """The words that went up from the host."""
     computed: list[np.ndarray] = field(default_factory=list)
     """The words that kernels left in their arguments."""
+
+    def issued(self, operation: Operation, label: object, *, always: bool = False) -> None:
+        if operation.work:
+            self.kernel_bytes += operation.work.memory_bytes
+
+    def finished(self, timed: object) -> None:
+        """Times are the timeline's business."""
 
 
 class GradingDevice(VirtualDevice):
@@ -51,10 +60,13 @@ class GradingDevice(VirtualDevice):
     @contextmanager
     def tallying(self) -> Iterator[Tally]:
         """Count the work of a block, and none of the check's own before or after it."""
-        self.tally = Tally(self._bytes_in_use())
+        tally = self.tally = Tally(self._bytes_in_use())
+        listeners: list[Any] = self._core.log.listeners
+        listeners.append(tally)
         try:
-            yield self.tally
+            yield tally
         finally:
+            listeners.remove(tally)
             self.tally = Tally()
 
     def unfinished(self, mark: Mark) -> bool:

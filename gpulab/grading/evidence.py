@@ -100,6 +100,7 @@ class CallEvidence:
         return measures | {
             "allocations": Measure(made, "allocations of device or pinned memory", maker),
             "device_bytes": Measure(tally.peak_bytes, "bytes of device memory at once", largest),
+            "kernel_bytes": Measure(tally.kernel_bytes, "bytes read or written by kernels", None),
             "pinned_bytes": Measure(pinned, "bytes of pinned memory", pinner),
             "waits": Measure(waits, "waits by the host", waiter, picture),
         }

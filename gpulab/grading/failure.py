@@ -14,7 +14,7 @@ from gpulab.timeline import Timeline
 
 Picture = Callable[[], Sequence[Chart]]
 
-_WIDTH = 96
+_WIDTH, _MARGIN = 96, 11
 _LONGEST_PROBLEM = 1500
 _LIBRARIES = (
     str(Path(__file__).parents[1]),
@@ -111,9 +111,8 @@ def _learners_line(error: BaseException) -> SourceLine | None:
 
 def _hanging(label: str, text: str) -> str:
     """`text` in a column to the right of `label`."""
-    lines = (
-        wrapped
-        for line in text.splitlines()
-        for wrapped in textwrap.wrap(line, _WIDTH - 11, subsequent_indent="  " * (line[:1] == " "))
-    )
-    return f"  {label:<9}" + f"\n{'':11}".join(lines)
+    lines = []
+    for line in text.splitlines():
+        quotes_code = line.startswith(" ") or label in ("Input:", "Look at:")
+        lines += [line] if quotes_code else textwrap.wrap(line, _WIDTH - _MARGIN)
+    return f"  {label}".ljust(_MARGIN) + ("\n" + " " * _MARGIN).join(lines)

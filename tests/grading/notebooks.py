@@ -33,13 +33,11 @@ class Task:
         cells = cells_of(ROOT / "exercises" / self.notebook / f"{self.notebook}.ipynb")
         return next(source for source, role in cells if role.get("grade_id") == self.name)
 
-    def failures(self, answer, **replaced):
-        """The message of each test cell that `answer` fails. `replaced` overrides the imports."""
-        namespace = {"__name__": "__main__"}
-        for source in self.given:
+    def failures(self, answer, **names):
+        """The message of each test cell that `answer` fails."""
+        namespace = {"__name__": "__main__", **names}
+        for source in [*self.given, answer]:
             run_cell(source, namespace)
-            namespace |= replaced
-        run_cell(answer, namespace)
         failures = {}
         for name, source in self.tests.items():
             try:

@@ -1,0 +1,71 @@
+"""Every solution is plain Numba CUDA: it runs on a GPU with the import changed, and is right.
+
+The notebooks' own test cells supply the inputs and the references. Budgets are the virtual GPU's
+business, so only statements about results are kept. What is a dry run there is a real run here.
+"""
+
+from contextlib import nullcontext
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from gpulab.grading import Trial
+from gpulab.grading.comparing import difference
+from tests.grading.notebooks import TASKS
+
+pytestmark = [pytest.mark.gpu, pytest.mark.filterwarnings("ignore:.*(Grid size|Host array)")]
+
+IMPORT = "from gpulab import cuda, grading"
+
+
+class NumbaRun:
+    seconds = 0
+
+    def __init__(self, value, checked):
+        self.value, self._checked = value, checked
+
+    def expect(self, got, expected, name="result", *, tolerance=1e-4):
+        assert difference(got, expected, name, tolerance) is None
+        self._checked.append(name)
+
+    def require(self, condition, problem):
+        assert condition, problem
+
+    def _budget(self, *args, **limits):
+        pass
+
+    at_most = at_least = within = made_by_kernels = _budget
+
+
+class NumbaTrial(Trial):
+    """Stands for the `grading` module too, so that a test cell's `check` comes here."""
+
+    def __init__(self):
+        super().__init__(None, np.random.default_rng(0), hidden=False)
+        self.checked = []
+
+    def check(self, test, *, hidden=False, trials=1):
+        if not hidden:
+            test(self)
+
+    def launch(self, kernel, grid, block, *args):
+        return self.call(kernel[grid, block], *args)
+
+    def call(self, function, *args):
+        return NumbaRun(function(*args), self.checked)
+
+    def dry_run(self):
+        return nullcontext()
+
+
+@pytest.mark.parametrize("task", TASKS, ids=str)
+def test_solution_is_right_under_numba(task):
+    from numba import cuda
+
+    assert IMPORT in task.given[0]
+    plain = replace(task, given=[source.replace(IMPORT, "") for source in task.given])
+    trial = NumbaTrial()
+    assert plain.failures(task.solution, cuda=cuda, grading=trial) == {}
+    cuda.synchronize()
+    assert len(trial.checked) >= len(task.tests)
