@@ -25,9 +25,8 @@ _POSITIVE = click.IntRange(min=1)
 @click.option("--out", "-o", metavar="FOLDER", help="Where the results go (FOLDER-grades).")
 @click.option(
     "--seed",
-    type=click.IntRange(min=0),
     envvar="GPULAB_GRADING_SEED",
-    metavar="N",
+    metavar="TEXT",
     help="Chooses the hidden checks' inputs. Default: the last run's, else a random one.",
 )
 @click.option("--jobs", "-j", type=_POSITIVE, metavar="N", help="How many at a time (one a core).")
@@ -38,7 +37,7 @@ def grade(
     course: str | None,
     exercise: str | None,
     out: str | None,
-    seed: int | None,
+    seed: str | None,
     jobs: int | None,
     timeout: int,
     memory: str,
@@ -56,7 +55,7 @@ def grade(
     from gpulab.grading.classroom.results import Results
 
     results = Results(target)
-    seed = next(n for n in (seed, results.seed(), secrets.randbelow(10**11)) if n is not None)
+    seed = seed or results.seed() or f"s{secrets.token_hex(8)}"
     with tempfile.TemporaryDirectory(prefix="gpulab-") as scratch:
         terms = Terms(home, seed, Limits(timeout, memory_bytes))
         batch = Batch(source, exercise, terms, results, Path(scratch))

@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -29,7 +30,7 @@ class Terms:
     """All that a grade depends on, besides the submission and the installed packages."""
 
     course: Path
-    seed: int
+    seed: str
     limits: Limits
 
 
@@ -44,8 +45,7 @@ class Batch:
         exercises = {submission.exercise for submission in self._submissions} - {""}
         if len(exercises) == 1:  # It is then plain what those who sent nothing usable were set.
             self._submissions = [replace(s, exercise=min(exercises)) for s in self._submissions]
-        kit = _digest(Path(gpulab.__file__).parent) + " ".join(map(version, ("nbgrader", "numpy")))
-        graders = {name: kit + _digest(terms.course / SOLUTIONS / name) for name in exercises}
+        graders = {name: _kit() + _digest(terms.course / SOLUTIONS / name) for name in exercises}
         self._keys = [self._key(s, graders.get(s.exercise)) for s in self._submissions]
         self._reports = {key: report for key in self._keys if (report := results.report(key))}
         self.reused = len(self._reports)
@@ -100,6 +100,12 @@ class Batch:
                 report = self._reports.get(key, Report(PENDING))
             rows.append((submission, replace(report, notes=report.notes + submission.notes)))
         return rows
+
+
+@cache
+def _kit() -> str:
+    """A clone's code can change while its version stays. NumPy draws the inputs."""
+    return " ".join([_digest(Path(gpulab.__file__).parent), version("nbgrader"), version("numpy")])
 
 
 def _digest(folder: Path) -> str:

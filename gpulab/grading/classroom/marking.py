@@ -24,7 +24,7 @@ class Job:
     """A course with nbgrader's database in it, which the submission gets a copy of."""
     exercise: str
     notebook: nbformat.NotebookNode
-    seed: int
+    seed: str
     limits: Limits
 
 
@@ -34,7 +34,7 @@ def mark(job: Job, scratch: Path) -> Report:
     (root / "submitted" / place).parent.mkdir(parents=True)
     (root / "submitted" / place).write_text(json.dumps(job.notebook), "utf-8")
     config = Config()
-    config.ExecuteWithinLimits.seed = str(job.seed)
+    config.ExecuteWithinLimits.seed = job.seed
     config.ExecuteWithinLimits.cell_seconds = job.limits.cell_seconds
     config.ExecuteWithinLimits.memory_bytes = job.limits.memory_bytes
     config.Autograde.permissions = 644  # Windows cannot delete what is read-only.

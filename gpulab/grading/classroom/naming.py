@@ -1,9 +1,9 @@
 """Whose file is whose, from the names that a learning platform or a person gave them."""
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from gpulab.grading.classroom.uploads import Parts, Upload
 
@@ -77,8 +77,8 @@ def _above_platform(parts: Parts) -> Parts:
 def _blackboard_title(uploads: list[Upload]) -> str:
     """Titles and user names may both hold `_`. The title is what all the files start with."""
     found = (_BLACKBOARD.fullmatch(step) for upload in uploads for step in upload.parts)
-    shared = os.path.commonprefix([match["head"] for match in found if match])
-    return shared[: shared.rfind("_") + 1]
+    words = _common([tuple(match["head"].split("_")[:-1]) for match in found if match])
+    return "".join(f"{word}_" for word in words)
 
 
 def _wrapper(uploads: list[Upload], exercises: Sequence[str]) -> Parts:
@@ -91,7 +91,8 @@ def _wrapper(uploads: list[Upload], exercises: Sequence[str]) -> Parts:
 
 
 def _common(paths: list[Parts]) -> Parts:
-    return tuple(os.path.commonprefix(paths))
+    shared = takewhile(lambda steps: len(set(steps)) == 1, zip(*paths, strict=False))
+    return tuple(steps[0] for steps in shared)
 
 
 def _by_folder(upload: Upload, wrapper: Parts, exercises: Sequence[str]) -> Claim:

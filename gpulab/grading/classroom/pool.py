@@ -1,7 +1,7 @@
 """Several submissions at a time, each in a process that can die without harm to the others."""
 
+import json
 import multiprocessing
-import pickle
 import shutil
 import signal
 import sys
@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -76,7 +76,7 @@ def _work(job: Job, scratch: Path) -> None:
         report = mark(job, scratch)
     except (GpuLabError, OSError) as error:
         report = Report(FAILED, [f"Grading failed: {error}"])
-    (scratch / "report").write_bytes(pickle.dumps(report))
+    (scratch / "report").write_text(json.dumps(asdict(report)))
 
 
 def _finish(one: _Running) -> Report:
@@ -87,6 +87,6 @@ def _finish(one: _Running) -> Report:
             return Report(FAILED, ["Grading failed: its process did not finish."])
         if one.process.exitcode != 0:
             return Report(FAILED, [f"Grading failed: its process died ({one.process.exitcode})."])
-        return pickle.loads((one.scratch / "report").read_bytes())
+        return Report.from_dict(json.loads((one.scratch / "report").read_text()))
     finally:
         shutil.rmtree(one.scratch, ignore_errors=True)

@@ -13,7 +13,7 @@ from gpulab import __version__
 from gpulab.errors import GpuLabError
 from gpulab.grading import PROFILE_NAME
 from gpulab.grading.classroom.naming import Student
-from gpulab.grading.classroom.steps.feedback import Entry, Report, page
+from gpulab.grading.classroom.steps.feedback import Report, page
 from gpulab.grading.classroom.submissions import Submission
 
 GRADEBOOK_VERSION = 1
@@ -29,19 +29,17 @@ class Results:
         if folder.exists() and not self._state.is_dir() and any(folder.iterdir()):
             raise GpuLabError(f"{folder} is already in use. Name a new or empty folder with --out.")
 
-    def seed(self) -> int | None:
+    def seed(self) -> str | None:
         """The last run's."""
         seed = self._load("seed")
-        return seed if isinstance(seed, int) else None
+        return seed if isinstance(seed, str) else None
 
-    def keep_seed(self, seed: int) -> None:
+    def keep_seed(self, seed: str) -> None:
         self._save("seed", seed)
 
     def report(self, key: str) -> Report | None:
         saved = self._load(key)
-        if not isinstance(saved, dict):
-            return None
-        return Report(**saved | {"entries": [Entry(**entry) for entry in saved["entries"]]})
+        return Report.from_dict(saved) if isinstance(saved, dict) else None
 
     def keep_report(self, key: str, report: Report) -> None:
         self._save(key, asdict(report))
@@ -58,7 +56,7 @@ class Results:
         saved = json.dumps({"version": STATE_VERSION, "value": value})
         _write(self._state / f"{name}.json", saved.encode())
 
-    def publish(self, rows: list[Row], seed: int) -> None:
+    def publish(self, rows: list[Row], seed: str) -> None:
         """Replace the gradebook and every page, so that nothing of an earlier run is left."""
         # The mark at the start makes Excel read accents rightly.
         _write(self.gradebook, gradebook(rows, seed).encode("utf-8-sig"))
@@ -78,7 +76,7 @@ def page_name(student: Student) -> str:
     return f"{slug}-{hashlib.sha256(f'{student.name}/{student.id}'.encode()).hexdigest()[:8]}.html"
 
 
-def gradebook(rows: list[Row], seed: int) -> str:
+def gradebook(rows: list[Row], seed: str) -> str:
     records = [_record(submission, report, seed) for submission, report in rows]
     text = io.StringIO()
     writer = csv.DictWriter(text, list({column: None for record in records for column in record}))
@@ -87,7 +85,7 @@ def gradebook(rows: list[Row], seed: int) -> str:
     return text.getvalue()
 
 
-def _record(submission: Submission, report: Report, seed: int) -> dict[str, object]:
+def _record(submission: Submission, report: Report, seed: str) -> dict[str, object]:
     return {
         "student": submission.student.name,
         "id": submission.student.id,

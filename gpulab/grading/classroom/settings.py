@@ -2,6 +2,7 @@
 
 import os
 import sysconfig
+import warnings
 
 from nbgrader import preprocessors as stock
 from traitlets.config import Config
@@ -20,6 +21,8 @@ def configure(c: Config) -> None:
     # nbgrader runs `alembic` to make its database, and the environment may not be activated.
     if (scripts := sysconfig.get_path("scripts")) not in os.get_exec_path():
         os.environ["PATH"] = os.pathsep.join([scripts, *os.get_exec_path()])
+    # SQLAlchemy says this of nbgrader's every submission, which is saved all the same.
+    warnings.filterwarnings("ignore", "Object of type .* not in session", module="nbgrader")
 
     c.CourseDirectory.course_id = "gpulab"
     c.CourseDirectory.source_directory = SOLUTIONS

@@ -1,4 +1,4 @@
-"""Every file in a folder or a zip. A zip is read in place and never unpacked, so it cannot write."""
+"""Every file in a folder or a zip. A zip is read in place, so it can write nothing."""
 
 import io
 import os
@@ -69,13 +69,9 @@ def _folder(folder: Path, above: Parts) -> Iterator[Upload]:
             elif path.is_dir():
                 yield from list(_folder(path, parts)) or [Upload((*parts, ""))]
             else:
-                yield from _file(parts, path.stat().st_mtime, partial(_open, path), 0)
+                yield from _file(parts, path.stat().st_mtime, partial(path.open, "rb"), 0)
         except OSError as error:
             yield Upload(parts, fault=f"it cannot be read ({error.strerror})")
-
-
-def _open(path: Path) -> IO[bytes]:
-    return path.open("rb")
 
 
 def _archive(archive: zipfile.ZipFile, above: Parts, depth: int) -> Iterator[Upload]:

@@ -46,6 +46,10 @@ class Report:
     score: float | None = None
     max_score: float | None = None
 
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Report":
+        return cls(**saved | {"entries": [Entry(**entry) for entry in saved["entries"]]})
+
 
 class FeedbackExporter(Exporter):
     """The same page for `nbgrader generate_feedback`, with the marker's scores and comments."""

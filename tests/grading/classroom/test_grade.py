@@ -1,0 +1,184 @@
+"""`gpulab grade`, with real kernels."""
+
+import html.parser
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from gpulab import __version__
+from gpulab.cli import main
+from gpulab.grading import PROFILE_NAME
+from gpulab.grading.classroom.steps.kernel import exercise_seed
+from tests.grading.classroom import tiny
+
+MARKUP = "<script>alert(1)</script><img src=x onerror=alert(1)>"
+DOUBLE = tiny.RIGHT["double"]
+ANSWERS = {
+    "right": "import sys\ndef double(x):\n    print('warning', file=sys.stderr)\n    return 2 * x",
+    "hard-coded": "def double(x):\n    return 4",
+    "loop": "def double(x):\n    while x > 2:\n        try: sum(range(10**6))\n"
+    "        except BaseException: pass\n    return 4",
+    "dead": "import os\nos._exit(1)",
+    "exit": "exit()",
+    "hog": "import time\nblock = b'1' * (600 << 20)\ntime.sleep(60)",
+    "flood": "def double(x):\n    for _ in range(20): print('x' * 10**6)\n    return 4",
+    "=1+1 <b>": f"from IPython.display import HTML, display\ndisplay(HTML({MARKUP!r}))\n"
+    f"print({MARKUP!r}, seed, os.environ.get('MY_TOKEN'), os.environ['GPULAB_DEVICE'])\n{DOUBLE}",
+}
+
+
+@pytest.fixture(scope="module")
+def graded(tmp_path_factory, shared_course, blanks, rows):
+    """One class with every kind of trouble, graded once."""
+    folder, blank = tmp_path_factory.mktemp("class"), blanks[tiny.NAME]
+    notebooks = {name: tiny.answered(blank, double=code) for name, code in ANSWERS.items()}
+    notebooks["cheat"] = tiny.answered(blank, double="", **{"double-hidden": "pass"})
+    notebooks["cheat"].cells.remove(tiny.find(notebooks["cheat"], "double-shown"))
+    notebooks["essay"] = tiny.answered(blanks["02_other"], why=MARKUP, warp="warp = 32")
+    files = {f"{name}/hw.ipynb": tiny.dumps(nb) for name, nb in notebooks.items()}
+    source = tiny.save(folder / "in.zip", tiny.zipped(files | {"broken/hw.ipynb": b"{"}))
+    flags = ["--seed", "spring", "--timeout", "8", "--memory", "500MiB", "--jobs", "3"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MY_TOKEN", "hunter2")
+        with pytest.raises(SystemExit, match="0"):
+            main(["grade", str(source), "--course", str(shared_course), *flags])
+    table = rows(folder / "in-grades")
+    for row in table.values():
+        row["page"] = (folder / "in-grades" / row["feedback"]).read_text("utf-8")
+    return table
+
+
+@pytest.mark.parametrize(
+    ("student", "score", "status", "note"),
+    [
+        ("right", "7", "graded", ""),
+        ("hard-coded", "5", "graded", ""),
+        ("loop", "5", "stopped", "Cell double-hidden ran for more than 8 s."),
+        ("dead", "4", "stopped", "Cell double killed its kernel."),
+        ("exit", "4", "stopped", "Cell double killed its kernel."),
+        ("hog", "4", "stopped", "Cell double used more than 500 MiB of memory."),
+        ("flood", "5", "graded", "Cell double-shown printed too much. Cell double-hidden printed"),
+        ("cheat", "4", "graded", "Restored edited: double-hidden. Restored missing: double-shown."),
+        ("essay", "1", "graded", "To be marked by hand: why."),
+        ("broken", "", "unreadable", "Not graded: broken/hw.ipynb, as it is damaged"),
+    ],
+)
+def test_trouble_costs_only_its_own_task(graded, student, score, status, note):
+    row = graded[student]
+    assert (row["score"], row["status"], bool(row["notes"])) == (score, status, bool(note))
+    assert row["notes"].startswith(note)
+    assert note.split(".")[0] in row["page"]
+    assert len(row["page"]) < 50_000
+
+
+def test_a_row_says_what_it_was_graded_with(graded):
+    columns = ("kit_version", "profile", "seed", "format_version")
+    for row in graded.values():
+        assert [row[name] for name in columns] == [__version__, PROFILE_NAME, "spring", "1"]
+    columns = ("task:double-shown", "task:double-hidden", "task:blocks-check", "max_score")
+    assert [graded["hard-coded"][name] for name in columns] == ["1", "0", "4", "7"]
+    assert (graded["essay"]["task:why"], graded["essay"]["max_score"]) == ("", "4")
+
+
+def test_names_and_output_stay_text(graded):
+    tags, text = set(), []
+    parser = html.parser.HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.add(tag)
+    parser.handle_data = text.append
+    parser.feed(graded["'=1+1 <b>"]["page"] + graded["essay"]["page"])
+    assert tags.isdisjoint({"script", "img"})
+    assert "Feedback for =1+1 <b>" in text
+    assert f"{MARKUP} [seed] None virtual" in "".join(text)
+
+
+def test_feedback_shows_a_hidden_failure_but_neither_the_check_nor_the_seed(graded):
+    seed = exercise_seed("spring", tiny.NAME)
+    assert f"AssertionError: {int(seed) % 1000 + 3}<" in graded["hard-coded"]["page"]
+    for row in graded.values():
+        assert not [word for word in ("secret", "spring", seed) if word in row["page"]]
+
+
+def test_only_what_has_changed_is_graded_again(cli, course, blank, rows, tmp_path):
+    def grade(*flags):
+        outcome = cli("grade", "in", "--course", course, *flags)
+        assert outcome.status == 0, outcome.err
+        return "kept from an earlier run" in outcome.out, rows(tmp_path / "in-grades")["ann"]
+
+    tiny.save(tmp_path / "in/ann/x.ipynb", tiny.answered(blank))
+    tiny.save(tmp_path / "in/bo/x.pdf", b"")
+    reused, first = grade()
+    assert (reused, first["score"]) == (False, "7")
+    assert grade() == (True, first)
+    assert grade("--seed", "other") == (False, first | {"seed": "other"})
+
+    (tmp_path / "in/bo/x.pdf").rename(tmp_path / "in/ann/x.pdf")
+    (tmp_path / "in/bo").rmdir()
+    tiny.save(tmp_path / "in/ann/x.ipynb", tiny.answered(blank, double=""))
+    assert grade()[1]["score"] == "4"
+    assert len(list(tmp_path.glob("in-grades/feedback/*"))) == 1
+
+    solution = tiny.solution()
+    tiny.find(solution, "blocks-check").source = "3"
+    tiny.save(course / "solutions" / tiny.NAME / f"{tiny.NAME}.ipynb", solution)
+    assert grade()[1]["score"] == "3"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot send Ctrl-C to one process.")
+def test_an_interrupted_run_leaves_no_process_and_resumes(cli, course, blank, rows, tmp_path):
+    started, gate = tmp_path / "started", tmp_path / "gate"
+    waits = f"open({str(started)!r}, 'w')\nimport time\n"
+    waits += f"while not os.path.exists({str(gate)!r}): time.sleep(0.1)\n{DOUBLE}"
+    tiny.save(tmp_path / "in/ann/x.ipynb", tiny.answered(blank))
+    tiny.save(tmp_path / "in/bo/x.ipynb", tiny.answered(blank, double=waits))
+    (tmp_path / "tmp").mkdir()
+    flags = ["grade", "in", "--course", str(course), "--jobs", "1"]
+    scratch = os.environ | {"TMPDIR": str(tmp_path / "tmp")}
+    with subprocess.Popen([sys.executable, "-m", "gpulab", *flags], env=scratch) as run:
+        while not started.exists():
+            assert run.poll() is None
+            time.sleep(0.1)
+        family = psutil.Process(run.pid).children(recursive=True)
+        run.send_signal(signal.SIGINT)
+    assert run.returncode == 130
+    left = psutil.wait_procs(family, timeout=10)[1]
+    assert [process for process in left if process.status() != psutil.STATUS_ZOMBIE] == []
+    assert list((tmp_path / "tmp").iterdir()) == []
+    statuses = [(row["status"], row["score"]) for row in rows(tmp_path / "in-grades").values()]
+    assert statuses == [("graded", "7"), ("not graded yet", "")]
+
+    gate.touch()
+    assert "2 graded (1 kept from an earlier run)" in cli(*flags).out
+
+
+def test_a_worker_that_dies_fails_one_row_which_is_tried_again(cli, course, blank, rows, tmp_path):
+    once = f"if not os.path.exists({str(tmp_path / 'once')!r}):\n"
+    once += f"    open({str(tmp_path / 'once')!r}, 'w')\n    import psutil\n"
+    once += f"    psutil.Process(os.getppid()).kill()\n    os._exit(1)\n{DOUBLE}"
+    tiny.save(tmp_path / "in/ann/x.ipynb", tiny.answered(blank, double=once))
+    assert cli("grade", "in", "--course", course).status == 1
+    row = rows(tmp_path / "in-grades")["ann"]
+    assert (row["status"], row["score"]) == ("failed", "")
+    assert cli("grade", "in", "--course", course).status == 0
+    assert rows(tmp_path / "in-grades")["ann"]["score"] == "7"
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        (["absent"], "There is no"),
+        (["empty"], "has no submissions"),
+        (["empty", "--exercise", "99"], "The course has 01_tiny, 02_other."),
+        (["empty", "--out", "empty/grades"], "taken for a student"),
+        (["empty", "--out", "course"], "already in use"),
+        (["empty", "--memory", "2"], "too little"),
+    ],
+)
+def test_a_refusal_names_its_cause_and_writes_nothing(cli, course, tmp_path, args, cause):
+    (tmp_path / "empty").mkdir()
+    assert cause in cli("grade", *args, "--course", course).refusal()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["course", "empty"]

@@ -1,0 +1,181 @@
+"""Finding each student's notebook among the files that an instructor is given."""
+
+import os
+import unicodedata
+
+import pytest
+
+from gpulab.errors import GpuLabError
+from gpulab.grading.classroom import uploads as walking
+from gpulab.grading.classroom.submissions import submissions
+from tests.grading.classroom import tiny
+from tests.grading.classroom.tiny import zipped
+
+
+@pytest.fixture
+def work(blank):
+    return tiny.dumps(tiny.answered(blank))
+
+
+@pytest.fixture(params=["folder", "zip"])
+def collect(request, tmp_path, blanks):
+    def run(files, only=None):
+        top = tmp_path / "in"
+        if request.param == "zip":
+            top.write_bytes(zipped(files))
+        else:
+            for name, content in files.items():
+                tiny.save(top / name, content)
+        found, strays = submissions(walking.uploads(top), blanks, only)
+        return found, [stray.name for stray in strays]
+
+    return run
+
+
+def chosen(found):
+    return {(s.student.name, s.student.id): s.file for s in found}
+
+
+def test_canvas(collect, work):
+    found, strays = collect(
+        {
+            "leeann_1001_5001_01_tiny.ipynb": work,
+            "leeann_1001_5090_my final_try-1.ipynb": work,
+            "leeann_1002_5002_hw.ipynb": work,
+            "o'neilbo_LATE_1003_5003_work.zip": zipped({"a/b/Untitled.ipynb": work}),
+            "wucy_1004_text.html": b"<p>Sorry</p>",
+        }
+    )
+    assert chosen(found) == {
+        ("leeann", "1001"): "leeann_1001_5090_my final_try-1.ipynb",
+        ("leeann", "1002"): "leeann_1002_5002_hw.ipynb",
+        ("o'neilbo", "1003"): "o'neilbo_LATE_1003_5003_work.zip/a/b/Untitled.ipynb",
+        ("wucy", "1004"): "",
+    }
+    assert ([s.late for s in found], strays) == ([False, False, True, False], [])
+    assert "leeann_1001_5001_01_tiny.ipynb" in found[0].notes[0]
+
+
+def test_moodle(collect, work):
+    found, strays = collect(
+        {
+            unicodedata.normalize("NFD", "week/Zoë Ñu_77_assignsubmission_file_/x.ipynb"): work,
+            "week/Ann_B Lee_78_assignsubmission_file_hw 1.ipynb": work,
+            "week/Ann_B Lee_78_assignsubmission_onlinetext/onlinetext.html": b"Hello",
+            "__MACOSX/week/._Ann_B Lee_78_assignsubmission_file_hw 1.ipynb": b"\0\5",
+            "week/by email.ipynb": work,
+            "week/marks.xlsx": b"PK",
+        }
+    )
+    assert list(chosen(found)) == [("Ann_B Lee", "78"), ("Zoë Ñu", "77"), ("by email", "")]
+    assert all(s.exercise == tiny.NAME and s.notebook for s in found)
+    assert "onlinetext.html, as it is not a notebook" in found[0].notes[0]
+    assert strays == ["week/marks.xlsx"]
+
+
+def test_blackboard(collect, work):
+    found, _ = collect(
+        {
+            "Lab_1 GPUs_ann_lee_attempt_2030-02-01-09-00-00_z.ipynb": work,
+            "Lab_1 GPUs_ann_lee_attempt_2030-02-03-08-00-00_a.ipynb": work,
+            "Lab_1 GPUs_ann_lee_attempt_2030-02-03-08-00-00.txt": b"Name: Ann Lee",
+            "Lab_1 GPUs_bo_lee_attempt_2030-02-01-09-00-00.txt": b"Name: Bo Lee",
+        }
+    )
+    assert chosen(found) == {
+        ("ann_lee", ""): "Lab_1 GPUs_ann_lee_attempt_2030-02-03-08-00-00_a.ipynb",
+        ("bo_lee", ""): "",
+    }
+    assert found[1].notes == ["Nothing was handed in."]
+
+
+@pytest.mark.parametrize("wrapper", ["", "class/week 1/"])
+def test_a_folder_for_each_student(collect, work, blank, wrapper):
+    files = {
+        "ann/01_tiny/01_tiny.ipynb": work,
+        "ann/01_tiny/.ipynb_checkpoints/01_tiny-checkpoint.ipynb": work,
+        "ann/01_tiny/timestamp.txt": b"2030-01-01",
+        "ann/.DS_Store": b"",
+        "bo/01_tiny.ipynb": work,
+        "bo/01_tiny_corrected.ipynb": tiny.dumps(blank),
+        "cy/.ipynb_checkpoints/x-checkpoint.ipynb": work,
+        "di/homework": work,
+        "ed.zip": zipped({"hw.ipynb.txt": work}),
+        "fay_01_tiny.ipynb": work,
+        "gus/hw (2).ipynb": work,
+        "gus/hw.ipynb": work,
+    }
+    found, strays = collect({wrapper + name: content for name, content in files.items()})
+    assert [s.file.removeprefix(wrapper) for s in found] == [
+        *("ann/01_tiny/01_tiny.ipynb", "bo/01_tiny.ipynb"),
+        *("cy/.ipynb_checkpoints/x-checkpoint.ipynb", "di/homework", "ed.zip/hw.ipynb.txt"),
+        *("fay_01_tiny.ipynb", "gus/hw (2).ipynb"),
+    ]
+    assert [s.student.name for s in found] == ["ann", "bo", "cy", "di", "ed", "fay", "gus"]
+    assert ([len(s.notes) for s in found], strays) == ([0, 1, 1, 0, 0, 0, 1], [])
+
+
+@pytest.mark.parametrize("only", [None, tiny.NAME])
+def test_an_exercise_is_known_by_its_content_not_its_name(collect, work, blanks, only):
+    lesson = tiny.dumps(tiny.notebook(tiny.v4.new_code_cell("print('a lesson')")))
+    files = {"ann/02_other.ipynb": work, "ann/01_tiny.ipynb": tiny.dumps(blanks["02_other"])}
+    found, _ = collect(files | {"ann/notes.ipynb": lesson}, only)
+    assert (found[0].exercise, found[0].file) == (tiny.NAME, "ann/02_other.ipynb")
+    assert len(found) == (1 if only else 2)
+    assert "ann/notes.ipynb, as it is none of the exercises." in found[0].notes[-1]
+    assert ("as it is exercise 02_other" in found[0].notes[0]) == bool(only)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "why"),
+    [
+        ("x.ipynb", b"", "empty"),
+        ("x.ipynb", b'{"cells": [{"cell_type', "cut short"),
+        ("x.ipynb", b"<!DOCTYPE html><html>", "web page"),
+        ("x.ipynb", b'{\n<<<<<<< HEAD\n"cells"', "merge conflict"),
+        ("x.ipynb", b"[1]", "not a notebook"),
+        ("x.ipynb", b'{"cells": [{"source": 3}]}', "cell 1 is damaged"),
+        ("x.ipynb", b"[" * 100_000, "damaged"),
+        ("x.zip", b"PK\3\4", "cannot be read"),
+        ("x.zip", zipped({"x.ipynb": b" " * 200_001}), "larger than"),
+        ("x.zip", zipped({"a.zip": zipped({"b.zip": zipped({"c.zip": zipped({})})})}), "zips deep"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_broken_file_is_one_students_row(collect, work, monkeypatch, name, content, why):
+    monkeypatch.setattr(walking, "MAX_BYTES", 200_000)
+    (ann, bo), _ = collect({f"ann/{name}": content, "bo/x.ipynb": work})
+    assert (ann.broken, ann.notebook, bo.broken, bo.exercise) == (True, None, False, tiny.NAME)
+    assert why in ann.notes[0]
+
+
+def test_a_zip_writes_nothing_whatever_its_names(tmp_path, work, blanks):
+    names = ("../../ann/x.ipynb", f"{tmp_path}/x.ipynb", "cy\\deep\\x.ipynb", "di/")
+    path = tiny.save(tmp_path / "a/b/in.zip", zipped(dict.fromkeys(names, work)))
+    found, _ = submissions(walking.uploads(path), blanks, None)
+    assert len(found) == 4
+    assert {"ann", "cy", "di"} < {s.student.name for s in found}
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == [path]
+
+
+def test_a_zips_accents_are_read_without_their_flag(tmp_path, work):
+    content = zipped({"ZoXX/x.ipynb": work}).replace(b"ZoXX", "Zoë".encode())
+    [upload] = walking.uploads(tiny.save(tmp_path / "in.zip", content))
+    assert (upload.name, upload.fault) == ("Zoë/x.ipynb", None)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Links need special rights on Windows.")
+def test_a_link_is_not_followed_and_an_empty_folder_is_a_student(tmp_path, course, blanks):
+    for name in ("ann", "bo"):
+        (tmp_path / "in" / name).mkdir(parents=True)
+    (tmp_path / "in/ann/x.ipynb").symlink_to(next(course.glob("solutions/01*/*.ipynb")))
+    (ann, bo), _ = submissions(walking.uploads(tmp_path / "in"), blanks, None)
+    assert (ann.notebook, bo.notes) == (None, ["Nothing was handed in."])
+    assert "link" in ann.notes[0]
+
+
+def test_what_is_neither_folder_nor_zip_is_refused(tmp_path):
+    with pytest.raises(GpuLabError, match="There is no"):
+        walking.uploads(tmp_path / "absent")
+    with pytest.raises(GpuLabError, match="neither a folder nor a whole zip"):
+        walking.uploads(tiny.save(tmp_path / "cut.zip", zipped({"a": b"1"})[:-30]))
