@@ -48,6 +48,18 @@ def every_field(points, y):
 
 
 @cuda.jit
+def array_field(points, y):
+    i = cuda.grid(1)
+    y[i] = points[i].at[1]
+
+
+@cuda.jit
+def field_as_array(points, y):
+    i = cuda.grid(1)
+    y[i] = points["y"][i]
+
+
+@cuda.jit
 def set_field(x, points):
     i = cuda.grid(1)
     points[i].z = x[i]
@@ -212,6 +224,8 @@ PATTERNS = {
     "set_field": (set_field, 2, 128, (floats(256), _points(align=True))),
     "one_packed_field": (one_field, 2, 128, (_points(align=False), floats(256))),
     "set_packed_field": (set_field, 2, 128, (floats(256), _points(align=False))),
+    "packed_array_field": (array_field, 2, 128, (np.zeros(256, [("at", "f4", 3)]), floats(256))),
+    "packed_field_as_array": (field_as_array, 2, 128, (_points(align=False), floats(256))),
     "some_lanes": (some_lanes, 4, 128, (floats(512), floats(512))),
     "two_branches": (two_branches, 2, 128, (floats(256), floats(512), np.zeros(256))),
     "grid_stride": (grid_stride, 2, 64, (floats(1500), floats(1500))),

@@ -8,6 +8,7 @@ import pytest
 
 from gpulab import GpuLabError, RaceError, inspect_kernel
 from tests.simt.access_kernels import CASES, transpose_tiled
+from tests.simt.patterns import PATTERNS
 from tests.simt.snippets import floats, kernel
 
 
@@ -25,6 +26,27 @@ def counted(launch, names):
 def test_copies_and_transposes_equal_the_hardware_counters(launch):
     measured = recorded("access_counters.json")[launch[0].__name__]
     assert counted(launch, measured) == measured
+
+
+# Where the compiler rearranges accesses: a counter that shows it, and our count over the GPU's.
+REARRANGED = {
+    "grid_stride": ("global_load_requests", 94 / 100),
+    "uneven_range": ("global_load_requests", 28 / 32),
+    "uneven_walk": ("global_load_requests", 48 / 25),
+    "same_item_in_a_loop": ("global_load_requests", 8),
+    "shared_row_sum": ("shared_load_requests", 4),
+}
+
+
+@pytest.mark.parametrize("name", PATTERNS)
+def test_other_patterns_equal_the_hardware_counters_or_differ_as_documented(name):
+    measured = recorded("pattern_counters.json")[name]
+    counts = counted(PATTERNS[name], measured)
+    if name in REARRANGED:
+        counter, ratio = REARRANGED[name]
+        assert counts[counter] / measured[counter] == ratio
+    else:
+        assert counts == measured
 
 
 @pytest.fixture(scope="module")

@@ -27,6 +27,9 @@ _UNROLLED_TURNS = 16
 _GUESSED_TURNS = 256
 """Without its data, a loop that data ends may never end. A dry run leaves it after this many."""
 
+_Top = Callable[[], tuple[Code | None, Run]]
+"""Compiles the start of a turn: the loop's test, if any, and whatever comes before the body."""
+
 
 @dataclass(slots=True)
 class _Compiled:
@@ -39,11 +42,7 @@ class _Compiled:
     body: Run
     back: Edge | None
     site: Site
-    otherwise: Run = nothing
-
-    def enter(self, machine: Machine) -> None:
-        self.entry.take(machine)
-        self.entry.junction.resume(machine)
+    ending: Run = nothing
 
     def keep(self, machine: Machine, test: Value) -> bool:
         """Send the lanes that fail `test` to the end. Returns whether any are left."""
@@ -65,50 +64,33 @@ class _Compiled:
 
     @contextmanager
     def running(self, machine: Machine) -> Iterator[None]:
-        self.enter(machine)
+        self.entry.take(machine)
+        self.entry.junction.resume(machine)
         began = machine.steps
         try:
             yield
         except OutOfSteps as stop:
             stop.blame(self.cost.line, machine.steps - began)
             raise
-        self.otherwise(machine)
+        self.ending(machine)
 
 
-def _compile(
-    scope: Scope,
-    node: ast.For | ast.While,
-    top: Callable[[], tuple[Code | None, Run]],
-    unsure: set[str],
-) -> _Compiled:
+def _compile(scope: Scope, node: ast.For | ast.While, top: _Top, unsure: set[str]) -> _Compiled:
     """Compile the body again and again, until what comes round the loop adds nothing new.
 
-    `top` compiles the start of a turn: the loop's test, and whatever comes before the body.
     A dry run that skips turns loses track of the variables in `unsure`.
     """
-    outer_doubt, before, changing = scope.doubt, scope.cost, syntax.names_assigned(node)
-    outside = scope.facts
+    outer_doubt, outside = scope.doubt, scope.facts
     carried: Facts = {}
     while True:
-        head, end = scope.junction(node, repeats=True), scope.junction(node)
-        finished = scope.junction(node, repeats=bool(node.orelse))
+        head = scope.junction(node, repeats=True)
         head.facts.update(carried)
         entry = head.edge(outside)
-        scope.facts, scope.reachable = dict(head.facts), True
-        scope.forget_loads()
         assumed = dict(head.facts), scope.doubt
-        hoisted = Cost(scope.line)
-        scope.loops.append(Loop(node, head, end, hoisted, changing))
-        with scope.costing(Cost(scope.line, steps=3)) as cost:
-            test, start = top()
-        endless = test is not None and bool(test.constant)
-        finish = (
-            None if endless else finished.edge(head.facts | scope.facts if test else head.facts)
-        )
-        scope.doubt = max(scope.doubt, test.doubt if test else Doubt.NONE)
-        body = scope.block(node.body)
-        back = leave(scope, head)
-        scope.loops.pop()
+        changing = syntax.names_assigned(node)
+        context = Loop(node, head, scope.junction(node), Cost(scope.line), changing)
+        finished = scope.junction(node, repeats=bool(node.orelse))
+        loop = _compile_turn(scope, context, top, entry, finished)
         carried = {
             name: fact.merge(Fact(fact.type, Doubt.SKIPPED_TURNS)) if name in unsure else fact
             for name, fact in head.facts.items()
@@ -116,12 +98,30 @@ def _compile(
         if (carried, scope.doubt) == assumed:
             break
     head.close()
-    before.absorb(hoisted)
-    loop = _Compiled(entry, test, finish, cost, in_order(start, body), back, scope.site())
-    loop.otherwise = _ending(scope, node, finished, end)
+    scope.cost.absorb(context.before)
+    loop.ending = _ending(scope, node, finished, context.end)
     if not syntax.contains([node], ast.Return, ast.Raise):
         scope.doubt = outer_doubt
     return loop
+
+
+def _compile_turn(
+    scope: Scope, context: Loop, top: _Top, entry: Edge, finished: Junction
+) -> _Compiled:
+    scope.facts, scope.reachable = dict(context.head.facts), True
+    scope.forget_loads()
+    scope.loops.append(context)
+    with scope.costing(Cost(scope.line, steps=3)) as cost:
+        test, start = top()
+    finish = None
+    if test is None:
+        finish = finished.edge(context.head.facts)
+    elif not test.constant:
+        finish, scope.doubt = finished.edge(scope.facts), max(scope.doubt, test.doubt)
+    body = in_order(start, scope.block(context.node.body))
+    back = leave(scope, context.head)
+    scope.loops.pop()
+    return _Compiled(entry, test, finish, cost, body, back, scope.site())
 
 
 def _ending(scope: Scope, node: ast.For | ast.While, finished: Junction, end: Junction) -> Run:
@@ -206,7 +206,7 @@ def _while(node: ast.While, scope: Scope) -> Run:
 def _skipper(
     scope: Scope, counter: syntax.LoopCounter
 ) -> Callable[[Machine, _Compiled], None] | None:
-    """For `while i < n: ...; i += step`, what lets a dry run skip turns as in a for loop."""
+    """For `while i < n: ...; i += step`, runs the turns that are sure to come, as `for` would."""
     name = counter.name
     if name not in scope.facts:
         return None

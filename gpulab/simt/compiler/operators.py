@@ -122,11 +122,11 @@ def flag_widening(scope: Scope, result: np.dtype, *operands: Code) -> None:
     narrow = [code for code in operands if code.type in (FLOAT32, COMPLEX64)]
     if narrow and result.char in "dD":
         cause = next(code for code in operands if code not in narrow)
-        what = f"a value of type {cause.type}"
+        what = f"a value of type {cause.type},"
         if cause.constant is not None:
             what = f"{cause.constant}, whose type is {cause.type},"
         message = (
-            f"A {narrow[0].type} meets {what} and so the arithmetic is done in {result}, which "
+            f"A {narrow[0].type} meets {what} so the arithmetic is done in {result}, which "
             "most GPUs are far slower at. Convert the other value with float32(...), or pass it "
             "as np.float32(...)."
         )

@@ -56,7 +56,9 @@ def _type_of(argument: Any, place: Place) -> Type:
         items = (_type_of(item, (*place, position)) for position, item in enumerate(argument))
         return TupleType(tuple(items), getattr(argument, "_fields", ()))
     if isinstance(argument, np.ndarray | np.void):
-        return ArrayType(argument.dtype, argument.ndim, frozenset([place]))
+        # Two dtypes are equal whatever their `align`, but Numba compiles them differently.
+        packed = bool(argument.dtype.names) and not argument.dtype.isalignedstruct
+        return ArrayType(argument.dtype, argument.ndim, frozenset([place]), packed)
     return number_type(argument)
 
 

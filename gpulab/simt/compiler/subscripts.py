@@ -174,7 +174,7 @@ def _field(scope: Scope, whole: Code, name: str, text: str) -> Code | Item:
         fields = f" Its fields are {', '.join(record.item.names)}." if record.item.names else ""
         scope.refuse(f"{text} is a {record}, and a kernel cannot take {name} from it.{fields}")
     item = record.item[name]
-    packed = not record.item.isalignedstruct
+    packed = not record.item.isalignedstruct and not item.ndim
     kind = ArrayType(item.base, record.ndim + item.ndim, record.roots, packed)
     code = about(whole, lambda view: views.field(view, name), kind)
     return code if kind.ndim or item.names else Item(code, pack([]), f"{text}.{name}")

@@ -24,7 +24,7 @@ class ArrayType:
     roots: frozenset[Hashable]
     """What it may be a view of: the places of arguments, or the names of memory spaces."""
     packed: bool = False
-    """Whether it lies in a record that promises no alignment."""
+    """Whether it is, or lies in, a record that promises no alignment."""
 
     def __str__(self) -> str:
         item = "record" if self.item.names else str(self.item)
