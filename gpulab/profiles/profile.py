@@ -45,7 +45,7 @@ class Link:
     handoff_seconds: float
     """The pause when a stream moves to another engine, or a copy engine to another stream."""
     pageable_h2d_seconds: Curve
-    """By bytes: how long a pageable upload holds the host."""
+    """By bytes: from the call for a pageable upload to its end."""
     pageable_d2h_seconds: Curve
 
     @property

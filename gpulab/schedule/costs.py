@@ -4,13 +4,15 @@ import bisect
 import math
 from typing import NamedTuple
 
-from gpulab.profiles.profile import Compute, Curve, Gpu, Host, Link, Profile
+from gpulab.profiles.profile import Compute, Curve, Gpu, Link, Profile
 from gpulab.schedule.operations import Operation
 from gpulab.schedule.work import KernelWork
 
 WARP_THREADS = 32
 SECTOR_BYTES = 32
 
+_INLINE_BYTES = 64 << 10
+"""The driver takes a pageable upload this small at once, and queues it like a pinned one."""
 _REQUESTS_IN_FLIGHT = 4
 """A warp sends about this many requests to memory before it must wait for an answer."""
 _SECTORS_A_REQUEST = 5
@@ -27,9 +29,19 @@ class KernelTime(NamedTuple):
     busy_seconds: float
 
 
-def issue_seconds(operation: Operation, host: Host) -> float:
+def is_staged(operation: Operation) -> bool:
+    """Whether this is a pageable copy that the host must see through, piece by piece."""
+    return operation.pageable and (operation.kind == "d2h" or operation.nbytes > _INLINE_BYTES)
+
+
+def issue_seconds(operation: Operation, profile: Profile) -> float:
     """How long the host takes to make the call."""
+    host, link = profile.host, profile.link
     match operation.kind:
+        case "h2d" if operation.pageable and not is_staged(operation):
+            whole = pageable_seconds("h2d", operation.nbytes, link)
+            trip = link.latency_seconds + operation.nbytes / link.h2d_rate
+            return host.copy_issue_seconds + max(0.0, whole - trip)
         case "h2d" | "d2h" | "d2d":
             return host.numba_copy_issue_seconds if operation.numba else host.copy_issue_seconds
         case "kernel":
@@ -42,7 +54,7 @@ def issue_seconds(operation: Operation, host: Host) -> float:
 
 
 def pageable_seconds(kind: str, nbytes: int, link: Link) -> float:
-    """How long an `h2d` or `d2h` copy of pageable memory holds the host."""
+    """How long an `h2d` or `d2h` copy of pageable memory takes, from the call to its end."""
     curve = link.pageable_h2d_seconds if kind == "h2d" else link.pageable_d2h_seconds
     return interpolate(curve, nbytes) * max(1.0, nbytes / curve[-1][0])
 

@@ -97,12 +97,13 @@ class Scheduler:
 
     def add(self, operation: Operation) -> None:
         """Issue `operation`. The host's clock moves on by the call, and by any wait in it."""
-        call_end = self.now + costs.issue_seconds(operation, self.profile.host)
-        blocks = operation.queue == HOST or operation.pageable
+        call_end = self.now + costs.issue_seconds(operation, self.profile)
+        staged = costs.is_staged(operation)
+        blocks = staged or operation.queue == HOST
         while len(self._queues.get(operation.queue, ())) >= QUEUE_DEPTH:
             self._step()
         self._advance(self._time if blocks else call_end)
-        self._enqueue(operation)
+        self._enqueue(operation, staged)
         while blocks and operation.index in self._jobs:
             self._step()
         self._advance(call_end)
@@ -138,9 +139,9 @@ class Scheduler:
     def _at(self, time: float, action: Callable[[Any], None], subject: Any) -> None:
         heapq.heappush(self._events, (time, next(self._order), action, subject))
 
-    def _enqueue(self, operation: Operation) -> None:
+    def _enqueue(self, operation: Operation, staged: bool) -> None:
         engine = self._engines.get(operation.kind)
-        travel = self.profile.link.handoff_seconds if engine and not operation.pageable else 0.0
+        travel = self.profile.link.handoff_seconds if engine and not staged else 0.0
         job = _Job(operation, self.now, engine, self.now + travel)
         queue = self._queues[operation.queue]
         leaders = [self._jobs[index] for index in operation.after if index in self._jobs]
@@ -170,7 +171,7 @@ class Scheduler:
             seconds, busy_seconds = self._compute_time(operation)
             self._at(self._time + busy_seconds, self._release, job)
             self._at(self._time + seconds, self._finish, job)
-        elif operation.pageable:
+        elif costs.is_staged(operation):
             seconds = costs.pageable_seconds(operation.kind, operation.nbytes, self.profile.link)
             self._at(self._time + seconds, self._end_transfer, job)
         elif channel := self._channels.get(operation.kind):

@@ -19,7 +19,7 @@ ROUND = replace(
         h2d_rate=2,
         d2h_rate=2,
         two_way_rate=1,
-        pageable_h2d_seconds=((1, 5),),
+        pageable_d2h_seconds=((1, 5),),
     ),
     host=replace(SHIPPED.host, read_rate=2, parallel_read_rate=4, write_rate=1),
     compute=replace(SHIPPED.compute, memory_rate=1),
@@ -92,8 +92,16 @@ def test_a_sync_holds_the_host_and_may_name_work_long_finished():
 
 
 def test_a_pageable_copy_holds_the_host():
-    times = schedule(("h2d", 1, {"nbytes": 2, "pageable": True}), ("kernel", 2, kernel(1)))
+    times = schedule(("d2h", 1, {"nbytes": 2, "pageable": True}), ("kernel", 2, kernel(1)))
     assert times == [(0, 10), (10, 11)]
+
+
+@pytest.mark.parametrize(("nbytes", "waits"), [(8, False), (1 << 20, True)])
+def test_only_a_large_pageable_upload_makes_the_host_wait_for_its_stream(nbytes, waits):
+    scheduler = Scheduler(ROUND)
+    scheduler.add(Operation(0, "kernel", 1, **kernel(3)))
+    scheduler.add(Operation(1, "h2d", 1, nbytes=nbytes, pageable=True))
+    assert scheduler.is_done(0) == waits
 
 
 def test_threads_share_the_file_rates():
