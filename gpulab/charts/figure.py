@@ -77,6 +77,7 @@ def _axis(axis: Axis) -> Json:
         "zeroline": False,
         "ticklabelstandoff": 4,
         "exponentformat": "none",
+        "minorloglabels": "complete",
     }
     if axis.ticks is not None:
         made |= {"tickvals": list(axis.ticks), "ticktext": list(map(_markup, axis.ticks.values()))}
