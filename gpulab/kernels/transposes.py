@@ -37,10 +37,11 @@ def direct(tile: int) -> Kernel:
     return transpose_direct
 
 
-def tiled(tile: int, padding: int) -> Kernel:
+def tiled(tile: int, padding: int, barrier: bool = True) -> Kernel:
     """The tile turns in shared memory, so that global memory is read and written along rows.
 
     A column of a 32-wide tile lies in one bank. One word of padding a row spreads it over all.
+    Without the `barrier`, the kernel has a race.
     """
     width = tile + padding
 
@@ -52,7 +53,8 @@ def tiled(tile: int, padding: int) -> Kernel:
         for k in range(0, tile, ROWS):
             if top + ty + k < x.shape[0] and left + tx < x.shape[1]:
                 staged[ty + k, tx] = x[top + ty + k, left + tx]
-        cuda.syncthreads()  # each thread now reads what others wrote
+        if barrier:
+            cuda.syncthreads()  # each thread now reads what others wrote
         for k in range(0, tile, ROWS):
             if left + ty + k < out.shape[0] and top + tx < out.shape[1]:
                 out[left + ty + k, top + tx] = staged[tx, ty + k]
