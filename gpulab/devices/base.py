@@ -200,6 +200,10 @@ class Device(ABC):
         """`range(count)`, for a loop over chunks. A dry run stops early and extrapolates."""
         return range(count)
 
+    def allocate_result(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> DeviceArray:
+        """Like `allocate`, for an array that the caller will keep. May wait for the device."""
+        return self.allocate(shape, dtype, order)
+
     def compile(self, launch: Launch) -> None:
         """Do a launch's one-off work now, so that it stays out of the time."""
         return

@@ -20,7 +20,7 @@ class DriverCalls(NamedTuple):
 
 
 class Stamp(NamedTuple):
-    """One read of a compiled loop: a chunk, or a piece of one. Times are those of `time.perf_counter`."""
+    """One read of a compiled loop: a chunk or a piece of one. Times are `time.perf_counter`'s."""
 
     chunk: int
     stream: Stream

@@ -58,7 +58,7 @@ def load(
         layout = opened.layout
         job = _job(device, Copy()._recipe([layout], device), [opened], "device")
         plan = running.plan_for(device, job, settings)
-        array = device.allocate(layout.shape, layout.encoding.dtype, layout.order)
+        array = device.allocate_result(layout.shape, layout.encoding.dtype, layout.order)
         try:
             running.run(device, job, plan, [opened], _flat_bytes(array, layout.order), progress)
         except BaseException:

@@ -59,6 +59,11 @@ class Job:
         return self.destination in ("file", "array")
 
     @property
+    def has_kernels(self) -> bool:
+        """Only a `load` of native items is sure to have none."""
+        return self.destination != "device" or any(self._passes)
+
+    @property
     def tunable(self) -> bool:
         """Whether the compiled loop could run it. It reads one file and downloads nothing."""
         return self.preadable and not self.downloads

@@ -11,8 +11,8 @@ TUNED_MIN_BYTES = 256 << 20
 """Below this, loading the compiled loop costs more than any number of calls is likely to save."""
 
 PIECE_BYTES = 1 << 20
-QUEUED_CHUNKS = 4
-"""Slots beyond those being filled, so that the link has work while a reader is held up."""
+QUEUED_BYTES = 32 << 20
+"""Room beyond the slots being filled, so that the link has work while a reader is held up."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,10 @@ def aligned(nbytes: int) -> int:
     return -(-nbytes // ALIGNMENT) * ALIGNMENT
 
 
+def is_worth_tuning(job: Job) -> bool:
+    return job.stored_bytes(job.recipe.count) >= TUNED_MIN_BYTES
+
+
 def lay_out(
     job: Job,
     chunk_bytes: int,
@@ -61,9 +65,10 @@ def lay_out(
     chunk_items = max(frames, 1) * frame
     chunks = -(-items // chunk_items)
     pieces = -(-chunk_items * job.item_bytes // PIECE_BYTES)
-    depth = -(-readers // pieces) + max(streams, QUEUED_CHUNKS)
+    queued = max(QUEUED_BYTES // (pieces * PIECE_BYTES), streams, 2)
+    depth = -(-readers // pieces) + queued
     # The compiled loop learns its steps from whole chunks in the ring's first two turns.
-    tuned = tune and job.stored_bytes(items) >= TUNED_MIN_BYTES and chunks >= depth + 2
+    tuned = tune and is_worth_tuning(job) and chunks >= depth + 2
     if not tuned:
         streams, readers = (max(min(wanted, chunks), 1) for wanted in (streams, readers))
         pieces, depth = 1, max(min(max(readers, writers) + streams, chunks), 1)

@@ -2,19 +2,20 @@
 
 import bisect
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from gpulab.engine.job import Job
-from gpulab.engine.plan import Plan, lay_out
+from gpulab.engine.plan import Plan, is_worth_tuning, lay_out
 from gpulab.engine.settings import Settings
 from gpulab.errors import OutOfMemoryError
 from gpulab.profiles import Profile
 from gpulab.units import GiB, KiB, MiB, format_size
 
 _BLOCK_SIZE = 256
-_STREAMS = 4
-"""One each for an upload, a kernel and a download, and one to cover the host's delays."""
+_SMALL_RING_BYTES = 128 * MiB
 _MODEST_BYTES = GiB
 """Left to itself, the planner keeps all its buffers under this."""
 
@@ -26,9 +27,10 @@ class Machine:
     profile: Profile
     cores: int
     free_device_bytes: int
-    free_host_bytes: float
+    spare_ram: Callable[[], float]
+    """Slow enough to show in a short run, so only asked about a large ring."""
     has_driver: bool
-    """Whether the compiled loop can run here."""
+    """Whether the compiled loop can run this job here."""
 
 
 class _Choice(NamedTuple):
@@ -43,19 +45,24 @@ class _Planner:
         self.device_limit = min(machine.free_device_bytes, settings.budget_bytes or math.inf)
         self._plans: dict[_Choice, Plan] = {}
 
+    @cached_property
+    def spare_ram(self) -> float:
+        return self.machine.spare_ram()
+
     def plan(self, choice: _Choice) -> Plan:
         if choice not in self._plans:
             job, machine = self.job, self.machine
             rest = _writers(job, machine), self.settings.block_size or _BLOCK_SIZE
-            plan = lay_out(job, *choice, *rest, tune=machine.has_driver and job.tunable)
+            plan = lay_out(job, *choice, *rest, tune=machine.has_driver)
             if plan.device_bytes > self.device_limit:  # the portable loop needs less
                 plan = lay_out(job, *choice, *rest, tune=False)
             self._plans[choice] = plan
         return self._plans[choice]
 
     def fits(self, choice: _Choice) -> bool:
-        plan, host_limit = self.plan(choice), self.machine.free_host_bytes
-        return plan.device_bytes <= self.device_limit and plan.pinned_bytes <= host_limit
+        plan = self.plan(choice)
+        in_ram = plan.pinned_bytes <= _SMALL_RING_BYTES or plan.pinned_bytes <= self.spare_ram
+        return in_ram and plan.device_bytes <= self.device_limit
 
     def is_modest(self, choice: _Choice) -> bool:
         plan = self.plan(choice)
@@ -74,7 +81,7 @@ class _Planner:
             )
         need = f"{format_size(plan.device_bytes)} of GPU memory, and {there_is}"
         if plan.device_bytes <= limit:
-            spare = format_size(self.machine.free_host_bytes)
+            spare = format_size(self.spare_ram)
             need = f"{format_size(plan.pinned_bytes)} of pinned memory, and RAM can spare {spare}"
         streams = f"{plan.streams} stream{'s' * (plan.streams > 1)}"
         chunks = f"Chunks of {format_size(plan.chunk_bytes)} on {streams}"
@@ -96,8 +103,8 @@ def make_plan(job: Job, settings: Settings, machine: Machine) -> Plan:
     """Start from the fastest choice, and give up speed, cheapest first, until it fits."""
     planner = _Planner(job, settings, machine)
     choice = _Choice(
-        settings.chunk_bytes or _chunk_bytes(job, machine.profile),
-        settings.streams or _STREAMS,
+        settings.chunk_bytes or _chunk_bytes(job, machine),
+        settings.streams or _streams(job),
         settings.readers or _readers(job, machine),
     )
     for field, floor, good_enough in (
@@ -115,28 +122,42 @@ def make_plan(job: Job, settings: Settings, machine: Machine) -> Plan:
     return planner.plan(choice)
 
 
-def _chunk_bytes(job: Job, profile: Profile) -> int:
+def _chunk_bytes(job: Job, machine: Machine) -> int:
     """Each chunk costs a little, and the link idles while the first is fetched: balance the two.
 
-    The cap keeps memory the same for every large source.
+    The caps keep memory the same for every large source, and the ring in the CPU's cache.
     """
-    link, reads = profile.link, any(job.staged) or job.writes
-    first_rate = profile.host.read_rate if reads else link.h2d_rate
+    link, host = machine.profile.link, machine.profile.host
+    if machine.has_driver and is_worth_tuning(job):
+        first_rate, most = host.parallel_read_rate, 8 * MiB
+    elif job.destination == "file":
+        return MiB  # The link has time to spare, and a write is quickest from the CPU's cache.
+    elif any(job.staged) or job.writes:
+        first_rate, most = host.read_rate, 4 * MiB
+    else:
+        first_rate, most = link.h2d_rate, 32 * MiB
     chunk_seconds = link.copy_seconds + link.handoff_seconds
-    best = math.sqrt(max(job.stored_bytes(job.recipe.count), 1) * chunk_seconds * first_rate)
+    best = math.sqrt(job.stored_bytes(job.recipe.count) * chunk_seconds * first_rate)
     # Below this, Python would take longer to issue a chunk than the link takes to move it.
-    issue_seconds = 2 * profile.host.copy_issue_seconds + profile.host.launch_issue_seconds
-    least = max(2 * issue_seconds * link.h2d_rate, MiB)
-    return min(2 ** round(math.log2(max(best, least))), 4 * MiB if reads else 32 * MiB)
+    least = 2 * (2 * host.copy_issue_seconds + host.launch_issue_seconds) * link.h2d_rate
+    return min(2 ** round(math.log2(max(best, least, MiB))), most)
+
+
+def _streams(job: Job) -> int:
+    """One for each stage that a chunk has on the GPU; with downloads, one more as slack."""
+    if job.downloads:
+        return 4
+    return 2 if job.has_kernels else 1
 
 
 def _readers(job: Job, machine: Machine) -> int:
-    """Twice as many as would keep up alone: threads slow each other down."""
+    """Twice as many as would keep up alone, since threads slow each other down."""
     if not any(job.staged):
         return 1
     profile = machine.profile
     rate = profile.host.write_rate if job.destination == "file" else profile.link.h2d_rate
-    cores = machine.cores // 2 if job.destination == "array" else machine.cores
+    # A reader that loses its core holds up the ring, so some are left for other work.
+    cores = machine.cores // 2 if job.destination == "array" else machine.cores - machine.cores // 4
     return max(min(math.ceil(2 * rate / profile.host.read_rate), cores), 2)
 
 

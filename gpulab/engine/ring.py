@@ -3,7 +3,6 @@
 import contextlib
 import weakref
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +11,6 @@ import numpy as np
 from gpulab.devices.base import Device, DeviceArray, Event, Stream, Task
 from gpulab.engine.job import ChunkWork, Job
 from gpulab.engine.plan import Plan, aligned
-from gpulab.engine.settings import MAX_READERS
 from gpulab.errors import GpuLabError
 from gpulab.units import GiB
 
@@ -38,8 +36,6 @@ class _Stock:
     pinned: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint8))
     streams: list[Stream] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
-    threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(MAX_READERS))
-    """For the compiled loop. Starting its threads anew would add a tenth to a 2 GiB load."""
 
     def grow(self, device: Device, plan: Plan) -> None:
         if self.pinned.nbytes < plan.pinned_bytes:
@@ -59,7 +55,7 @@ class Ring:
         self, device: Device, job: Job, plan: Plan, stock: _Stock, target: DeviceArray | None
     ) -> None:
         self.device, self.job, self.plan, self._target = device, job, plan, target
-        self.streams, self.threads = stock.streams[: plan.streams], stock.threads
+        self.streams = stock.streams[: plan.streams]
         host, self._spare = _carve(stock.pinned, job.host_buffers(plan.chunk_items), plan.depth)
         self.slots = [
             Slot(buffers[:-1], buffers[-1], stock.events[2 * i], stock.events[2 * i + 1])
@@ -130,7 +126,6 @@ def open_ring(device: Device, job: Job, plan: Plan, target: DeviceArray | None) 
     try:
         yield ring
     except BaseException:
-        stock.threads.shutdown()
         with contextlib.suppress(GpuLabError):  # the first error is the one to tell
             ring.drain()
         raise

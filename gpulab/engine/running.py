@@ -8,8 +8,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-import psutil
-
 from gpulab.devices.base import Device, DeviceArray
 from gpulab.engine import loop
 from gpulab.engine.job import Job
@@ -20,6 +18,8 @@ from gpulab.engine.ring import Ring, open_ring
 from gpulab.engine.settings import Settings
 from gpulab.engine.sinks import Sink
 from gpulab.engine.sources import Source
+from gpulab.engine.sources.byte_order import warn_if_swapped
+from gpulab.ram import available_ram
 
 _LINUX = sys.platform == "linux"
 _SHARE_OF_RAM = 0.75
@@ -33,9 +33,12 @@ class Outcome(NamedTuple):
 
 def plan_for(device: Device, job: Job, settings: Settings) -> Plan:
     """The plan for this device and host, as they are now."""
-    ram = math.inf if device.dry_run else _SHARE_OF_RAM * psutil.virtual_memory().available
-    has_driver = _LINUX and device.driver() is not None
-    machine = Machine(device.profile, device.cores, device.memory().free, ram, has_driver)
+
+    def spare_ram() -> float:
+        return math.inf if device.dry_run else _SHARE_OF_RAM * available_ram()
+
+    has_driver = job.tunable and _LINUX and device.driver() is not None
+    machine = Machine(device.profile, device.cores, device.memory().free, spare_ram, has_driver)
     return make_plan(job, settings, machine)
 
 
@@ -72,6 +75,8 @@ def _prepare(
         from gpulab.engine import tuned
 
         return tuned.prepare(ring, sources[0], driver)
+    for source in sources:
+        warn_if_swapped(source)
     # The last chunk may have kernels of its own, and a stream's scratch space an FFT plan.
     firsts = plan.streams if ring.job.recipe.scratch_bytes(plan.chunk_items) else 1
     for chunk in {*range(firsts), plan.chunks - 1} if plan.chunks else ():

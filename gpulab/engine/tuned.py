@@ -1,174 +1,160 @@
 """The chunk loop again, for a file that is only read, with no Python in it. Linux only.
 
 One thread making every CUDA call cannot keep up with the link, and Python threads that each make
-their own fight over the GIL. So each reader here runs a compiled loop. It claims the next piece of
-the file and reads it into the ring; whoever completes a chunk uploads it and launches its kernels.
-Sharing chunks keeps the ring small enough to stay in the CPU's cache, and the uploads large.
+their own fight over the GIL, even to get started. So the readers here are the system's own threads
+on a compiled loop. Each claims the next piece of the file and reads it into the ring; whoever
+completes a chunk uploads it and launches its kernels. Sharing chunks keeps the ring small enough
+to stay in the CPU's cache, and the uploads large.
 
-It has no plan of its own. It asks the ring what the portable loop would do with a few chunks,
-and writes that down as numbers. Every number grows in a straight line with the chunk's slot and
-its turn in that slot, so those few give all the others.
+It has no plan of its own. It asks the ring what the portable loop would do with a few chunks, and
+writes that down as numbers, or words: the chunk's offset, length and target, then each launch's
+function, grid, block and arguments. Every word grows in a straight line with the chunk's slot and
+its turn in that slot, so those few chunks give all the others.
 """
 
 import ctypes
 import errno
 import functools
+import mmap
 import os
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import wait
-from typing import Any, NamedTuple
+from typing import Any
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from gpulab.devices.driver import Driver, Stamp
+from gpulab.devices.driver import Driver, DriverCalls, Stamp
 from gpulab.devices.launches import RawLaunch
 from gpulab.engine.ring import Ring
+from gpulab.engine.settings import MAX_READERS
 from gpulab.engine.sources import Source
+from gpulab.engine.sources.byte_order import warn_if_swapped
 from gpulab.errors import GpuLabError
 from gpulab.timeline import MAX_SPANS
 
-_DONE, _READ_FAILED, _CUDA_FAILED = range(3)
-_OFFSET, _NBYTES, _TARGET = range(3)
-_FUNCTION, _BLOCKS, _THREADS, _ARGUMENTS = range(4)
-_EINTR, _CLOCK = errno.EINTR, time.CLOCK_MONOTONIC
-_POLL_SECONDS = 0.1
+_OFFSET, _NBYTES, _TARGET, _LAUNCHES = range(4)
+_LENGTH, _FUNCTION, _BLOCKS, _THREADS, _ARGUMENTS = range(5)  # from the start of a launch's words
+_CUDA_FAILED, _READ_FAILED, _SHRANK = 1, 2, 3
+_EINTR, _MONOTONIC, _REALTIME = errno.EINTR, time.CLOCK_MONOTONIC, time.CLOCK_REALTIME
+_POLL_NANOSECONDS = 100_000_000
+_MAX_WORDS, _MAX_SLOTS = 64, 2 * MAX_READERS
+_LIBC = (
+    *("pread64", "clock_gettime", "sched_yield", "usleep", "memcpy", "__errno_location"),
+    *("pthread_create", "pthread_self", "pthread_timedjoin_np"),
+)
 
-
-class Libc(NamedTuple):
-    """Addresses of C functions."""
-
-    pread64: int
-    clock_gettime: int
-    sched_yield: int
-    usleep: int
-    memcpy: int
-    errno_location: int
-
-
-class Script(NamedTuple):
-    """Chunk `turn * depth + slot` is `first + slot * by_slot + turn * by_turn`.
-
-    A chunk's words are its offset in the file, its length and its target; then for each launch a
-    function, a grid, a block and the arguments.
-    """
-
-    first: np.ndarray
-    by_slot: np.ndarray
-    by_turn: np.ndarray
-    last: np.ndarray
-    """The last chunk, which is short."""
-    launches: np.ndarray
-    """Where each launch's words begin."""
-    slots: np.ndarray
-    """For each slot of the ring: its buffer, its event and its stream."""
-    chunks: int
-    pieces: int
-    """In each chunk."""
-    fd: int
-    context: int
-
-
-class Board(NamedTuple):
-    """Counters that all threads share."""
-
-    stop: np.ndarray
-    claimed: np.ndarray
-    """Pieces that have a reader."""
-    filled: np.ndarray
-    """By slot: pieces read into it so far."""
-    issued: np.ndarray
-    """By slot: chunks uploaded from it so far."""
-    stamps: np.ndarray
-    """For each traced piece: its reader and bytes, then three times as seconds and nanoseconds."""
+# A thread is started with one pointer, so all that the readers share is one record.
+_RUN = np.dtype(
+    [
+        *((name.lstrip("_"), "i8") for name in (*DriverCalls._fields, *_LIBC)),  # C functions
+        *((name, "i8") for name in ("context", "fd", "chunks", "pieces", "depth", "traced")),
+        *((name, "i8", _MAX_WORDS) for name in ("first", "by_slot", "by_turn", "last")),
+        *((name, "i8", _MAX_SLOTS) for name in ("buffers", "events", "streams")),
+        # By slot: times it was found free, pieces read into it, and chunks uploaded from it.
+        *((name, "i8", _MAX_SLOTS) for name in ("opened", "filled", "issued")),
+        *((name, "i8", (1,)) for name in ("claimed", "stop")),
+        *((name, "i8") for name in ("started", "joined", "failure", "code")),
+        ("threads", "i8", MAX_READERS),
+        ("deadline", "i8", 2),
+        # For each traced piece: its thread and bytes, then three times as seconds and nanoseconds.
+        ("stamps", "i8", (MAX_SPANS, 4, 2)),
+    ],
+    align=True,
+)
+_RECORD = numba.from_dtype(_RUN)  # In a signature, so that a new layout is a new cache entry.
+_SHARED = _RECORD[::1]
+_compiled = numba.njit(nogil=True, cache=True)
 
 
 def prepare(ring: Ring, source: Source, driver: Driver) -> Callable[[Callable[[int], None]], None]:
-    """Compile what is needed. The result runs the job, and tells a callback the chunks done."""
-    plan, script = ring.plan, _script(ring, source, driver)
-    traced = plan.chunks * plan.pieces if driver.tracing else 0
-    shapes = 1, 1, plan.depth, plan.depth, (min(traced, MAX_SPANS), 4, 2)
-    board = Board(*(np.zeros(shape, np.int64) for shape in shapes))
-    arguments = script, board, driver.calls, libc()
-    if not _read_pieces.signatures:
-        _read_pieces.compile(tuple(map(numba.typeof, (0, *arguments))))
-
-    def read() -> None:
-        outcome, code = _read_pieces(threading.get_ident(), *arguments)
-        if outcome != _DONE:
-            board.stop[0] = 1  # or the others would wait for this reader's piece
-            raise driver.error(code) if outcome == _CUDA_FAILED else _read_error(source, code)
+    """The result runs the job, and tells a callback how many chunks have been issued."""
+    shared = _describe(ring, source, driver)
 
     def run(progress: Callable[[int], None]) -> None:
         try:
-            readers = [ring.threads.submit(read) for _ in range(plan.readers)]
-            while wait(readers, _POLL_SECONDS).not_done:
-                progress(int(board.issued.sum()))
+            if not _start(shared, _reader.address, ring.plan.readers):
+                raise GpuLabError("No thread can be started. Close some programs, and run again.")
+            warn_if_swapped(source)  # here, where it delays nothing
+            while not _join(shared, _POLL_NANOSECONDS):
+                progress(int(shared["issued"].sum()))
         finally:
-            board.stop[0] = 1
-        for reader in readers:
-            reader.result()
-        progress(plan.chunks)
+            _stop(shared)
+        _raise_failure(shared[0], source, driver)
+        progress(ring.plan.chunks)
         ring.drain()
-        _report(ring, board.stamps, driver)
+        _report(shared[0], ring, driver)
 
     return run
 
 
 @functools.cache
-def libc() -> Libc:
-    functions = map(ctypes.CDLL(None).__getitem__, (*Libc._fields[:-1], "__errno_location"))
-    return Libc(*(ctypes.cast(function, ctypes.c_void_p).value or 0 for function in functions))
+def libc() -> dict[str, int]:
+    """The address of each C function that the loop calls, besides the driver's."""
+    library = ctypes.CDLL(None)
+    return {n.lstrip("_"): ctypes.cast(library[n], ctypes.c_void_p).value or 0 for n in _LIBC}
 
 
-def _read_error(source: Source, code: int) -> GpuLabError:
-    if not code:
-        return source.shrunk_error()
-    return GpuLabError(f"Cannot read {source.name}: {os.strerror(code)}. Check the disk.")
-
-
-def _report(ring: Ring, stamps: np.ndarray, driver: Driver) -> None:
-    for piece, ((thread, nbytes), *moments) in enumerate(stamps.tolist()):
-        chunk, times = piece // ring.plan.pieces, (s + ns / 1e9 for s, ns in moments)
-        driver.report(Stamp(chunk, ring.stream(chunk), nbytes, thread, *times))
-
-
-def _script(ring: Ring, source: Source, driver: Driver) -> Script:
+def _describe(ring: Ring, source: Source, driver: Driver) -> np.ndarray:
     assert source.file is not None
     plan, (fd, data_offset) = ring.plan, source.file
-
-    def words(chunk: int) -> tuple[np.ndarray, list[int]]:
-        work, starts = ring.work(chunk), []
-        offset, (target,) = data_offset + ring.source_bytes(chunk, 0).start, work.uploads
-        row = [offset, target.nbytes, driver.address(target)]
-        for launch in work.launches:
-            assert isinstance(launch, RawLaunch)
-            starts.append(len(row))
-            row += [driver.handle(launch.function), launch.work.blocks, launch.work.block_threads]
-            row += [_word(argument, driver) for argument in launch.args]
-        return np.array(row, np.uint64).view(np.int64), starts
-
-    (first, starts), (second, _), (next_turn, _), (last, _) = map(
-        words, (0, 1, plan.depth, plan.chunks - 1)
+    first, second, next_turn, last = (
+        _words(ring, chunk, data_offset, driver) for chunk in (0, 1, plan.depth, plan.chunks - 1)
     )
-    slots = [
-        (driver.address(slot.inputs[0]), *map(driver.handle, (slot.uploaded, ring.stream(chunk))))
-        for chunk, slot in enumerate(ring.slots)
-    ]
-    tables = (np.array(table, np.int64) for table in (starts, slots))
-    steps = first, second - first, next_turn - first, last
-    return Script(*steps, *tables, plan.chunks, plan.pieces, fd, driver.context)
+    rows = {
+        "first": first,
+        "by_slot": second - first,
+        "by_turn": next_turn - first,
+        "last": last,
+        "buffers": [driver.address(slot.inputs[0]) for slot in ring.slots],
+        "events": [driver.handle(slot.uploaded) for slot in ring.slots],
+        "streams": [driver.handle(ring.stream(chunk)) for chunk in range(plan.depth)],
+    }
+    numbers = libc() | driver.calls._asdict() | {"context": driver.context, "fd": fd}
+    numbers |= {"chunks": plan.chunks, "pieces": plan.pieces, "depth": plan.depth}
+    numbers["traced"] = min(plan.chunks * plan.pieces, MAX_SPANS) if driver.tracing else 0
+    # Fresh pages: `np.zeros` might clear every stamp by hand, traced or not.
+    shared = np.frombuffer(mmap.mmap(-1, _RUN.itemsize, mmap.MAP_PRIVATE), _RUN)
+    record = shared[0]
+    for name, number in numbers.items():
+        record[name] = number
+    for name, row in rows.items():
+        record[name][: len(row)] = row
+    return shared
 
 
-def _word(argument: Any, driver: Driver) -> int:
-    """A kernel reads a narrow scalar from the low end of its word."""
-    if isinstance(argument, np.generic):
-        return int.from_bytes(argument.tobytes(), "little")
-    return driver.address(argument)
+def _words(ring: Ring, chunk: int, data_offset: int, driver: Driver) -> np.ndarray:
+    work = ring.work(chunk)
+    offset, (target,) = data_offset + ring.source_bytes(chunk, 0).start, work.uploads
+    words = [offset, target.nbytes, driver.address(target)]
+    for launch in work.launches:
+        assert isinstance(launch, RawLaunch)
+        words += [_ARGUMENTS + len(launch.args), driver.handle(launch.function)]
+        words += [launch.work.blocks, launch.work.block_threads]
+        for argument in launch.args:  # A kernel reads a narrow scalar from its word's low end.
+            if isinstance(argument, np.generic):
+                words.append(int.from_bytes(argument.tobytes(), "little"))
+            else:
+                words.append(driver.address(argument))
+    return np.array([*words, 0], np.uint64).view(np.int64)
+
+
+def _raise_failure(run: Any, source: Source, driver: Driver) -> None:
+    code = int(run["code"])
+    if run["failure"] == _CUDA_FAILED:
+        raise driver.error(code)
+    if run["failure"] == _READ_FAILED:
+        raise GpuLabError(f"Cannot read {source.name}: {os.strerror(code)}. Check the disk.")
+    if run["failure"] == _SHRANK:
+        raise source.shrunk_error()
+
+
+def _report(run: Any, ring: Ring, driver: Driver) -> None:
+    for piece, ((thread, nbytes), *moments) in enumerate(run["stamps"][: run["traced"]].tolist()):
+        chunk, times = piece // ring.plan.pieces, (s + ns / 1e9 for s, ns in moments)
+        driver.report(Stamp(chunk, ring.stream(chunk), nbytes, thread, *times))
 
 
 @intrinsic
@@ -197,94 +183,153 @@ def _add(typing_context: Any, counters: Any, index: Any, amount: Any) -> Any:
     return numba.int64(counters, numba.int64, numba.int64), generate
 
 
-@numba.njit(nogil=True, cache=True)
-def _read_pieces(thread: int, script: Script, board: Board, cuda: Any, c: Libc) -> tuple[int, int]:
-    """One reader. Returns how it ended, and an error code."""
-    words = np.empty_like(script.first)
-    pointers = np.int64(words.ctypes.data) + 8 * np.arange(words.size)
-    status = np.int32(_call(cuda.cuCtxSetCurrent, (script.context,)))
-    while status == 0:
-        piece = _add(board.claimed, 0, 1)
-        chunk, part = divmod(piece, script.pieces)
-        turn, slot = divmod(chunk, len(script.slots))
-        buffer, event, stream = script.slots[slot]
-
-        # Two waits, or the read would overwrite the slot's last chunk: until that chunk's upload
-        # has been queued, and then until it has left.
-        if chunk >= script.chunks or not _await_turn(c, board, slot, turn):
-            break
-        status = np.int32(_call(cuda.cuEventSynchronize, (event,)))
-        if status:
-            break
-
-        for i in range(words.size):
-            step = slot * script.by_slot[i] + turn * script.by_turn[i]
-            words[i] = script.last[i] if chunk == script.chunks - 1 else script.first[i] + step
-        start = words[_NBYTES] * part // script.pieces
-        nbytes = words[_NBYTES] * (part + 1) // script.pieces - start
-        _stamp(c, board.stamps, piece, 1)
-        outcome, code = _fill(c, script.fd, buffer + start, nbytes, words[_OFFSET] + start)
-        if outcome != _DONE:
-            return outcome, code
-        _stamp(c, board.stamps, piece, 2)
-
-        if _add(board.filled, slot, 1) + 1 == (turn + 1) * script.pieces:
-            status = _issue(cuda, words, pointers, script.launches, buffer, event, stream)
-            _add(board.issued, slot, np.int64(status == 0))
-            _stamp(c, board.stamps, piece, 3)
-        if piece < len(board.stamps):
-            board.stamps[piece, 0, 0], board.stamps[piece, 0, 1] = thread, nbytes
-    return (_CUDA_FAILED if status else _DONE), int(status)
-
-
-@numba.njit(nogil=True, cache=True)
-def _await_turn(c: Libc, board: Board, slot: int, turn: int) -> bool:
-    """False if the run is stopped first. A short wait spins; a long one, for a disk, sleeps."""
-    tries = 0
-    while not _add(board.stop, 0, 0):
-        if _add(board.issued, slot, 0) == turn:
-            return True
-        tries += 1
-        _call(c.sched_yield if tries < 1000 else c.usleep, (100,))
+@_compiled
+def _fail(run: Any, failure: int, code: int) -> bool:
+    """Stop every reader. The first to fail is the one that is reported."""
+    if _add(run.stop, 0, 1) == 0:
+        run.failure, run.code = failure, code
     return False
 
 
-@numba.njit(nogil=True, cache=True)
-def _fill(c: Libc, fd: int, buffer: int, nbytes: int, offset: int) -> tuple[int, int]:
-    """`pread` may deliver less than it was asked for, or be interrupted. Code 0: the file ended."""
+@_compiled
+def _cuda(run: Any, function: int, arguments: Any) -> bool:
+    """Like every step below: whether to go on."""
+    status = np.int32(_call(function, arguments))
+    return status == 0 or _fail(run, _CUDA_FAILED, status)
+
+
+@_compiled
+def _await(run: Any, counters: Any, slot: int, count: int) -> bool:
+    """A short wait spins; a long one, as for a disk, sleeps."""
+    tries = 0
+    while not _add(run.stop, 0, 0):
+        if _add(counters, slot, 0) == count:
+            return True
+        tries += 1
+        _call(run.sched_yield if tries < 1000 else run.usleep, (100,))
+    return False
+
+
+@_compiled
+def _await_slot(run: Any, slot: int, turn: int, part: int) -> bool:
+    """Or the read would overwrite the slot's last chunk: its upload must be queued, then done.
+
+    One of the chunk's readers asks the driver and the rest wait for that one, sparing its lock.
+    """
+    if part > 0:
+        return _await(run, run.opened, slot, turn + 1)
+    free = _await(run, run.issued, slot, turn)
+    free = free and _cuda(run, run.cuEventSynchronize, (run.events[slot],))
+    _add(run.opened, slot, np.int64(free))
+    return free
+
+
+@_compiled
+def _fill(run: Any, buffer: int, nbytes: int, offset: int) -> bool:
+    """`pread` may deliver less than it was asked for, or be interrupted."""
     filled = 0
     while filled < nbytes:
-        got = _call(c.pread64, (fd, buffer + filled, nbytes - filled, offset + filled))
-        if got > 0:
-            filled += got
-            continue
-        code = np.zeros(1, np.int32)
+        got = _call(run.pread64, (run.fd, buffer + filled, nbytes - filled, offset + filled))
+        if got == 0:
+            return _fail(run, _SHRANK, 0)
         if got < 0:
-            _call(c.memcpy, (code.ctypes.data, _call(c.errno_location, ()), 4))
-        if code[0] != _EINTR:
-            return _READ_FAILED, int(code[0])
-    return _DONE, 0
+            location = _call(run.errno_location, ())
+            code = np.zeros(1, np.int32)
+            _call(run.memcpy, (code.ctypes.data, location, 4))
+            if code[0] != _EINTR:
+                return _fail(run, _READ_FAILED, code[0])
+        filled += max(got, 0)
+    return True
 
 
-@numba.njit(nogil=True, cache=True)
-def _issue(
-    cuda: Any, words: Any, pointers: Any, launches: Any, buffer: int, event: int, stream: int
-) -> np.int32:
-    """Queue the chunk's upload and its kernels. Returns the first status that is not 0."""
-    upload = words[_TARGET], buffer, words[_NBYTES], stream
-    status = np.int32(_call(cuda.cuMemcpyHtoDAsync_v2, upload))
-    if status == 0:
-        status = np.int32(_call(cuda.cuEventRecord, (event, stream)))
-    for at in launches:
-        if status == 0:
-            shape = words[at + _FUNCTION], words[at + _BLOCKS], 1, 1, words[at + _THREADS], 1, 1
-            arguments = np.int64(pointers.ctypes.data) + 8 * (at + _ARGUMENTS)
-            status = np.int32(_call(cuda.cuLaunchKernel, (*shape, 0, stream, arguments, 0)))
-    return status
+@_compiled
+def _issue(run: Any, slot: int, words: np.ndarray, pointers: np.ndarray) -> bool:
+    """Queue the chunk's upload and its kernels."""
+    stream, at = run.streams[slot], _LAUNCHES
+    upload = words[_TARGET], run.buffers[slot], words[_NBYTES], stream
+    queued = _cuda(run, run.cuMemcpyHtoDAsync_v2, upload)
+    queued = queued and _cuda(run, run.cuEventRecord, (run.events[slot], stream))
+    while queued and words[at + _LENGTH]:
+        shape = words[at + _FUNCTION], words[at + _BLOCKS], 1, 1, words[at + _THREADS], 1, 1
+        arguments = pointers[at + _ARGUMENTS :].ctypes.data
+        queued = _cuda(run, run.cuLaunchKernel, (*shape, 0, stream, arguments, 0))
+        at += words[at + _LENGTH]
+    _add(run.issued, slot, np.int64(queued))
+    return queued
 
 
-@numba.njit(nogil=True, cache=True)
-def _stamp(c: Libc, stamps: np.ndarray, piece: int, moment: int) -> None:
-    """The clock behind `time.perf_counter`."""
-    if piece < len(stamps):
-        _call(c.clock_gettime, (_CLOCK, stamps[piece, moment].ctypes.data))
+@_compiled
+def _stamp(run: Any, piece: int, moment: int) -> None:
+    """By the clock behind `time.perf_counter`."""
+    if piece < run.traced:
+        _call(run.clock_gettime, (_MONOTONIC, run.stamps[piece, moment].ctypes.data))
+
+
+@_compiled
+def _read_piece(run: Any, words: np.ndarray, pointers: np.ndarray) -> bool:
+    piece = _add(run.claimed, 0, 1)
+    chunk, part = divmod(piece, run.pieces)
+    turn, slot = divmod(chunk, run.depth)
+    if chunk >= run.chunks or not _await_slot(run, slot, turn, part):
+        return False
+    for i in range(_MAX_WORDS):
+        step = slot * run.by_slot[i] + turn * run.by_turn[i]
+        words[i] = run.last[i] if chunk == run.chunks - 1 else run.first[i] + step
+    start = words[_NBYTES] * part // run.pieces
+    nbytes = words[_NBYTES] * (part + 1) // run.pieces - start
+    if piece < run.traced:
+        run.stamps[piece, 0, 0], run.stamps[piece, 0, 1] = _call(run.pthread_self, ()), nbytes
+    _stamp(run, piece, 1)
+    if not _fill(run, run.buffers[slot] + start, nbytes, words[_OFFSET] + start):
+        return False
+    _stamp(run, piece, 2)
+    if _add(run.filled, slot, 1) + 1 < (turn + 1) * run.pieces:
+        return True  # Another reader will complete the chunk.
+    queued = _issue(run, slot, words, pointers)
+    _stamp(run, piece, 3)
+    return queued
+
+
+@numba.cfunc(numba.intp(numba.types.CPointer(_RECORD)), cache=True)
+def _reader(shared: Any) -> int:
+    run, words = numba.carray(shared, 1)[0], np.zeros(_MAX_WORDS, np.int64)
+    pointers = np.int64(words.ctypes.data) + 8 * np.arange(_MAX_WORDS)
+    going = _cuda(run, run.cuCtxSetCurrent, (run.context,))
+    while going:
+        going = _read_piece(run, words, pointers)
+    return 0
+
+
+@numba.njit((_SHARED, numba.int64, numba.int64), nogil=True, cache=True)
+def _start(shared: np.ndarray, reader: int, count: int) -> int:
+    """Start as many of `count` readers as the system allows, and say how many."""
+    run = shared[0]
+    while run.started < count:
+        thread = run.threads[run.started :].ctypes.data
+        if np.int32(_call(run.pthread_create, (thread, 0, reader, shared.ctypes.data))):
+            break
+        run.started += 1
+    return run.started
+
+
+@numba.njit((_SHARED, numba.int64), nogil=True, cache=True)
+def _join(shared: np.ndarray, nanoseconds: int) -> bool:
+    """Whether every reader has ended within that time."""
+    run = shared[0]
+    _call(run.clock_gettime, (_REALTIME, run.deadline.ctypes.data))
+    seconds, run.deadline[1] = divmod(run.deadline[1] + nanoseconds, 1_000_000_000)
+    run.deadline[0] += seconds
+    while run.joined < run.started:
+        thread = run.threads[run.joined]
+        if np.int32(_call(run.pthread_timedjoin_np, (thread, 0, run.deadline.ctypes.data))):
+            return False
+        run.joined += 1
+    return True
+
+
+@numba.njit((_SHARED,), nogil=True, cache=True)
+def _stop(shared: np.ndarray) -> None:
+    """Compiled, so that a second Ctrl-C cannot leave readers writing into freed memory."""
+    _add(shared[0].stop, 0, 1)
+    while not _join(shared, _POLL_NANOSECONDS):
+        pass

@@ -34,7 +34,7 @@ class StandInDriver:
 
     def __init__(self, device, monkeypatch):
         self.device, self.stamps, self.failure, self.uploads = device, [], None, 0
-        self._objects, self._launches, self._thread = [], {}, threading.local()
+        self._objects, self._launches, self._contexts = [], {}, {}
         verbs = self._set_context, self._synchronize, self._upload, self._record, self._launch
         self._functions = [
             c_function(self._guarded(verb), count)
@@ -69,7 +69,7 @@ class StandInDriver:
         def call(*args):
             try:
                 verb(*args)
-                assert self._thread.context == CONTEXT
+                assert self._contexts[threading.get_ident()] == CONTEXT
             except BaseException as failure:
                 self.failure = self.failure or failure
                 return 999
@@ -78,7 +78,7 @@ class StandInDriver:
         return call
 
     def _set_context(self, context):
-        self._thread.context = context
+        self._contexts[threading.get_ident()] = context
 
     def _synchronize(self, event):
         self.device.synchronize(self._objects[event])

@@ -1,16 +1,19 @@
 """The compiled loop, on the real driver or on a stand-in for it."""
 
+import _thread
 import ctypes
 import errno
 import os
 import sys
 import threading
+import time
 
 import numpy as np
+import psutil
 import pytest
 
 import gpulab
-from gpulab import GpuLabError, KernelError, RaceError, ops
+from gpulab import GpuLabError, GpuLabWarning, KernelError, RaceError, ops
 from tests.engine.stand_in_driver import StandInDriver, address_of, c_function
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The tuned path is Linux only.")
@@ -23,6 +26,7 @@ SETTINGS = {"dtype": ">f4", "chunk_size": 199 * 4, "readers": 5, "streams": 3}
 def only_the_tuned_path(monkeypatch):
     monkeypatch.setattr("gpulab.engine.plan.TUNED_MIN_BYTES", 0)
     monkeypatch.setattr("gpulab.engine.plan.PIECE_BYTES", 300)  # three to a chunk of SETTINGS
+    monkeypatch.setattr("gpulab.engine.plan.QUEUED_BYTES", 3000)
     monkeypatch.setattr(
         "gpulab.engine.loop.run", lambda *args: pytest.fail("the portable loop ran")
     )
@@ -52,9 +56,9 @@ def replace_pread(monkeypatch):
     real, alive = tuned.libc(), []
 
     def replace(function):
-        pread = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)(real.pread64)
+        pread = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)(real["pread64"])
         alive.append(c_function(lambda *args: function(pread, *args), 4))
-        monkeypatch.setattr(tuned, "libc", lambda: real._replace(pread64=address_of(alive[0])))
+        monkeypatch.setattr(tuned, "libc", lambda: real | {"pread64": address_of(alive[0])})
 
     return replace
 
@@ -107,23 +111,29 @@ def test_a_file_that_shrinks_is_reported(driven, path, replace_pread):
         gpulab.process(path, ops.Stats(), **SETTINGS)
 
 
-def test_an_interrupt_stops_the_readers(driven, path, replace_pread, monkeypatch):
-    reads, threads, go_on = [], set(threading.enumerate()), threading.Event()
+def test_an_interrupt_stops_the_readers(driven, path, replace_pread):
+    reads, readers = [], set()
 
     def slow(pread, *args):
         reads.append(args)
-        go_on.wait(0.1)
+        readers.add(threading.get_native_id())
+        if args[-1] == 0:
+            _thread.interrupt_main()
+        time.sleep(0.1)
         return pread(*args)
 
-    def interrupt(*args):
-        raise KeyboardInterrupt
-
     replace_pread(slow)
-    monkeypatch.setattr("gpulab.engine.tuned.wait", interrupt)
     with pytest.raises(KeyboardInterrupt):
         gpulab.load(path, **SETTINGS)
-    assert len(reads) < 100, "of 453"
-    assert set(threading.enumerate()) <= threads
+    stopped_at = len(reads)
+    time.sleep(0.3)
+    assert len(reads) == stopped_at < 200, "of 453"
+    assert not readers & {thread.id for thread in psutil.Process().threads()}
+
+
+def test_the_wrong_byte_order_is_still_noticed(driven, path):
+    with pytest.warns(GpuLabWarning, match="probably big-endian"):
+        gpulab.load(path, **SETTINGS | {"dtype": "<f4"})
 
 
 def test_a_driver_error_is_reported_and_stops_the_run(stand_in, path, monkeypatch):

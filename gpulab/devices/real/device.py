@@ -95,6 +95,15 @@ class RealDevice(Device):
         return cupy.ndarray(shape, dtype, self._heap.allocate(_nbytes(shape, dtype)), order=order)
 
     @explained
+    def allocate_result(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> DeviceArray:
+        """An ordinary CuPy array, from its pool: quicker than `cudaMalloc` the second time."""
+        runtime.deviceSynchronize()  # The block's last user may have left work queued.
+        try:
+            return cupy.empty(shape, dtype, order)
+        except MemoryError:
+            return self.allocate(shape, dtype, order)
+
+    @explained
     def allocate_pinned(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> np.ndarray:
         return np.ndarray(shape, dtype, pinned.allocate_pinned(_nbytes(shape, dtype)), order=order)
 

@@ -9,14 +9,13 @@ import weakref
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
-import psutil
 from numpy.typing import DTypeLike
 
 from gpulab.devices.base import Shape
 from gpulab.errors import OutOfMemoryError
+from gpulab.ram import available_ram
 from gpulab.units import MiB, format_size
 
 ALIGNMENT = 256
@@ -24,7 +23,6 @@ GARBAGE = 0xFF
 """Fills memory that holds nothing yet. It reads as NaN in any float, and as -1 in an integer."""
 
 _LARGE = 64 * MiB
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 allocation_ids = itertools.count()
 
@@ -47,7 +45,7 @@ def measure(shape: Shape, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtype, 
 
 def garbage_bytes(nbytes: int) -> np.ndarray:
     """Aligned bytes in this machine's RAM."""
-    if nbytes < _LARGE or nbytes < _available_ram():
+    if nbytes < _LARGE or nbytes < available_ram():
         with suppress(MemoryError):
             return _aligned(np.full(nbytes + ALIGNMENT, GARBAGE, np.uint8))
     raise OutOfMemoryError(
@@ -71,14 +69,6 @@ def untouched_bytes(nbytes: int) -> np.ndarray:
 def _aligned(padded: np.ndarray) -> np.ndarray:
     skip = -address_of(padded) % ALIGNMENT
     return padded[skip : skip + padded.size - ALIGNMENT]
-
-
-def _available_ram() -> int:
-    available = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):
-        limit = int(_CONTAINER_LIMIT.read_text())
-        return min(available, limit - psutil.Process().memory_info().rss)
-    return available
 
 
 @dataclass(eq=False)

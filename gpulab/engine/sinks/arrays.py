@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import psutil
 
 from gpulab.engine.layout import Layout
 from gpulab.engine.sinks.base import Sink
@@ -16,6 +15,7 @@ from gpulab.engine.sources.arrays import mapped_identity, root_memmap
 from gpulab.engine.sources.options import spell
 from gpulab.engine.sources.strided import flat_bytes, pair_up
 from gpulab.errors import GpuLabError, OutOfMemoryError
+from gpulab.ram import available_ram
 from gpulab.units import MiB, format_size
 
 # The exact answer for two strided views can take exponential time. NumPy's stubs allow no limit.
@@ -69,7 +69,7 @@ def check_array(out: object, layout: Layout, sources: Sequence[Source]) -> None:
             "or leave it out to get a new array."
         )
     elif layout.stored_bytes > 16 * MiB:  # To ask takes longer than a small run does.
-        free = psutil.virtual_memory().available
+        free = available_ram()
         if layout.stored_bytes > free:
             raise _too_large(layout, f"only {format_size(free)} of RAM is free")
 

@@ -9,7 +9,6 @@ from numpy.lib.array_utils import byte_bounds
 
 from gpulab.engine.layout import Encoding, Layout
 from gpulab.engine.sources.base import Source
-from gpulab.engine.sources.byte_order import warn_if_swapped
 from gpulab.engine.sources.handle import identity_of
 from gpulab.engine.sources.mapped import copy_mapped
 from gpulab.engine.sources.options import SourceOptions, check_items
@@ -95,7 +94,7 @@ def open_array(array: np.ndarray, options: SourceOptions) -> Source:
     if (root := root_memmap(array)) is None:
         return ArraySource(array, extent)
     source = MemmapSource(array, extent, root)
-    warn_if_swapped(source, f'If so, map it with dtype="{array.dtype.newbyteorder().str}".')
+    source.swap_cure = f'If so, map it with dtype="{array.dtype.newbyteorder().str}".'
     return source
 
 

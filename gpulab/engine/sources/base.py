@@ -22,6 +22,8 @@ class Source(ABC):
     """The caller's array, which no output may overlap."""
     identity: tuple[int, int] | None = None
     """The device and inode of the file behind it, which no output may be."""
+    swap_cure: str | None = None
+    """What to do if the byte order is wrong. None where a header or an array vouches for it."""
 
     @abstractmethod
     def read_into(self, buffer: np.ndarray, start: int) -> None:

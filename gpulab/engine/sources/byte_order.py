@@ -18,10 +18,10 @@ _ENOUGH_VALUES = 16
 _SCATTERED, _GATHERED = 0.45, 0.3  # Shares of the range of exponents.
 
 
-def warn_if_swapped(source: Source, cure: str) -> None:
+def warn_if_swapped(source: Source) -> None:
     """Sample a source, and warn if its floats make sense only in the other byte order."""
     stored = source.layout.encoding.stored
-    if stored.kind not in "fc":
+    if source.swap_cure is None or stored.kind not in "fc":
         return
     part_bytes = stored.itemsize // (2 if stored.kind == "c" else 1)
     values = _sample(source).view(f"{stored.str[0]}f{part_bytes}")
@@ -31,7 +31,7 @@ def warn_if_swapped(source: Source, cure: str) -> None:
             f"{source.name} is read as {ORDER_NAMES[stored.str[0]]}-endian, and its floats look "
             f"wrong ({_listed(odd)}). In the other byte order they look right "
             f"({_listed(odd.byteswap())}), so it is probably "
-            f"{ORDER_NAMES[stored.newbyteorder().str[0]]}-endian. {cure}"
+            f"{ORDER_NAMES[stored.newbyteorder().str[0]]}-endian. {source.swap_cure}"
         )
 
 

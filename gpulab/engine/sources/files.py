@@ -9,7 +9,6 @@ import numpy as np
 
 from gpulab.engine.sources import fits, npy, raw, wav
 from gpulab.engine.sources.base import Source
-from gpulab.engine.sources.byte_order import warn_if_swapped
 from gpulab.engine.sources.handle import Handle, user_path
 from gpulab.engine.sources.mapped import copy_mapped
 from gpulab.engine.sources.options import SourceOptions, spell
@@ -87,11 +86,12 @@ def open_file(path: str | os.PathLike, options: SourceOptions) -> Source:
         whole = _read_header(handle, form, options) if form else raw.describe(handle, options)
         extent = select(handle.name, whole, options)
         _check_complete(handle, extent)
-        if form is None:
-            cure = f"If so, use {spell(dtype=whole.layout.encoding.stored.newbyteorder().str)}."
-            warn_if_swapped(FileSource(handle, extent), cure)
         mapped = options.read_method == "mmap" and extent.layout.count  # Nothing cannot be mapped.
-        return (MappedFileSource if mapped else FileSource)(handle, extent)
+        source = (MappedFileSource if mapped else FileSource)(handle, extent)
+        if form is None:
+            swapped = whole.layout.encoding.stored.newbyteorder().str
+            source.swap_cure = f"If so, use {spell(dtype=swapped)}."
+        return source
     except BaseException:
         handle.stream.close()
         raise

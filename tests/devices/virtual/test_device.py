@@ -14,7 +14,7 @@ import pytest
 
 import gpulab
 from gpulab.devices.base import HostJob
-from gpulab.devices.virtual import VirtualDevice, memory, recorder, stand_in_for, virtual_device
+from gpulab.devices.virtual import VirtualDevice, recorder, stand_in_for, virtual_device
 from gpulab.errors import GpuLabError, OutOfMemoryError, RaceError
 from gpulab.profiles import find_profile
 from gpulab.schedule.timing import Scheduler
@@ -82,9 +82,8 @@ def test_what_fits_the_card_but_not_this_machine_is_refused(fresh, monkeypatch):
     assert fresh.peak_bytes == 0
 
 
-def test_a_containers_limit_counts_as_this_machines(fresh, monkeypatch, tmp_path):
-    (tmp_path / "limit").write_text(f"{GiB}\n")
-    monkeypatch.setattr(memory, "_CONTAINER_LIMIT", tmp_path / "limit")
+def test_a_containers_limit_counts_as_this_machines(fresh, monkeypatch):
+    monkeypatch.setattr("gpulab.ram._cap", lambda: GiB)
     with pytest.raises(OutOfMemoryError, match="RAM"):
         fresh.allocate(GiB, "u1")
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from gpulab import GpuLabWarning
+from gpulab import GpuLabWarning, load
 from gpulab.engine.sources.byte_order import looks_swapped
-from tests.engine.sources.samples import read, write
+from tests.engine.sources.samples import write
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("virtual")]
 
 # Data of these kinds must be recognised when swapped.
 ORDINARY = {
@@ -63,20 +63,20 @@ def test_the_wrong_order_is_warned_of_with_the_right_dtype(tmp_path, kind, dtype
     values = ORDINARY[kind](np.random.default_rng(2), 50_000).astype(dtype)
     path = write(tmp_path / "x.bin", values)
     with pytest.warns(GpuLabWarning, match=f'look wrong.*look right.*--dtype "{dtype}"'):
-        read(path, dtype=values.dtype.newbyteorder(), piece_bytes=1 << 20)
-    read(path, dtype=dtype, piece_bytes=1 << 20)
+        load(path, dtype=values.dtype.newbyteorder())
+    load(path, dtype=dtype)
 
 
 def test_data_far_into_a_file_are_sampled(tmp_path):
     values = np.random.default_rng(3).normal(size=100_000).astype(">f4")
     values[:80_000] = 0
     with pytest.warns(GpuLabWarning, match="probably big-endian"):
-        read(write(tmp_path / "x.bin", values), dtype="<f4", piece_bytes=1 << 20)
+        load(write(tmp_path / "x.bin", values), dtype="<f4")
 
 
 def test_a_single_swapped_one_and_a_memmap(tmp_path):
     path = write(tmp_path / "x.bin", bytes.fromhex("3f800000"))
     with pytest.warns(GpuLabWarning, match=r"look right \(1\)"):
-        read(path, dtype="<f4")
+        load(path, dtype="<f4")
     with pytest.warns(GpuLabWarning, match='map it with dtype=">f4"'):
-        read(np.memmap(path, "<f4", "r"))
+        load(np.memmap(path, "<f4", "r"))
