@@ -158,7 +158,7 @@ class Track:
         ours = partial(gpulab.process, self.host, ops.Axpb(2, 1), out=self.host_out)
         plain = partial(peers.plain_to_array, self.host, lambda x: 2 * x + 1, self.host_out)
         rivals = {"two-way link": both, "gpulab": ours}
-        self.race("pinned -> Axpb -> pinned", rivals, plain, check, rounds=9)
+        self.race("pinned -> Axpb -> pinned", rivals, plain, check, rounds=15)
         sizes = ("2MiB", "8MiB", "16MiB", "32MiB", "128MiB")
         self.sweep(ours, {"chunk_size": sizes, "streams": (2, 3, 8)}, rounds=7)
 

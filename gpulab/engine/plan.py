@@ -10,7 +10,7 @@ ALIGNMENT = 256
 TUNED_MIN_BYTES = 256 << 20
 """Below this, loading the compiled loop costs more than any number of calls is likely to save."""
 
-PIECE_BYTES = 1 << 20
+PIECE_BYTES = 512 << 10
 QUEUED_BYTES = 32 << 20
 """Room beyond the slots being filled, so that the link has work while a reader is held up."""
 

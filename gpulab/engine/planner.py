@@ -157,7 +157,7 @@ def _readers(job: Job, machine: Machine) -> int:
     profile = machine.profile
     rate = profile.host.write_rate if job.destination == "file" else profile.link.h2d_rate
     # A reader that loses its core holds up the ring, so some are left for other work.
-    cores = machine.cores // 2 if job.destination == "array" else machine.cores - machine.cores // 4
+    cores = machine.cores // 2 if job.destination == "array" else machine.cores - machine.cores // 8
     return max(min(math.ceil(2 * rate / profile.host.read_rate), cores), 2)
 
 
