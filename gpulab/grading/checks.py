@@ -19,7 +19,7 @@ from gpulab.simt import work_budget
 SEED_VARIABLE = "GPULAB_GRADING_SEED"
 
 _DEFAULT_SEED = "gpulab"
-_STEPS = 10_000_000
+_STEPS = 50_000_000
 """Stops an endless loop in a kernel within about a second."""
 
 
@@ -42,7 +42,7 @@ def check(test: Callable[[Trial], object], *, hidden: bool = False, trials: int 
         except (Exception, SystemExit) as error:
             failure = as_failure(error)
             failure.goal, failure.think = " ".join(goal.split()), " ".join(think.split())
-            failure.call = failure.call or trial._last_call
+            failure.call = (failure.call or trial._last_call) + "  (a hidden input)" * hidden
             failure.show_picture()
             raise failure from None
         if not trial._statements:

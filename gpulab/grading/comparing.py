@@ -52,9 +52,10 @@ def _extent(wrong: np.ndarray) -> str:
     count, size = int(wrong.sum()), wrong.size
     if count == size:
         return "Every item is wrong."
+    share = f"{count:,} of {size:,} items {'is' if count == 1 else 'are'} wrong."
     if wrong.reshape(-1)[size - count :].all():
-        return f"Only the last {count:,} of {size:,} items {'is' if count == 1 else 'are'} wrong."
-    return f"{count:,} of {size:,} items {'is' if count == 1 else 'are'} wrong."
+        return f"Only the last {share}"
+    return share
 
 
 def _kind(array: np.ndarray) -> str:

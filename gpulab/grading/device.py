@@ -132,7 +132,10 @@ class GradingDevice(VirtualDevice):
 
 
 def words_of(array: np.ndarray) -> np.ndarray:
-    """The bytes of `array`, four at a time, so that equal values are found whatever their type."""
+    """The bytes of `array` in fours. A result stays the same if it is viewed, or widened."""
+    if array.dtype.kind in "fc":
+        with np.errstate(all="ignore"):
+            array = np.asarray(array, np.float32 if array.dtype.kind == "f" else np.complex64)
     data = array.tobytes(order="A")
     return np.frombuffer(data, np.uint32, len(data) // 4)
 

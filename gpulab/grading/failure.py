@@ -1,5 +1,6 @@
 """A failed check, told in a few lines."""
 
+import re
 import sys
 import sysconfig
 import textwrap
@@ -16,6 +17,8 @@ Picture = Callable[[], Sequence[Chart]]
 
 _WIDTH, _MARGIN = 96, 11
 _LONGEST_PROBLEM = 1500
+_BUDGET_ADVICE = re.compile(r" If the work is meant, .*")
+"""A check's work budget is not the learner's to raise."""
 _LIBRARIES = (
     str(Path(__file__).parents[1]),
     "<frozen ",
@@ -76,7 +79,7 @@ def as_failure(error: BaseException) -> CheckError:
     # A kernel's `raise` arrives as a KernelError that quotes the line.
     if isinstance(error, NotImplementedError) or "raise NotImplementedError" in str(error):
         return UnwrittenError("")
-    problem = str(error)[:_LONGEST_PROBLEM]
+    problem = _BUDGET_ADVICE.sub("", str(error))[:_LONGEST_PROBLEM]
     if not isinstance(error, GpuLabError):
         problem = f"{type(error).__name__}: {problem}"
     if isinstance(error, NameError):

@@ -104,7 +104,10 @@ def _is_prime(number: int) -> bool:
 
 def _call_text(function: Callable[..., Any], args: tuple[Any, ...], launch: str = "") -> str:
     """Such as `scale[4, 256](a=1.5, x=float32[1009])`."""
-    names = list(inspect.signature(function).parameters)
+    try:
+        names = list(inspect.signature(function).parameters)
+    except ValueError:  # a built-in
+        names = []
     labels = [f"{name}=" for name in names] if len(names) == len(args) else [""] * len(args)
     shown = ", ".join(label + _brief(arg) for label, arg in zip(labels, args, strict=True))
     return f"{getattr(function, '__name__', 'function')}{launch}({shown})"

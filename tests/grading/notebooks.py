@@ -23,6 +23,7 @@ class Task:
     given: list[str]
     solution: str
     tests: dict[str, str] = field(default_factory=dict)
+    points: dict[str, int] = field(default_factory=dict)
 
     def __str__(self):
         return f"{self.notebook}-{self.name}"
@@ -46,6 +47,9 @@ class Task:
                 failures[name] = str(failure)
         return failures
 
+    def earned(self, failures):
+        return sum(points for name, points in self.points.items() if name not in failures)
+
 
 def cells_of(path, kind="code"):
     """The source and the nbgrader metadata of each cell of one kind."""
@@ -63,6 +67,7 @@ def tasks_of(path):
             tasks.append(Task(path.stem, role["grade_id"], list(given), source))
         elif role.get("grade"):
             tasks[-1].tests[role["grade_id"]] = source
+            tasks[-1].points[role["grade_id"]] = role["points"]
         else:
             given.append(source)
     return tasks

@@ -1,0 +1,65 @@
+"""The notebooks in solutions/ have the shape of an exercise, and students get no answers."""
+
+import ast
+import json
+import re
+
+import pytest
+
+from tests.grading.notebooks import ROOT, SOLUTIONS, TASKS, cells_of
+
+every_notebook = pytest.mark.parametrize("path", SOLUTIONS, ids=lambda path: path.stem)
+
+ANSWER = re.compile(r"BEGIN (?:SOLUTION|MARK SCHEME).*?\n(.*?)\n[^\n]*END ", re.DOTALL)
+
+
+def test_every_lesson_from_01_to_10_has_exercises():
+    assert {f"{number:02}" for number in range(1, 11)} <= {path.stem[:2] for path in SOLUTIONS}
+    assert len(TASKS) >= 30
+
+
+@every_notebook
+def test_notebook_has_a_version_and_no_outputs(path):
+    notebook = json.loads(path.read_text("utf-8"))
+    assert path.parent.name == path.stem
+    assert notebook["metadata"]["gpulab"] == {"format_version": 1}
+    assert not any(cell.get("outputs") for cell in notebook["cells"])
+
+
+@every_notebook
+def test_each_task_has_a_target_hints_and_an_explanation(path):
+    prose = [source for source, _ in cells_of(path, "markdown")]
+    tasks = sum(task.notebook == path.stem for task in TASKS)
+    assert sum("**Target:**" in text and "<details>" in text for text in prose) == tasks
+    assert sum("BEGIN MARK SCHEME" in text for text in prose) == tasks
+
+
+@every_notebook
+def test_students_get_no_answer_explanation_or_hidden_check(path):
+    def text_of(notebook):
+        cells = [*cells_of(notebook), *cells_of(notebook, "markdown")]
+        return "\n".join(source for source, _ in cells)
+
+    released = text_of(ROOT / "exercises" / path.stem / path.name)
+    answers = [answer.strip() for answer in ANSWER.findall(text_of(path))]
+    assert answers
+    assert [answer for answer in answers if answer in released] == []
+    assert "hidden=True" not in released
+
+
+@pytest.mark.parametrize("task", TASKS, ids=str)
+def test_task_gives_partial_credit_and_has_hidden_checks(task):
+    assert len(task.tests) >= 2
+    for source in task.tests.values():
+        assert re.search(r"BEGIN HIDDEN TESTS\n.*hidden=True", source)
+
+
+@every_notebook
+def test_no_task_replaces_a_name_that_another_cell_defines(path):
+    """The proofs run each task alone, but a student runs them all in one kernel."""
+    names = [
+        name
+        for source, role in cells_of(path)
+        for name in {getattr(node, "name", None) for node in ast.parse(source).body} - {None}
+    ]
+    assert sorted(names) == sorted(set(names))
