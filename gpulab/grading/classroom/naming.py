@@ -14,6 +14,7 @@ _MOODLE = re.compile(r"(?P<name>.+?)_(?P<id>\d+)_assignsubmission_.*")
 _BLACKBOARD = re.compile(
     r"(?P<head>.+)_attempt_(?P<order>\d{4}(?:-\d\d){5})(?:_.+|(?P<receipt>\.txt))"
 )
+_NBGRADER_RECORDS = ("timestamp.txt", "submission_secret.txt")
 
 
 @dataclass(frozen=True, order=True)
@@ -98,7 +99,7 @@ def _common(paths: list[Parts]) -> Parts:
 def _by_folder(upload: Upload, wrapper: Parts, exercises: Sequence[str]) -> Claim:
     inside = upload.parts[: len(wrapper)] == wrapper
     first, *rest = upload.parts[len(wrapper) :] if inside else upload.parts
-    routine = upload.parts[-1] in ("", "timestamp.txt")
+    routine = upload.parts[-1] in ("", *_NBGRADER_RECORDS)
     if first.startswith(".") or not first or (not inside and first == wrapper[0]):
         return Claim(upload, None, routine=routine or first == ".ipynb_checkpoints")
     if rest:

@@ -10,8 +10,10 @@ from gpulab.grading.classroom.settings import EXERCISES
 Contents = dict[Path, bytes]
 
 # What a student needs of a clone. Its tests hold right answers, so only what is named goes.
-_KIT = ("gpulab", "docs", "README.md", "LICENSE", "start.py", "pyproject.toml", "uv.lock")
-_KIT += ("environment.yml",)
+_KIT = (
+    *("gpulab", "docs", "README.md", "LICENSE"),
+    *("start.py", "pyproject.toml", "uv.lock", "environment.yml"),
+)
 
 
 def exercises(course: Path) -> Contents:

@@ -69,7 +69,7 @@ def _folder(folder: Path, above: Parts) -> Iterator[Upload]:
             elif path.is_dir():
                 yield from list(_folder(path, parts)) or [Upload((*parts, ""))]
             else:
-                yield from _file(parts, path.stat().st_mtime, partial(path.open, "rb"), 0)
+                yield from _file(parts, path.stat().st_mtime, partial(io.FileIO, path), 0)
         except OSError as error:
             yield Upload(parts, fault=f"it cannot be read ({error.strerror})")
 

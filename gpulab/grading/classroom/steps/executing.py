@@ -27,7 +27,9 @@ class ExecuteWithinLimits(Execute):
 
     @default("seed")
     def _seed_default(self) -> str:
-        return os.environ.get(SEED_VARIABLE, "")
+        if not (seed := os.environ.get(SEED_VARIABLE, "")):
+            self.log.warning("Set %s: the default hidden inputs are public.", SEED_VARIABLE)
+        return seed
 
     def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
         self.nb, self.resources = nb, resources
@@ -56,7 +58,7 @@ class ExecuteWithinLimits(Execute):
             self.km = kernel.manager(home)
             quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
             with self.setup_kernel(env=kernel.environment(home, self._seed), **quiet):
-                pid = self.km.provisioner.pid
+                pid = kernel.pid(self.km)
                 for index in self._code:
                     if index not in self._stopped and not (
                         self._in_time() and self._run(index, pid)

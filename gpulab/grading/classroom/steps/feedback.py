@@ -7,7 +7,7 @@ shows the student's code and what each check said, all as text.
 import base64
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -48,7 +48,7 @@ class Report:
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Report":
-        return cls(**saved | {"entries": [Entry(**entry) for entry in saved["entries"]]})
+        return replace(cls(**saved), entries=[Entry(**entry) for entry in saved["entries"]])
 
 
 class FeedbackExporter(Exporter):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
+from jupyter_client.provisioning import LocalProvisioner
 
 from gpulab.grading import SEED_VARIABLE
 
@@ -51,3 +52,9 @@ def manager(home: str) -> AsyncKernelManager:
         kernel.transport, kernel.ip = "ipc", socket
     kernel.connection_file = str(Path(home, "kernel.json"))
     return kernel
+
+
+def pid(kernel: AsyncKernelManager) -> int:
+    assert isinstance(kernel.provisioner, LocalProvisioner)
+    assert kernel.provisioner.pid
+    return kernel.provisioner.pid
