@@ -1,4 +1,4 @@
-"""How fast the pipeline explorer answers without a GPU, beside plotly's own FigureWidget.
+"""How fast each explorer answers without a GPU, and the pipeline's beside plotly's FigureWidget.
 
 python -m benchmarks.widget_speed
 """
@@ -6,13 +6,16 @@ python -m benchmarks.widget_speed
 import statistics
 import tempfile
 import time
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
 import nbformat
 
 import gpulab
+from gpulab import widgets
 from gpulab.units import format_seconds
+from gpulab.widgets.explorer import Explorer
 from tests.notebooks.browser import Notebook, chromium, jupyter_lab
 from tools.refresh_notebooks import METADATA
 
@@ -21,6 +24,10 @@ SETTINGS = {
     "256 chunks": {"chunk_size": "1MiB"},
     "64 GiB in 64 KiB": {"file_size": "64GiB", "chunk_size": "64KiB"},
 }
+OTHERS = [
+    *("GridExplorer", "HostMemoryExplorer", "FftExplorer", "LayoutExplorer", "TableExplorer"),
+    *("TextureExplorer", "BankExplorer", "TileExplorer", "SaxpyExplorer"),
+]
 REPEATS = 3
 # The peer gets the same figures for its slider, made ahead of time, and is not charged for them.
 PEER_SET_UP = """
@@ -49,32 +56,55 @@ FRAME = "const frame = () => new Promise(requestAnimationFrame);"
 FIRST_PAINT = f"""async () => {{ {FRAME}
     const start = performance.now(), seconds = [];
     jupyterapp.commands.execute('notebook:run-cell');
-    for (const sign of ['.gpulab-still svg, .point path', '.point path']) {{
+    const live = '.js-plotly-plot :is(.point path, .js-line, image)';
+    for (const sign of ['.gpulab-still svg, ' + live, live]) {{
         while (!document.querySelector(sign)) await frame();
         await frame();
         seconds.push((performance.now() - start) / 1000);
     }}
     return seconds;
 }}"""
-REPAINT = f"""async key => {{ {FRAME}
-    const shown = () => String(document.querySelector('.js-plotly-plot').data[0].hovertext);
+REPAINT = f"""async () => {{ {FRAME}
+    const shown = () => JSON.stringify([...document.querySelectorAll('.js-plotly-plot')]
+        .map(plot => [plot.data, plot.layout.shapes, plot.layout.images]));
+    const handle = document.querySelector('.noUi-handle');
+    window.first ??= Math.max(Math.round(handle.ariaValueNow), 1);
+    const key = Math.round(handle.ariaValueNow) == first ? 'ArrowLeft' : 'ArrowRight';
     const before = shown(), start = performance.now();
-    document.querySelector('.noUi-handle').dispatchEvent(new KeyboardEvent('keydown', {{ key }}));
+    handle.dispatchEvent(new KeyboardEvent('keydown', {{ key }}));
     while (shown() == before) await frame();
     await frame();
     return (performance.now() - start) / 1000;
 }}"""
 
 
-def python_seconds(setting: dict[str, str]) -> list[float]:
-    """Each position of the streams and block size sliders, with the still picture redrawn too."""
-    explorer, seconds = gpulab.widgets.PipelineExplorer(**setting), []
-    for slider in (explorer.controls[name] for name in ("streams", "block_size")):
-        for index in range(len(slider.options)):
+def python_seconds(explorer: Explorer, names: Iterable[str]) -> list[float]:
+    """Each position of the named controls, with the still picture redrawn too."""
+    seconds = []
+    for control in (explorer.controls[name] for name in names):
+        first = control.index
+        for index in [*range(first + 1, len(control.options)), *range(first + 1)]:
             start = time.perf_counter()
-            slider.index = index
+            control.index = index
             seconds.append(time.perf_counter() - start)
     return seconds
+
+
+def time_python() -> None:
+    print(f"{'Python, for one move (measured)':32}{'median':>10}{'worst':>10}")
+    runs = {
+        name: python_seconds(widgets.PipelineExplorer(**setting), ("streams", "block_size"))
+        for name, setting in SETTINGS.items()
+    }
+    for name in OTHERS:
+        explorer = getattr(widgets, name)()
+        runs[name] = python_seconds(explorer, explorer.controls)
+    for name, seconds in runs.items():
+        report(name, [statistics.median(seconds), max(seconds)])
+
+
+def report(name: str, seconds: Iterable[float]) -> None:
+    print(f"{name:32}", *(f"{format_seconds(each):>9}" for each in seconds))
 
 
 def browser_seconds(notebook: Notebook) -> tuple[float, float, float]:
@@ -82,41 +112,43 @@ def browser_seconds(notebook: Notebook) -> tuple[float, float, float]:
     notebook.command("notebook:run-cell-and-select-next")
     picture, live = notebook.page.evaluate(FIRST_PAINT)
     time.sleep(1)
-    repaints = [notebook.page.evaluate(REPAINT, key) for key in ["ArrowLeft", "ArrowRight"] * 4]
+    repaints = [notebook.page.evaluate(REPAINT) for _ in range(8)]
     return picture, live, statistics.median(repaints)
 
 
-def race_in_browser(folder: Path) -> None:
+def time_browser(folder: Path) -> None:
     print(f"\n{f'In Chromium, median of {REPEATS}':32}{'picture':>10}{'live':>10}{'repaint':>10}")
     with jupyter_lab(folder, folder / "home") as lab, chromium() as browser:
+
+        def medians(name: str, set_up: str, show: str) -> list[float]:
+            set_up = f"from gpulab import widgets\n{set_up}"
+            cells = [nbformat.v4.new_code_cell(code) for code in (set_up, show)]
+            race = nbformat.v4.new_notebook(cells=cells, metadata=METADATA)
+            nbformat.write(race, folder / "race.ipynb")
+            runs = []
+            for _ in range(REPEATS):
+                with closing(Notebook(browser, lab, "race.ipynb")) as notebook:
+                    runs.append(browser_seconds(notebook))
+            seconds = [statistics.median(column) for column in zip(*runs, strict=True)]
+            report(name, seconds)
+            return seconds
+
         for name, setting in SETTINGS.items():
-            medians = []
-            for contestant, (set_up, show) in CONTESTANTS.items():
-                set_up = f"from gpulab import widgets\nsetting = {setting}\n{set_up}"
-                cells = [nbformat.v4.new_code_cell(code) for code in (set_up, show)]
-                race = nbformat.v4.new_notebook(cells=cells, metadata=METADATA)
-                nbformat.write(race, folder / "race.ipynb")
-                runs = []
-                for _ in range(REPEATS):
-                    with closing(Notebook(browser, lab, "race.ipynb")) as notebook:
-                        runs.append(browser_seconds(notebook))
-                medians.append([statistics.median(column) for column in zip(*runs, strict=True)])
-                print(
-                    f"{name:18}{contestant:14}", *(f"{format_seconds(s):>9}" for s in medians[-1])
-                )
-            ratios = (f"{peer / ours:8.1f}x" for ours, peer in zip(*medians, strict=True))
+            both = [
+                medians(f"{name:18}{contestant}", f"setting = {setting}\n{set_up}", show)
+                for contestant, (set_up, show) in CONTESTANTS.items()
+            ]
+            ratios = (f"{peer / ours:8.1f}x" for ours, peer in zip(*both, strict=True))
             print(f"{name:18}{'ratio':14}", *ratios)
+        for name in OTHERS:
+            medians(name, "", f"widgets.{name}()")
 
 
 def main() -> None:
-    print(f"{'Python, for one move (measured)':32}{'median':>10}{'worst':>10}")
     with gpulab.use("virtual"):
-        for name, setting in SETTINGS.items():
-            seconds = python_seconds(setting)
-            summary = (statistics.median(seconds), max(seconds))
-            print(f"{name:32}", *(f"{format_seconds(each):>9}" for each in summary))
+        time_python()
     with tempfile.TemporaryDirectory() as folder:
-        race_in_browser(Path(folder))
+        time_browser(Path(folder))
 
 
 if __name__ == "__main__":

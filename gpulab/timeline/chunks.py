@@ -18,7 +18,8 @@ def chunk_numbers(spans: Sequence[Span]) -> list[int]:
     stages = [_STAGES.get(span.kind, _ON_DEVICE) for span in spans]
     streams: dict[int, list[int]] = defaultdict(list)
     for index, stream in enumerate(_meant_streams(spans, stages)):
-        if spans[index].chunk is None:
+        # The host's access in a race is no step of a chunk, and would upset the guess.
+        if spans[index].chunk is None and spans[index].kind != "host":
             streams[stream].append(index)
     if all(len({stages[index] for index in stream}) == 1 for stream in streams.values()):
         # A stream for each stage, not for each chunk: chunks cross from one to the next.
@@ -27,7 +28,7 @@ def chunk_numbers(spans: Sequence[Span]) -> list[int]:
         passes = [found for stream in streams.values() for found in _passes(stream, stages)]
     chunks = sorted(chunk for found in passes for chunk in _share_out(found, stages))
     guessed = {index: number for number, chunk in enumerate(chunks) for index in chunk}
-    return [guessed[i] if span.chunk is None else span.chunk for i, span in enumerate(spans)]
+    return [guessed.get(i, span.chunk or 0) for i, span in enumerate(spans)]
 
 
 def _meant_streams(spans: Sequence[Span], stages: list[int]) -> list[int]:

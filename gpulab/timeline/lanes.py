@@ -70,7 +70,7 @@ def describe(span: Span, chunk: int | None) -> str:
     what = [kind_name(span.kind)]
     if span.name and span.name != span.kind:
         what[0] += f" {span.name}"
-    if chunk is not None:
+    if chunk is not None and span.kind != "host":
         what.append(f"chunk {chunk}")
     if span.kind not in ("wait", "host"):
         what.append(stream_name(span.stream))

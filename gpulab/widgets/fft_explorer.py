@@ -27,7 +27,7 @@ _CONTROLS = (
     Control("fft_size", "Frame", doublings(32, 512), 128, "{} samples".format),
     Control("size", "Size", doublings(4 * KiB, 64 * MiB)[::2], MiB, format_size),
     Control("chunk_size", "Chunk size", doublings(256 * KiB, 64 * MiB)[::2], MiB, format_size),
-    Control("cache", "The file is", list(_CACHES), "warm", kind="buttons"),
+    Control("cache", "The file is", list(_CACHES), "warm", _CACHES.__getitem__, "buttons"),
 )
 
 

@@ -79,7 +79,7 @@ def _chart(launch: _Launch) -> Chart:
         hover = f"i = {block} * {size} + {thread} = {index}\n{fate}"
         edges = (thread - 0.46, thread + 0.46, block - 0.42, block + 0.42)
         boxes.append(Box(*edges, _COLOURS[fate], str(index), hover, fate in (_OUTSIDE, _MISSED)))
-    rows = -(-launch.items // size)
+    rows, used = -(-launch.items // size), {box.colour for box in boxes}
     blocks = {float(row): str(row) if row < launch.blocks else "none" for row in range(rows)}
     return Chart(
         f"kernel[{launch.blocks}, {size}] starts {launch.threads} threads, and x.size is "
@@ -88,6 +88,6 @@ def _chart(launch: _Launch) -> Chart:
         Axis("threadIdx.x", -0.5, size - 0.5, ticks={float(n): str(n) for n in range(size)}),
         Axis("blockIdx.x", max(rows, 3) - 0.5, -0.5, ticks=blocks),
         boxes,
-        key=_COLOURS,
+        key={fate: colour for fate, colour in _COLOURS.items() if colour in used},
         height=28 * max(rows, 3),
     )

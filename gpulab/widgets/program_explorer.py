@@ -12,7 +12,8 @@ from gpulab.widgets.explorer import Explorer, View
 from gpulab.widgets.race_view import race_view
 
 _MOST_SPANS = 400
-_MOST_BUTTONS = 4
+_MOST_LETTERS = 8
+"""In a slider's readout. Longer labels need a menu."""
 
 
 class ProgramExplorer(Explorer):
@@ -53,5 +54,5 @@ def _control(name: str, given: Iterable[Any]) -> Control:
     if not options:
         raise GpuLabError(f"{name} is {given!r}. Give a list of the values to offer.")
     label = str(name).replace("_", " ").capitalize()
-    kind: Any = "buttons" if len(options) <= _MOST_BUTTONS else "slider"
-    return Control(name, label, options, options[0], kind=kind)
+    short = all(len(str(option)) <= _MOST_LETTERS for option in options)
+    return Control(name, label, options, options[0], kind="slider" if short else "menu")

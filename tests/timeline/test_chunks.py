@@ -3,7 +3,7 @@ import pytest
 from gpulab.timeline import Span
 from gpulab.timeline.chunks import chunk_numbers
 
-KINDS = {"r": "read", "u": "h2d", "k": "kernel", "d": "d2h", "w": "write"}
+KINDS = {"r": "read", "u": "h2d", "k": "kernel", "d": "d2h", "w": "write", "h": "host"}
 
 
 def spans_of(program):
@@ -23,6 +23,7 @@ def spans_of(program):
         pytest.param("u1 u1 k2 d3 u1 k2 d3 k2 d3", "010021122", id="a stream for each stage"),
         pytest.param("u1 k0 d1 u2 k0 d2", "000111", id="a launch that names no stream"),
         pytest.param("u0 u0 k1 d1 u0 u0 k2 d2", "00001111", id="uploads that name no stream"),
+        pytest.param("u1 k2 d3 u1 k2 d3 h0", "0001110", id="a race with the host"),
         pytest.param("u0 u0 u0", "012", id="uploads alone"),
         pytest.param("r1 u1 k1 d1 w1 r1 u1", "0000011", id="reads and writes"),
     ],
