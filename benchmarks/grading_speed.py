@@ -1,6 +1,6 @@
 """How fast `gpulab grade` marks a class, beside nbgrader's own commands with their own steps.
 
-python -m benchmarks.grading_speed [--exercise 09_shared_memory] [--students 100]
+python -m benchmarks.grading_speed [--exercise 04_streams] [--students 100]
 """
 
 import argparse
@@ -91,7 +91,7 @@ def show(name, students, seconds, cpu):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--exercise", default="09_shared_memory")
+    parser.add_argument("--exercise", default="04_streams")
     parser.add_argument("--students", type=int, default=100)
     options = parser.parse_args()
     exercise, most = options.exercise, options.students
