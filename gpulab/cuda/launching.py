@@ -12,7 +12,7 @@ from gpulab.cuda.streams import StreamOrZero, queue_of
 from gpulab.devices.base import Device, DeviceArray
 from gpulab.devices.current import current
 from gpulab.devices.launches import NumbaLaunch
-from gpulab.errors import KernelError
+from gpulab.errors import KernelError, RaceError
 from gpulab.simt import Dim3, Kernel, check_arguments, launch_shape
 
 _OPTIONS = {
@@ -61,17 +61,34 @@ class Dispatcher(Kernel):
             raise KernelError(f"{self.name} is a device function. Call it from inside a kernel.")
 
     def _launch(
-        self, grid: Dim3, block: Dim3, stream: StreamOrZero, shared_bytes: int, *args: Any
+        self,
+        grid: Dim3,
+        block: Dim3,
+        stream: StreamOrZero,
+        shared_bytes: int,
+        /,
+        *args: Any,
+        **named: Any,
     ) -> None:
         """Does not block, unless a NumPy argument has to be copied there and back."""
         self._check_is_kernel()
+        if named:
+            raise KernelError(
+                f"A launch takes nothing by name, and is given {next(iter(named))}=. Write "
+                f"{self.name}[blocks, threads, stream](...), with the arguments in order."
+            )
         device = current()
         queue = queue_of(stream, device)
         args = _adopted(args)
         check_arguments(args)
         borrowed: Borrowed = []
         arguments = _on_device(args, device, stream, borrowed)
-        device.launch(NumbaLaunch(self, grid, block, arguments, shared_bytes), queue)
+        try:
+            device.launch(NumbaLaunch(self, grid, block, arguments, shared_bytes), queue)
+        except (KernelError, RaceError) as error:
+            # The message names the kernel's line. The interpreter's own frames would bury it.
+            error.__traceback__ = None
+            raise
         for array, host in borrowed:
             if host.flags.writeable:
                 transfers.download(device, array, host, 0)

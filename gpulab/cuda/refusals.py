@@ -14,6 +14,7 @@ _CURES = {
         "Import that type from numba, or use NumPy's."
     ),
     "reduce Reduce vectorize guvectorize": "Write it as a kernel with @cuda.jit.",
+    "defer_cleanup": "Leave it out: it only puts off the freeing of memory.",
     "profiling profile_start profile_stop": "Use gpulab.trace().",
 }
 

@@ -137,6 +137,8 @@ class RaceChecker:
             lane, index = rival.lane, rival.operation.index
             if lane == mark.lane or index <= mark.seen.get(lane, -1) or self.is_known(lane, index):
                 continue
+            if rival.region.atomic and region.atomic:
+                continue
             shared = common_bytes(rival.region, region)
             if shared and (latest is None or index > latest[0].operation.index):
                 latest = rival, shared
@@ -150,8 +152,9 @@ class RaceChecker:
         if (history := self._histories.get(region.allocation)) is None:
             history = self._histories[region.allocation] = _History(IntervalMap(), IntervalMap())
         pattern = 0 if region.runs is None else hash(region.runs.tobytes())
-        key = (region.start, region.stop, access.lane, pattern)
-        if access.writes and region.runs is None and key not in history.writes:
+        key = (region.start, region.stop, access.lane, pattern, region.atomic)
+        covers = access.writes and region.runs is None and not region.atomic
+        if covers and key not in history.writes:
             # Whatever races with an access that this write covers races with this write too.
             for accesses in history:
                 for old, _ in accesses.overlapping(region.start, region.stop):

@@ -29,13 +29,17 @@ def inspect_kernel(kernel: Any, grid: Any, block: Any, *args: Any, shared_bytes:
     limits.check_arguments(args)
     inputs = _copies(map_arguments(args, _on_host))
     outputs = _copies(inputs)
-    execution = Execution(kernel, grid, block, outputs, shared_bytes)
     counter = Counter()
-    execution.run_sample(counter, weighted=False)
-    execution.run_rest(counter)
+    try:
+        execution = Execution(kernel, grid, block, outputs, shared_bytes)
+        execution.run_sample(counter, weighted=False)
+        execution.run_rest(counter)
+    except GpuLabError as error:
+        error.__traceback__ = None  # As in a launch, the interpreter's frames are left out.
+        raise
     results = dict(arrays_in(outputs))
     for place, array in arrays_in(args):
-        if len(execution.views[place].array.written.runs()) and array.flags.writeable:
+        if execution.views[place].array.is_changed() and array.flags.writeable:
             array[...] = results[place]
 
     def watch(chosen: Any, warp: int) -> list[WarpAccess]:

@@ -10,6 +10,7 @@ from gpulab.schedule.work import KernelWork
 from gpulab.simt.execution import Execution
 from gpulab.simt.flags import Flag
 from gpulab.simt.runtime.counting import Counter
+from gpulab.simt.runtime.memory import Kind
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,8 @@ class Outcome:
     An array that was not read has no entry.
     """
     writes: dict[Any, np.ndarray]
+    updates: dict[Any, np.ndarray]
+    """The bytes that atomic operations touched."""
     flags: tuple[Flag, ...]
 
 
@@ -47,12 +50,15 @@ def run(
     execution.run_sample(counter)
     if not dry_run:
         execution.run_rest(None)
-    reads: dict[Any, np.ndarray] = {}
-    writes: dict[Any, np.ndarray] = {}
+    reads, writes, updates = (_touched(execution, kind) for kind in ("load", "store", "atomic"))
+    return Outcome(execution.work(counter), reads, writes, updates, execution.flags())
+
+
+def _touched(execution: Execution, kind: Kind) -> dict[Any, np.ndarray]:
+    found = {}
     for place, view in sorted(execution.views.items()):
         array = view.array
-        for found, footprint in ((reads, array.read), (writes, array.written)):
-            if len(runs := footprint.runs()):
-                key = place if len(place) > 1 else place[0]
-                found[key] = (runs - array.origin) * array.memory.cell_bytes
-    return Outcome(execution.work(counter), reads, writes, execution.flags())
+        if len(runs := array.footprint(kind).runs()):
+            key = place if len(place) > 1 else place[0]
+            found[key] = (runs - array.origin) * array.memory.cell_bytes
+    return found

@@ -23,6 +23,22 @@ def test_a_name_that_is_not_offered_is_refused_by_name():
         cuda.jit(link=["other.cu"])
 
 
+def test_a_launch_takes_nothing_by_name(device):
+    with pytest.raises(KernelError, match=r"given stream=.*\[blocks, threads, stream\]"):
+        adder(cuda)[1, 1](1, ramp(4), stream=cuda.stream())
+
+
+def test_a_fault_is_not_buried_under_the_interpreters_frames(virtual):
+    @cuda.jit
+    def stray(x):
+        x[0] = x[x.size] + 1
+
+    for launch in (stray[1, 1], lambda x: gpulab.inspect_kernel(stray, 1, 1, x)):
+        with pytest.raises(KernelError, match="out of bounds") as caught:
+            launch(ramp(4))
+        assert len(caught.traceback) <= 3
+
+
 def test_a_device_function_cannot_be_launched(device):
     helper = cuda.jit(device=True)(adder(cuda).py_func)
     with pytest.raises(KernelError, match="device function"):

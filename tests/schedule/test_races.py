@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -34,6 +35,8 @@ def random_operation(rng, index):
         tuple(random_region(rng) for _ in range(rng.randint(0, kind not in ("wait", "sync"))))
         for _ in "rw"
     )
+    if kind == "kernel":
+        writes = tuple(replace(region, atomic=rng.random() < 0.6) for region in writes)
     pageable = kind in ("h2d", "d2h") and rng.random() < 0.3
     return Operation(index, kind, queue, after, reads, writes, pageable=pageable)
 
@@ -70,7 +73,11 @@ def cells(regions):
 
 
 def conflict(a, b):
-    return cells(a.writes) & cells(b.reads + b.writes) | cells(b.writes) & cells(a.reads)
+    def one_way(writer, other):
+        plain = [region for region in other.reads + other.writes if not region.atomic]
+        return cells(writer.writes) & cells(plain)
+
+    return one_way(a, b) | one_way(b, a)
 
 
 @pytest.mark.parametrize("seed", range(4))

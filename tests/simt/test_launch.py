@@ -47,8 +47,8 @@ def test_a_scattered_footprint_is_exact():
     x = np.zeros(2_000_000, np.int32)
     outcome = simt.run(made, 1000, 400, (x, places))
     edges = np.flatnonzero(np.diff(x > 0, prepend=False, append=False)).reshape(-1, 2)
-    np.testing.assert_array_equal(outcome.writes[0], 4 * edges)
-    np.testing.assert_array_equal(outcome.reads[0], 4 * edges)
+    np.testing.assert_array_equal(outcome.updates[0], 4 * edges)
+    assert (list(outcome.reads), outcome.writes) == ([1], {})
 
 
 def test_the_work_of_saxpy():
@@ -81,6 +81,18 @@ def test_a_dry_run_prices_a_long_loop_without_running_it(loop):
     outcome = simt.run(made, 50, 64, (aligned(3200), 10**12), dry_run=True)
     assert outcome.work.float32_ops == pytest.approx(100 * 10**12)
     assert outcome.writes[0][[0, -1]].tolist() == [[0, 256], [12_544, 12_800]]
+
+
+@pytest.mark.parametrize(
+    "top", ["while k < turns and v < 9:", "while k < turns:\n if v > 9:\n  break"]
+)
+def test_a_dry_run_follows_a_loop_that_data_might_end_as_far_as_its_counter(top):
+    body = f"v, k = x[0], 0\n{top}\n v = v * float32(0.5) + float32(1)\n k += 1\nx[0] = v"
+    made = kernel(body, "x, turns")
+    real, dry = (simt.run(made, 1, 1, (aligned(1), 1000), dry_run=d).work for d in (False, True))
+    assert dry.float32_ops == pytest.approx(real.float32_ops, rel=0.01)
+    long = simt.run(made, 1, 1, (aligned(1), 10**9), dry_run=True).work
+    assert long.float32_ops == pytest.approx(10**6 * real.float32_ops, rel=0.01)
 
 
 def test_a_dry_run_scales_a_grid_stride_loop_over_a_huge_array():

@@ -39,7 +39,8 @@ def test_dry_run_writes_nothing_and_claims_no_byte_that_the_real_run_leaves(prog
     for before, after in zip(program.args, args, strict=True):
         if isinstance(before, np.ndarray) and not before.dtype.names:
             np.testing.assert_array_equal(after, before)
-    for claimed, true in ((dry.reads, real.reads), (dry.writes, real.writes)):
+    for kind in ("reads", "writes", "updates"):
+        claimed, true = getattr(dry, kind), getattr(real, kind)
         for position, runs in claimed.items():
             holder = true[position][np.searchsorted(true[position][:, 0], runs[:, 0], "right") - 1]
             assert (holder[:, 0] <= runs[:, 0]).all()

@@ -100,6 +100,7 @@ BY_NUMBA = {
     "print(f'{n}')": "an f-string",
     "for k in reversed(range(n)): x[k] = 0": "Count down",
     "for k in n: x[k] = 0": "cannot run over int64",
+    "x[(i := cuda.grid(1))] = 1": ":=",
     "del n": "del",
     "import math": "import",
 }
@@ -135,6 +136,23 @@ def test_a_variable_of_two_types_is_refused_only_if_it_is_read():
     simt.run(kernel(body), 1, 1, (floats(1),))
     with pytest.raises(KernelError, match="v is 1D float32 array on one path to here and int64"):
         simt.run(kernel(body + "x[0] = v"), 1, 1, (floats(1),))
+
+
+@pytest.mark.parametrize(
+    ("declared", "unfit", "words"),
+    [
+        ("float32[::1]", floats(8)[::2], "that is not contiguous"),
+        ("float32[:, ::1]", floats(4, 4).T, "in Fortran order"),
+    ],
+)
+def test_a_signature_holds_an_array_to_its_layout(declared, unfit, words):
+    strict = simt.Kernel(function("x.fill(7)"), signature=f"void({declared})")
+    simt.run(strict, 1, 1, (unfit.copy(),))
+    with pytest.raises(KernelError, match=f"float32 array {words}"):
+        simt.run(strict, 1, 1, (unfit,))
+    signatures = [strict.signature, strict.signature.replace("::1", ":")]
+    simt.run(simt.Kernel(strict.py_func, signature=signatures), 1, 1, (unfit,))
+    assert (unfit == 7).all()
 
 
 def test_the_limits_themselves_are_allowed():

@@ -22,6 +22,7 @@ from gpulab.schedule.operations import HOST, Operation, Region
 from gpulab.schedule.races import Mark
 
 _LIBRARIES = ("gpulab", "numpy", "copy", "contextlib")
+_NOTEBOOK = ("IPython", "ipykernel", "decorator")
 
 
 class HostGuard:
@@ -42,7 +43,8 @@ class HostGuard:
                 return
             region = _part(whole, array, key)
             touched: dict[str, Any] = {"writes" if writes else "reads": (region,)}
-            use = Operation(-1, "host", HOST, line=_users_line(), **touched)
+            line, purpose = _user()
+            use = Operation(-1, "host", HOST, name=purpose, line=line, **touched)
             race = log.postponed or log.checker.check(use, log.checker.place(use, ()))
             if postpone:
                 log.postponed = race
@@ -51,7 +53,7 @@ class HostGuard:
 
     def host_exposes(self, array: np.ndarray) -> None:
         with self._core.lock, self._core as log:
-            log.in_flight.suspect(*byte_bounds(array), _users_line())
+            log.in_flight.suspect(*byte_bounds(array), _user()[0])
 
     def run_job(self, run: Callable[[], object]) -> Exception | None:
         """A job has declared its use of its buffer, so that use is not taken for the host's."""
@@ -65,12 +67,19 @@ class HostGuard:
         return None
 
 
-def _users_line() -> SourceLine | None:
-    """`array.sum()` and its like get here through NumPy's Python code, which is not to blame."""
+def _user() -> tuple[SourceLine | None, str]:
+    """The line that uses an array, and why it does so if its text would not tell.
+
+    `array.sum()` and its like get here through NumPy's Python code, which is not to blame.
+    """
+    purpose = ""
     for frame, _ in traceback.walk_stack(sys._getframe()):
-        if frame.f_globals.get("__name__", "").partition(".")[0] not in _LIBRARIES:
-            return line_of(frame)
-    return None
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if package in _NOTEBOOK:
+            purpose = "(to show this line's value)"
+        elif package not in _LIBRARIES:
+            return line_of(frame), purpose
+    return None, purpose
 
 
 def _part(whole: Region, array: np.ndarray, key: Any) -> Region:

@@ -1,5 +1,6 @@
 """Running a launch on the CPU, and finding which bytes it touched."""
 
+from dataclasses import replace
 from functools import reduce
 from operator import getitem
 from typing import Any, NamedTuple
@@ -24,16 +25,7 @@ class Effects(NamedTuple):
 def execute(launch: Launch, args: tuple[Any, ...], *, dry_run: bool) -> Effects:
     """Do what `launch` would do to `args`, its arguments in the virtual GPU's own memory."""
     if isinstance(launch, NumbaLaunch):
-        outcome = simt.run(
-            launch.kernel,
-            launch.grid,
-            launch.block,
-            _items(args),
-            shared_bytes=launch.shared_bytes,
-            dry_run=dry_run,
-        )
-        touched = (_regions(args, runs) for runs in (outcome.reads, outcome.writes))
-        return Effects(launch.name, outcome.work, *touched)
+        return _interpret(launch, args, dry_run=dry_run)
     if not dry_run:
         # A GPU overflows, and makes NaNs, without a word.
         with np.errstate(all="ignore"):
@@ -44,6 +36,20 @@ def execute(launch: Launch, args: tuple[Any, ...], *, dry_run: bool) -> Effects:
         if isinstance(arg, VirtualArray):
             (writes if position in launch.outputs else reads).append(arg.region)
     return Effects(launch.name, launch.work, tuple(reads), tuple(writes))
+
+
+def _interpret(launch: NumbaLaunch, args: tuple[Any, ...], *, dry_run: bool) -> Effects:
+    outcome = simt.run(
+        launch.kernel,
+        launch.grid,
+        launch.block,
+        _items(args),
+        shared_bytes=launch.shared_bytes,
+        dry_run=dry_run,
+    )
+    updates = (replace(region, atomic=True) for region in _regions(args, outcome.updates))
+    writes = (*_regions(args, outcome.writes), *updates)
+    return Effects(launch.name, outcome.work, _regions(args, outcome.reads), writes)
 
 
 def _items(value: Any) -> Any:

@@ -3,7 +3,6 @@
 import ast
 import functools
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from gpulab.simt.compiler import operators, syntax
@@ -46,18 +45,6 @@ def _variable(scope: Scope, name: str) -> Code:
             raise machine.error(line, f"reads {name} before it is given a value.") from None
 
     return Code(kind, read, doubt, literal)
-
-
-@compile_expression.register
-def _named(node: ast.NamedExpr, scope: Scope) -> Code:
-    code, name = scope.expression(node.value), node.target.id
-    scope.define(name, code)
-
-    def run(machine: Machine) -> Value:
-        machine.variables[name] = value = code.run(machine)
-        return value
-
-    return replace(code, run=run, constant=None)
 
 
 @compile_expression.register

@@ -1,6 +1,7 @@
 """Loops. Lanes that finish, or break, wait at the loop's end until the last has done so."""
 
 import ast
+import functools
 import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,10 +26,12 @@ _UNROLLED_FULLY = 32
 _UNROLLED_TURNS = 16
 """The turns of an innermost `while i < n: ...; i += step` that share one count, test and jump."""
 _GUESSED_TURNS = 256
-"""Without its data, a loop that data ends may never end. A dry run leaves it after this many."""
+"""Without its data, a loop that data ends may never end. After this many turns, a dry run leaves
+it, or takes it to run until its counter ends it."""
 
 _Top = Callable[[], tuple[Code | None, Run]]
 """Compiles the start of a turn: the loop's test, if any, and whatever comes before the body."""
+_Skip = Callable[[Machine, "_Compiled"], None]
 
 
 @dataclass(slots=True)
@@ -174,39 +177,43 @@ def _for(node: ast.For, scope: Scope) -> Run:
 @compile_statement.register
 def _while(node: ast.While, scope: Scope) -> Run:
     counter = syntax.loop_counter(node)
-    unsure = syntax.names_assigned(*node.body) - {counter.name} if counter else set()
     skip_ahead = _skipper(scope, counter) if counter else None
+    counted, unsure = None, set[str]()
+    if counter and not counter.stops_early:
+        counted, unsure = skip_ahead, syntax.names_assigned(*node.body) - {counter.name}
     earlier = scope.findings.swaps
     loop = _compile(
         scope, node, lambda: (scope.truth(scope.expression(node.test)), nothing), unsure
     )
     if scope.findings.swaps > earlier:
         scope.findings.features.add("spin")
-    if skip_ahead and not syntax.contains(node.body, ast.For, ast.While):
+    if counted and not syntax.contains(node.body, ast.For, ast.While):
         # Less one, since the step has been charged to its own line.
         loop.cost.integer_ops = _CONTROL_OPS / _UNROLLED_TURNS - 1
     else:
         loop.cost.integer_ops += 1
     loop.cost.steps += 5
+    return functools.partial(_run_while, loop, counted, skip_ahead)
+
+
+def _run_while(
+    loop: _Compiled, at_once: _Skip | None, when_guessing: _Skip | None, machine: Machine
+) -> None:
     test = loop.test.run if loop.test else nothing
-
-    def run(machine: Machine) -> None:
-        with loop.running(machine):
-            if skip_ahead and machine.sampling and loop.keep(machine, test(machine)):
-                skip_ahead(machine, loop)
-            for turn in itertools.count():
-                guessing = turn >= _GUESSED_TURNS and not machine.knows(loop.site)
-                if not machine.running or not loop.keep(machine, not guessing and test(machine)):
-                    break
-                loop.turn(machine)
-
-    return run
+    with loop.running(machine):
+        if at_once and machine.sampling and loop.keep(machine, test(machine)):
+            at_once(machine, loop)
+        for turn in itertools.count():
+            guessing = turn >= _GUESSED_TURNS and not machine.knows(loop.site)
+            if guessing and when_guessing and machine.running:
+                when_guessing(machine, loop)
+            if not machine.running or not loop.keep(machine, not guessing and test(machine)):
+                break
+            loop.turn(machine)
 
 
-def _skipper(
-    scope: Scope, counter: syntax.LoopCounter
-) -> Callable[[Machine, _Compiled], None] | None:
-    """For `while i < n: ...; i += step`, runs the turns that are sure to come, as `for` would."""
+def _skipper(scope: Scope, counter: syntax.LoopCounter) -> _Skip | None:
+    """For `while i < n: ...; i += step`, runs the turns that the counter allows, as `for` would."""
     name = counter.name
     if name not in scope.facts:
         return None
@@ -221,7 +228,8 @@ def _skipper(
         count = machine.lanes.narrow(range_length(first, bound.run(machine), stride)).min()
         for turn in machine.turns(0, int(count)):
             machine.variables[name] = first + stride * np.int64(turn)
-            loop.turn(machine)
+            if not loop.turn(machine):
+                break
 
     return skip_ahead
 

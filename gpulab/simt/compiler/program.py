@@ -45,10 +45,11 @@ class Program:
 def program_for(kernel: Kernel, args: Sequence[Any]) -> Program:
     """Compile `kernel`, or find it compiled. Its globals stay as they were the first time."""
     types = tuple(_type_of(argument, (position,)) for position, argument in enumerate(args))
-    if types not in kernel.programs:
+    layouts = () if kernel.signature is None else tuple(map(signatures.layout_of, args))
+    if (types, layouts) not in kernel.programs:
         with np.errstate(all="ignore"):
-            kernel.programs[types] = _compile(kernel, types)
-    return kernel.programs[types]
+            kernel.programs[types, layouts] = _compile(kernel, types, layouts)
+    return kernel.programs[types, layouts]
 
 
 def _type_of(argument: Any, place: Place) -> Type:
@@ -62,7 +63,7 @@ def _type_of(argument: Any, place: Place) -> Type:
     return number_type(argument)
 
 
-def _compile(kernel: Kernel, types: Sequence[Type]) -> Program:
+def _compile(kernel: Kernel, types: Sequence[Type], layouts: Sequence[str]) -> Program:
     if kernel.device:
         raise KernelError(
             f"{kernel.name} is a device function, so it cannot be launched. Call it from a "
@@ -79,7 +80,7 @@ def _compile(kernel: Kernel, types: Sequence[Type]) -> Program:
             f"{kernel.name} takes {len(names)} arguments ({', '.join(names)}), and the launch "
             f"gives {len(types)}. Pass every one: a kernel has no defaults."
         )
-    if declared := signatures.matching(kernel, types, scope.refuse):
+    if declared := signatures.matching(kernel, types, scope.refuse, layouts):
         if declared.result is not None and declared.result != NONE:
             scope.refuse("A kernel cannot return a value, so its signature must begin with void.")
         types = declared.arguments

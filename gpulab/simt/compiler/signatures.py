@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, NoReturn
 
 import numpy as np
 
 from gpulab.simt.compiler.types import NONE, ArrayType, Type, is_number, named_dtype
 from gpulab.simt.kernel import Kernel
+
+_LAYOUTS = {"F": " in Fortran order", "A": " that is not contiguous"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,9 +21,15 @@ class Signature:
 
 
 def matching(
-    kernel: Kernel, given: Sequence[Type], refuse: Callable[[str], NoReturn]
+    kernel: Kernel,
+    given: Sequence[Type],
+    refuse: Callable[[str], NoReturn],
+    layouts: Sequence[str] = (),
 ) -> Signature | None:
-    """The declared signature that fits `given` with fewest conversions, if any are declared."""
+    """The declared signature that fits `given` with fewest conversions, if any are declared.
+
+    `layouts` has the `layout_of` each argument, where that is known.
+    """
     if kernel.signature is None:
         return None
     declared = kernel.signature if isinstance(kernel.signature, list) else [kernel.signature]
@@ -28,15 +37,28 @@ def matching(
     for signature in declared:
         arguments, result = _parts(signature, refuse)
         types = list(map(_fit, arguments, given))
-        if len(arguments) == len(given) and not any(kind is None for kind in types):
+        laid_out = all(map(_layout_fits, arguments, layouts))
+        if laid_out and len(arguments) == len(given) and not any(kind is None for kind in types):
             returned = NONE if str(result) == "none" else named_dtype(result)
             fitting.append(Signature([kind for kind in types if kind is not None], returned))
     if not fitting:
+        kinds = (f"{kind}{_LAYOUTS.get(order, '')}" for kind, order in zip_longest(given, layouts))
         refuse(
             f"{kernel.name} is declared for {' or '.join(map(str, declared))}, but is given "
-            f"({', '.join(map(str, given))}). Convert the arguments, or drop the signature."
+            f"({', '.join(kinds)}). Convert the arguments, or drop the signature."
         )
     return min(fitting, key=lambda signature: _conversions(given, signature.arguments))
+
+
+def layout_of(argument: Any) -> str:
+    """Numba's name for the order of an array's items: "C", "F", or "A" for any other."""
+    if not isinstance(argument, np.ndarray) or argument.flags.c_contiguous:
+        return "C"
+    return "F" if argument.flags.f_contiguous else "A"
+
+
+def _layout_fits(declared: Any, layout: str) -> bool:
+    return getattr(declared, "layout", "A") in ("A", layout)
 
 
 def _parts(signature: Any, refuse: Callable[[str], NoReturn]) -> tuple[Sequence[Any], Any]:

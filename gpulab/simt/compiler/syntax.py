@@ -21,6 +21,7 @@ _CONSTRUCTS = {
     "ImportFrom": "import (import above the kernel)",
     "Global": "global (pass an array, and write to that)",
     "Nonlocal": "nonlocal (pass an array, and write to that)",
+    "NamedExpr": ":= (assign on a line of its own)",
     "Delete": "del",
     "Starred": "* to unpack",
     "YieldFrom": "yield",
@@ -93,11 +94,21 @@ class LoopCounter(NamedTuple):
     bound: ast.expr
     step: ast.expr
     sign: int
+    stops_early: bool
+    """Whether something else may end it first."""
 
 
 def loop_counter(loop: ast.While) -> LoopCounter | None:
-    """The parts of `while name < bound: ...; name += step`, if nothing else can end the loop."""
+    """The parts of `while name < bound: ...; name += step`, with or without other ways out."""
     match loop.test:
+        case ast.BoolOp(ast.And(), tests):
+            counters = (_counter(loop, test) for test in tests)
+            return next((found._replace(stops_early=True) for found in counters if found), None)
+    return _counter(loop, loop.test)
+
+
+def _counter(loop: ast.While, test: ast.expr) -> LoopCounter | None:
+    match test:
         case ast.Compare(ast.Name(name), [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()], [bound]):
             updates = [node for node in loop.body if name in names_assigned(node)]
         case _:
@@ -110,7 +121,7 @@ def loop_counter(loop: ast.While) -> LoopCounter | None:
         case _:
             return None
     steady = not names_read(bound, step) & names_assigned(loop)
-    jumps = contains(loop.body, ast.Break, ast.Continue, ast.Return, ast.Raise)
-    if jumps or not steady or not isinstance(op, ast.Add | ast.Sub):
+    if contains(loop.body, ast.Continue) or not steady or not isinstance(op, ast.Add | ast.Sub):
         return None
-    return LoopCounter(name, bound, step, 1 if isinstance(op, ast.Add) else -1)
+    leaves = contains(loop.body, ast.Break, ast.Return, ast.Raise)
+    return LoopCounter(name, bound, step, 1 if isinstance(op, ast.Add) else -1, leaves)

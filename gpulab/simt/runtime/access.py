@@ -41,10 +41,7 @@ def locate(machine: Machine, site: Site, view: View, indices: Sequence[Value]) -
             return None
         cells = np.clip(cells, 0, memory.cells - width)
     elif memory.space == "global":
-        if site.kind != "store":
-            view.array.read.add(cells, width)
-        if site.kind != "load":
-            view.array.written.add(cells, width)
+        view.array.footprint(site.kind).add(cells, width)
     if machine.counter and site.pieces and memory.space != "local":
         machine.steps += _COUNTING_STEPS * site.pieces
         machine.counter.access(site, view, lanes, lanes.each(cells), machine.times)

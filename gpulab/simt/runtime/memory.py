@@ -45,6 +45,14 @@ class Array:
     """The cell of its first item. Each block has its own in shared memory."""
     read: Footprint = field(default_factory=Footprint)
     written: Footprint = field(default_factory=Footprint)
+    updated: Footprint = field(default_factory=Footprint)
+    """By atomic operations, which are in neither of the other two."""
+
+    def footprint(self, kind: Kind) -> Footprint:
+        return self.read if kind == "load" else self.written if kind == "store" else self.updated
+
+    def is_changed(self) -> bool:
+        return bool(len(self.written.runs()) or len(self.updated.runs()))
 
 
 def granule(item: np.dtype) -> int:

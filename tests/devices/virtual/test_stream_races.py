@@ -55,6 +55,35 @@ def test_a_kernel_that_does_not_wait_for_its_upload(lab):
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
 
 
+@cuda.jit
+def tally(counts):
+    cuda.atomic.add(counts, cuda.grid(1), 1)
+
+
+def test_kernels_in_several_streams_may_add_atomically_to_one_array(lab):
+    tally[1, N, lab.a](lab.array)
+    tally[1, N, lab.b](lab.array)
+    assert (lab.array.copy_to_host() == 3).all()
+
+
+def test_atomics_race_with_every_plain_access(lab):
+    tally[1, N, lab.a](lab.array)
+    tally[1, N, lab.b](lab.array)
+    with pytest.raises(RaceError, match="tally in stream 1"):
+        lab.array.copy_to_host(lab.host, stream=lab.b)
+    add_one[1, N, lab.a](lab.array, 0, N)
+    tally[1, N, lab.a](lab.array)
+    with pytest.raises(RaceError, match="add_one in stream 1"):
+        tally[1, N, lab.b](lab.array)
+
+
+def test_a_cell_that_shows_a_download_in_flight_is_told_so(lab):
+    from IPython.lib.pretty import pretty
+
+    with pytest.raises(RaceError, match=r"to show this line's value\) reads, at .*: pretty\("):
+        pretty(lab.array.copy_to_host(lab.host, stream=lab.a))
+
+
 def test_a_device_buffer_reused_too_early(lab):
     lab.array.copy_to_host(lab.host, stream=lab.a)
     with pytest.raises(RaceError, match="upload overwrites memory that the download may still"):
