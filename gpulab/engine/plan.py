@@ -50,6 +50,18 @@ def is_worth_tuning(job: Job) -> bool:
     return job.stored_bytes(job.recipe.count) >= TUNED_MIN_BYTES
 
 
+def _tuned_ring(chunk_bytes: int, streams: int, readers: int) -> tuple[int, int]:
+    """The pieces in a chunk, and the slots in the ring.
+
+    A large chunk suits the link, and is shared among readers. A small one suits the host: each
+    reader has slots of its own, which stay in its core's cache.
+    """
+    if chunk_bytes <= 2 * PIECE_BYTES:
+        return 1, readers * max(-(-streams // readers), 2)
+    pieces = -(-chunk_bytes // PIECE_BYTES)
+    return pieces, -(-readers // pieces) + max(QUEUED_BYTES // chunk_bytes, streams, 2)
+
+
 def lay_out(
     job: Job,
     chunk_bytes: int,
@@ -64,9 +76,7 @@ def lay_out(
     frames = min(chunk_bytes // (frame * job.item_bytes), -(-items // frame))
     chunk_items = max(frames, 1) * frame
     chunks = -(-items // chunk_items)
-    pieces = -(-chunk_items * job.item_bytes // PIECE_BYTES)
-    queued = max(QUEUED_BYTES // (pieces * PIECE_BYTES), streams, 2)
-    depth = -(-readers // pieces) + queued
+    pieces, depth = _tuned_ring(chunk_items * job.item_bytes, streams, readers)
     # The compiled loop learns its steps from whole chunks in the ring's first two turns.
     tuned = tune and is_worth_tuning(job) and chunks >= depth + 2
     if not tuned:

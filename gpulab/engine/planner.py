@@ -94,7 +94,12 @@ class _Planner:
             sizes, False, key=lambda size: not self.fits(choice._replace(chunk_bytes=size))
         )
         if not fitting:
-            return "No chunk is small enough: allow more memory, or use fewer streams."
+            least = self.plan(choice._replace(chunk_bytes=step, streams=1)).device_bytes
+            frames = " Shorter frames need less." * (self.job.recipe.frame > 1)
+            return (
+                "No chunk is small enough. The smallest, on one stream, needs "
+                f"{least:,} bytes of GPU memory.{frames}"
+            )
         largest = sizes[fitting - 1]
         return f"The largest chunk_size that fits is {largest} bytes ({format_size(largest)})."
 
@@ -122,16 +127,23 @@ def make_plan(job: Job, settings: Settings, machine: Machine) -> Plan:
     return planner.plan(choice)
 
 
+def _is_bound_by_reading(job: Job, machine: Machine) -> bool:
+    """Whether the compiled loop will run, on a host that reads slower than its link uploads."""
+    host = machine.profile.host
+    supply = min(host.parallel_read_rate, machine.cores * host.read_rate)
+    return machine.has_driver and is_worth_tuning(job) and supply < machine.profile.link.h2d_rate
+
+
 def _chunk_bytes(job: Job, machine: Machine) -> int:
     """Each chunk costs a little, and the link idles while the first is fetched: balance the two.
 
     The caps keep memory the same for every large source, and the ring in the CPU's cache.
     """
     link, host = machine.profile.link, machine.profile.host
+    if job.destination == "file" or _is_bound_by_reading(job, machine):
+        return MiB  # The link has time to spare, and the host is quickest in a core's own cache.
     if machine.has_driver and is_worth_tuning(job):
         first_rate, most = host.parallel_read_rate, 8 * MiB
-    elif job.destination == "file":
-        return MiB  # The link has time to spare, and a write is quickest from the CPU's cache.
     elif any(job.staged) or job.writes:
         first_rate, most = host.read_rate, 4 * MiB
     else:
@@ -154,6 +166,8 @@ def _readers(job: Job, machine: Machine) -> int:
     """Twice as many as would keep up alone, since threads slow each other down."""
     if not any(job.staged):
         return 1
+    if _is_bound_by_reading(job, machine):
+        return min(machine.cores, 32)
     profile = machine.profile
     rate = profile.host.write_rate if job.destination == "file" else profile.link.h2d_rate
     # A reader that loses its core holds up the ring, so some are left for other work.

@@ -2,9 +2,8 @@
 
 One thread making every CUDA call cannot keep up with the link, and Python threads that each make
 their own fight over the GIL, even to get started. So the readers here are the system's own threads
-on a compiled loop. Each claims the next piece of the file and reads it into the ring; whoever
-completes a chunk uploads it and launches its kernels. Sharing chunks keeps the ring small enough
-to stay in the CPU's cache, and the uploads large.
+on a compiled loop. Each takes a piece of the file and reads it into the ring; whoever completes a
+chunk uploads it and launches its kernels.
 
 It has no plan of its own. It asks the ring what the portable loop would do with a few chunks, and
 writes that down as numbers, or words: the chunk's offset, length and target, then each launch's
@@ -50,13 +49,13 @@ _LIBC = (
 _RUN = np.dtype(
     [
         *((name.lstrip("_"), "i8") for name in (*DriverCalls._fields, *_LIBC)),  # C functions
-        *((name, "i8") for name in ("context", "fd", "chunks", "pieces", "depth", "traced")),
+        *((name, "i8") for name in ("context", "fd", "chunks", "pieces", "depth", "readers")),
         *((name, "i8", _MAX_WORDS) for name in ("first", "by_slot", "by_turn", "last")),
         *((name, "i8", _MAX_SLOTS) for name in ("buffers", "events", "streams")),
         # By slot: times it was found free, pieces read into it, and chunks uploaded from it.
         *((name, "i8", _MAX_SLOTS) for name in ("opened", "filled", "issued")),
         *((name, "i8", (1,)) for name in ("claimed", "stop")),
-        *((name, "i8") for name in ("started", "joined", "failure", "code")),
+        *((name, "i8") for name in ("traced", "started", "joined", "failure", "code")),
         ("threads", "i8", MAX_READERS),
         ("deadline", "i8", 2),
         # For each traced piece: its thread and bytes, then three times as seconds and nanoseconds.
@@ -75,8 +74,8 @@ def prepare(ring: Ring, source: Source, driver: Driver) -> Callable[[Callable[[i
 
     def run(progress: Callable[[int], None]) -> None:
         try:
-            if not _start(shared, _reader.address, ring.plan.readers):
-                raise GpuLabError("No thread can be started. Close some programs, and run again.")
+            if not _start(shared, _reader.address):
+                raise GpuLabError("The system will start no more threads. Use fewer readers.")
             warn_if_swapped(source)  # here, where it delays nothing
             while not _join(shared, _POLL_NANOSECONDS):
                 progress(int(shared["issued"].sum()))
@@ -114,6 +113,7 @@ def _describe(ring: Ring, source: Source, driver: Driver) -> np.ndarray:
     }
     numbers = libc() | driver.calls._asdict() | {"context": driver.context, "fd": fd}
     numbers |= {"chunks": plan.chunks, "pieces": plan.pieces, "depth": plan.depth}
+    numbers["readers"] = plan.readers
     numbers["traced"] = min(plan.chunks * plan.pieces, MAX_SPANS) if driver.tracing else 0
     # Fresh pages: `np.zeros` might clear every stamp by hand, traced or not.
     shared = np.frombuffer(mmap.mmap(-1, _RUN.itemsize, mmap.MAP_PRIVATE), _RUN)
@@ -227,15 +227,13 @@ def _await_slot(run: Any, slot: int, turn: int, part: int) -> bool:
 @_compiled
 def _fill(run: Any, buffer: int, nbytes: int, offset: int) -> bool:
     """`pread` may deliver less than it was asked for, or be interrupted."""
-    filled = 0
+    filled, code = 0, np.zeros(1, np.int32)
     while filled < nbytes:
         got = _call(run.pread64, (run.fd, buffer + filled, nbytes - filled, offset + filled))
         if got == 0:
             return _fail(run, _SHRANK, 0)
         if got < 0:
-            location = _call(run.errno_location, ())
-            code = np.zeros(1, np.int32)
-            _call(run.memcpy, (code.ctypes.data, location, 4))
+            _call(run.memcpy, (code.ctypes.data, _call(run.errno_location, ()), 4))
             if code[0] != _EINTR:
                 return _fail(run, _READ_FAILED, code[0])
         filled += max(got, 0)
@@ -266,8 +264,7 @@ def _stamp(run: Any, piece: int, moment: int) -> None:
 
 
 @_compiled
-def _read_piece(run: Any, words: np.ndarray, pointers: np.ndarray) -> bool:
-    piece = _add(run.claimed, 0, 1)
+def _read_piece(run: Any, piece: int, words: np.ndarray, pointers: np.ndarray) -> bool:
     chunk, part = divmod(piece, run.pieces)
     turn, slot = divmod(chunk, run.depth)
     if chunk >= run.chunks or not _await_slot(run, slot, turn, part):
@@ -295,21 +292,23 @@ def _reader(shared: Any) -> int:
     run, words = numba.carray(shared, 1)[0], np.zeros(_MAX_WORDS, np.int64)
     pointers = np.int64(words.ctypes.data) + 8 * np.arange(_MAX_WORDS)
     going = _cuda(run, run.cuCtxSetCurrent, (run.context,))
-    while going:
-        going = _read_piece(run, words, pointers)
+    piece = _add(run.claimed, 0, 1)
+    while going and _read_piece(run, piece, words, pointers):
+        # Whole chunks go round in step, so that a reader keeps its slots. Pieces go to who is free.
+        piece = piece + run.readers if run.pieces == 1 else _add(run.claimed, 0, 1)
     return 0
 
 
-@numba.njit((_SHARED, numba.int64, numba.int64), nogil=True, cache=True)
-def _start(shared: np.ndarray, reader: int, count: int) -> int:
-    """Start as many of `count` readers as the system allows, and say how many."""
+@numba.njit((_SHARED, numba.int64), nogil=True, cache=True)
+def _start(shared: np.ndarray, reader: int) -> bool:
+    """Whether every reader was started."""
     run = shared[0]
-    while run.started < count:
+    while run.started < run.readers:
         thread = run.threads[run.started :].ctypes.data
         if np.int32(_call(run.pthread_create, (thread, 0, reader, shared.ctypes.data))):
-            break
+            return False
         run.started += 1
-    return run.started
+    return True
 
 
 @numba.njit((_SHARED, numba.int64), nogil=True, cache=True)

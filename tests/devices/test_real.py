@@ -157,6 +157,12 @@ def test_every_way_to_name_cuda_is_rebound(gpu):
     assert out.tolist() == [0, 1001, 2003, 3006]
 
 
+def test_a_switch_to_another_gpu_is_refused(gpu, monkeypatch):
+    monkeypatch.setattr(gpu, "_index", gpu._index + 1)
+    with pytest.raises(gpulab.GpuLabError, match="CUDA_VISIBLE_DEVICES"):
+        gpulab.load(np.ones(3))
+
+
 def test_numbas_refusal_names_the_kernel(gpu):
     @cuda.jit
     def returns_a_value(x):

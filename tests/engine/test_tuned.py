@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 import time
+from dataclasses import replace
 
 import numpy as np
 import psutil
@@ -14,6 +15,7 @@ import pytest
 
 import gpulab
 from gpulab import GpuLabError, GpuLabWarning, KernelError, RaceError, ops
+from gpulab.engine.loop import run as portable_loop
 from tests.engine.stand_in_driver import StandInDriver, address_of, c_function
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The tuned path is Linux only.")
@@ -63,8 +65,8 @@ def replace_pread(monkeypatch):
     return replace
 
 
-@pytest.mark.parametrize("dtype", ["<f4", ">f4", ">c16", "u1", ">i2"])
-@pytest.mark.parametrize(("readers", "streams"), [(1, 1), (4, 4), (5, 2)])
+@pytest.mark.parametrize("dtype", ["<f4", ">f4", ">c16", "u1", ">i2"])  # the last two: whole chunks
+@pytest.mark.parametrize(("readers", "streams"), [(1, 3), (4, 4), (5, 2)])
 def test_results_are_numpys(driven, tmp_path, dtype, readers, streams):
     x = (np.abs(X[:5003]) * 40).astype(dtype)
     np.save(tmp_path / "x.npy", x)
@@ -74,6 +76,22 @@ def test_results_are_numpys(driven, tmp_path, dtype, readers, streams):
     wide = x.astype(np.result_type(x.dtype, np.float64))
     assert (found.count, found.nan_count) == (x.size, 0)
     assert (found.sum, found.std) == pytest.approx((wide.sum(), wide.std()), rel=1e-12)
+
+
+@pytest.mark.parametrize(("read_rate", "pieces", "readers"), [(0.5, 1, 16), (2, 16, 14)])
+def test_auto_suits_the_slower_of_host_and_link(
+    virtual, tmp_path, monkeypatch, read_rate, pieces, readers
+):
+    monkeypatch.undo()
+    profile = virtual.profile
+    host = replace(profile.host, cores=16, parallel_read_rate=read_rate * profile.link.h2d_rate)
+    with open(tmp_path / "x", "wb") as file:
+        file.truncate(1 << 31)
+    with gpulab.use(replace(profile, host=host)) as device, gpulab.trace(dry_run=True):
+        monkeypatch.setattr(device, "driver", lambda: "one")
+        monkeypatch.setattr("gpulab.engine.running.run", lambda *args: (None, 0))
+        plan = gpulab.process(tmp_path / "x", ops.Stats(), dtype="f4").plan
+    assert (plan.tuned, plan.pieces, plan.readers) == (True, pieces, readers)
 
 
 def test_one_channel_is_picked_out(driven, path):
@@ -174,3 +192,11 @@ def test_a_trace_sees_every_chunk(gpu, path):
     for kind, each in (("read", 3), ("h2d", 1), ("kernel", 1)):
         chunks = [span.chunk for span in timeline.spans if span.kind == kind]
         assert sorted(chunks) == sorted([*range(151)] * each)
+
+
+def test_the_portable_loop_takes_over_if_this_one_cannot_be_loaded(driven, path, monkeypatch):
+    monkeypatch.setattr("gpulab.engine.loop.run", portable_loop)
+    monkeypatch.delitem(vars(gpulab.engine), "tuned", raising=False)
+    monkeypatch.setitem(sys.modules, "gpulab.engine.tuned", None)
+    with pytest.warns(GpuLabWarning, match="slower one.*NUMBA_CACHE_DIR"):
+        np.testing.assert_array_equal(gpulab.load(path, **SETTINGS).get(), X)

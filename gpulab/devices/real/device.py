@@ -45,7 +45,7 @@ from gpulab.devices.real.raw_driver import RawDriver, address
 from gpulab.devices.real.recorder import Call, Note, Recorder
 from gpulab.devices.real.sharing import Neighbours, memory_limit
 from gpulab.devices.real.workers import Threads
-from gpulab.errors import GpuLabError
+from gpulab.errors import GpuLabError, KernelError
 from gpulab.lines import calling_line
 from gpulab.profiles import find_profile, profile_for
 from gpulab.timeline import Timeline
@@ -66,7 +66,8 @@ class RealDevice(Device):
     array_module = cupy
 
     def __init__(self) -> None:
-        self.name = runtime.getDeviceProperties(runtime.getDevice())["name"].decode()
+        self._index = runtime.getDevice()
+        self.name = runtime.getDeviceProperties(self._index)["name"].decode()
         self._own_profile = profile_for(self.name)
         # A card that nobody has calibrated borrows a profile, which carries its own name.
         self.profile = self._own_profile or find_profile(None)
@@ -88,6 +89,11 @@ class RealDevice(Device):
 
     @explained
     def memory(self) -> Memory:
+        if runtime.getDevice() != self._index:
+            raise GpuLabError(
+                "gpulab uses one GPU in a process, and CuPy has been switched to another. Choose "
+                "the GPU with CUDA_VISIBLE_DEVICES before starting Python."
+            )
         return self._heap.available()
 
     @explained
@@ -257,7 +263,11 @@ def _start(launch: Launch, stream: Any) -> None:
         grid, block = (launch.work.blocks,), (launch.work.block_threads,)
         load_function(launch.function)(grid, block, launch.args, stream=queue)
     elif isinstance(launch, NumbaLaunch):
-        numba_kernels.start(launch, queue.ptr)
+        try:
+            numba_kernels.start(launch, queue.ptr)
+        except KernelError:
+            queue.synchronize()  # If an earlier fault is the cause, this raises it.
+            raise
     else:
         with queue:
             launch.on_gpu(*launch.args)
