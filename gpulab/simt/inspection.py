@@ -3,7 +3,7 @@
 import contextlib
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,12 @@ def inspect_kernel(kernel: Any, grid: Any, block: Any, *args: Any, shared_bytes:
         again = Execution(kernel, grid, block, _copies(inputs), shared_bytes)
         return _watch(again, chosen, warp)
 
+    return _report(execution, counter, watch)
+
+
+def _report(
+    execution: Execution, counter: Counter, watch: Callable[[Any, int], list[WarpAccess]]
+) -> Report:
     by_line = counter.lines()
     ordered = sorted(by_line, key=lambda line: (line.file, line.number))
     lines = {line: counts for line in ordered if (counts := Counts.total(by_line[line])).rows()}

@@ -176,3 +176,9 @@ def test_a_flood_of_print_is_cut_short(capsys):
 def test_kernel_names_cannot_be_used_on_the_host(use):
     with pytest.raises(KernelError, match="only inside a kernel"):
         use()
+
+
+def test_too_little_dynamic_shared_memory_points_at_the_launch():
+    made = kernel("s = cuda.shared.array(0, float32)\ns[cuda.threadIdx.x] = 1")
+    with pytest.raises(KernelError, match=r"size is 8\..* gives 32 bytes .* not items"):
+        simt.run(made, 1, 32, (floats(1),), shared_bytes=32)

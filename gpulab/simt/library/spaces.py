@@ -11,7 +11,7 @@ from gpulab.simt.compiler.types import ArrayType, Static, named_dtype
 from gpulab.simt.library.table import provides
 from gpulab.simt.limits import dtype_problem
 from gpulab.simt.runtime.arguments import view_of
-from gpulab.simt.runtime.machine import Machine
+from gpulab.simt.runtime.machine import DYNAMIC_SHARED, Machine
 from gpulab.simt.runtime.memory import KINDS, Array, Memory, Space, granule
 from gpulab.simt.runtime.traffic import BANK_BYTES, BANKS
 from gpulab.simt.runtime.values import View, contiguous
@@ -32,7 +32,9 @@ def _shared(scope: Scope, shape: Code, dtype: Code, alignment: Code | None = Non
     def dynamic(machine: Machine) -> View:
         cell_bytes = math.gcd(findings.dynamic_granule, findings.finest_view)
         nbytes = machine.shared_bytes
-        array = _once(machine, "dynamic", lambda: _allocate(machine, "shared", nbytes, cell_bytes))
+        array = _once(
+            machine, DYNAMIC_SHARED, lambda: _allocate(machine, "shared", nbytes, cell_bytes)
+        )
         return contiguous(array, item, array.origin, (np.int64(nbytes // item.itemsize),))
 
     return Code(ArrayType(item, 1, frozenset(["shared"])), dynamic)

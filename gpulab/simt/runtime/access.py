@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpulab.simt.runtime.lanes import Value, varies
-from gpulab.simt.runtime.machine import Machine
+from gpulab.simt.runtime.machine import DYNAMIC_SHARED, Machine
 from gpulab.simt.runtime.races import Collision
 from gpulab.simt.runtime.sites import Site
 from gpulab.simt.runtime.values import View, where
@@ -87,7 +87,7 @@ def within_bounds(machine: Machine, site: Site, view: View, axis: int, index: Va
             site,
             f"uses index {lanes.each(index)[entry]}{along} of {site.text}, which is out of "
             f"bounds: the size is {lanes.each(size)[entry]}. A GPU would touch other memory "
-            "without a word. Check how the index is made, or guard it with an if.",
+            f"without a word. {_bounds_cure(machine, view)}",
             entry,
         )
     elif not site.from_end and (negative := signed < 0).any():
@@ -100,6 +100,16 @@ def within_bounds(machine: Machine, site: Site, view: View, axis: int, index: Va
             entry,
         )
     return wrapped
+
+
+def _bounds_cure(machine: Machine, view: View) -> str:
+    if view.array is machine.declared.get(DYNAMIC_SHARED):
+        return (
+            f"Check the index, and the launch, which gives {machine.shared_bytes:,} bytes of "
+            "dynamic shared memory: kernel[blocks, threads, stream, nbytes] counts bytes, "
+            "not items."
+        )
+    return "Check how the index is made, or guard it with an if."
 
 
 def _named(

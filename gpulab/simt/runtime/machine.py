@@ -15,6 +15,9 @@ from gpulab.simt.runtime.races import RaceChecker
 from gpulab.simt.runtime.sites import Cost, Doubt, Site
 from gpulab.simt.runtime.values import Either, View, blend
 
+DYNAMIC_SHARED = "dynamic"
+"""Among a batch's declared arrays, the one that the launch sizes."""
+
 _SAMPLE_TURNS = 8
 """Enough for a thread that walks through float32 items to cross into a new sector."""
 
