@@ -11,13 +11,13 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-import psutil
 
 from gpulab.devices.base import Device
 from gpulab.devices.current import current
 from gpulab.errors import GpuLabError, OutOfMemoryError
 from gpulab.kernels.busy import ITEM_BYTES, busy_launch, busy_work
 from gpulab.profiles import Profile
+from gpulab.ram import available_ram
 from gpulab.schedule.operations import Operation
 from gpulab.schedule.timing import Scheduler, Timed
 from gpulab.timeline import Span, Timeline, Wait
@@ -206,7 +206,7 @@ def _check_fit(settings: PipelineSettings, room_bytes: int) -> None:
 
 
 def _host_zeros(settings: PipelineSettings, device: Device) -> np.ndarray:
-    room_bytes = psutil.virtual_memory().available // 2
+    room_bytes = available_ram() // 2
     if settings.file_bytes > room_bytes or settings.chunks > 100_000:
         raise GpuLabError(
             f"{format_size(settings.file_bytes)} in {settings.chunks:,} chunks can be predicted, "

@@ -12,6 +12,7 @@ from gpulab import cuda
 from gpulab.devices.base import HostJob
 from gpulab.devices.virtual import VirtualDevice
 from gpulab.profiles import find_profile
+from gpulab.timeline import Span, Timeline
 from gpulab.timeline.explain import diagnose
 from gpulab.units import MiB
 
@@ -131,6 +132,28 @@ def test_a_run_bound_by_the_disk_gains_only_from_faster_storage():
     assert "the file is read at 1 GB/s" in timeline.explain()
     assert reading(16, cold).seconds > 0.95 * timeline.seconds
     assert reading(8, cached).seconds < timeline.seconds / 2
+
+
+@cuda.jit
+def double(x, out):
+    i = cuda.grid(1)
+    if i < x.size:
+        out[i] = x[i] + x[i]
+
+
+def test_the_engines_own_calls_are_not_blamed_on_the_user(virtual, tmp_path):
+    path = tmp_path / "in.npy"
+    np.save(path, np.zeros(2 * MiB, np.float32))
+    settings = {"chunk_size": "128KiB", "streams": 1, "readers": 1, "out": tmp_path / "out.npy"}
+    with gpulab.trace(dry_run=True) as timeline:
+        gpulab.process(path, gpulab.ops.Map(double), **settings)
+    assert diagnose(timeline).advice.cause == "chunks too small"
+
+
+def test_a_long_lull_is_blamed_on_the_host():
+    spans = [Span("kernel", 0, 0, 1e-3), Span("kernel", 0, 0.2, 0.201)]
+    timeline = Timeline("measured", "some GPU", None, spans, seconds=0.201)
+    assert diagnose(timeline).advice.cause == "busy host"
 
 
 def test_a_host_that_keeps_the_gpu_waiting_is_blamed(gpu):

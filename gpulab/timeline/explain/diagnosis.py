@@ -52,8 +52,8 @@ def diagnose(timeline: Timeline) -> Diagnosis | None:
 def _best_advice(survey: Survey, seconds: float) -> Advice | None:
     accounted = min(seconds, survey.sketch.seconds)
     savings = [(accounted - found.seconds, found) for rule in _RULES if (found := rule(survey))]
-    # Time that the sketch cannot account for, and in which the GPU has no work, is the host's own.
-    unaccounted = min(seconds - accounted, survey.idle_share * seconds)
+    # Time that the sketch cannot account for, and in which nothing runs, is the host's own.
+    unaccounted = min(seconds - accounted, survey.scale * sum(lull for lull, _ in survey.lulls))
     if unaccounted > max(seconds / 3, 1e-3) and (found := host.idle_gpu(survey)):
         savings.append((unaccounted, found))
     saving, advice = max(savings, key=lambda pair: pair[0], default=(0, None))

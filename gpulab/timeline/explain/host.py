@@ -37,9 +37,9 @@ def few_readers(survey: Survey) -> Advice | None:
 
 def idle_gpu(survey: Survey) -> Advice | None:
     """Time that the host spends on other things, which a timeline shows only as gaps."""
-    if not survey.gaps:
+    if not survey.lulls:
         return None
-    longest, end = max(survey.gaps)
+    longest, end = max(survey.lulls)
     return Advice(
         "busy host",
         f"The host limits this run: the GPU stands idle for {survey.idle_share:.0%} of it, for up "
@@ -47,7 +47,7 @@ def idle_gpu(survey: Survey) -> Advice | None:
         "move the host's own work, such as allocating, compiling or computing, out from between "
         "the calls",
         survey.sketch.seconds,
-        next(span.line for span in survey.on_device if span.start == end),
+        next((span.line for span in survey.on_device if span.start >= end), None),
     )
 
 

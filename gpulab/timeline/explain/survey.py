@@ -43,13 +43,15 @@ class Survey:
         self.on_device = [span for span in spans if span.kind in _ON_DEVICE]
         self.copies = self.of["h2d"] + self.of["d2h"]
         self.pageable = [span for span in self.copies if span.pageable]
+        self._read_seconds = sum(span.seconds for span in self.of["read"])
+        self._readers = max(1, len({span.worker for span in self.of["read"]}))
         self.streams = {span.stream for span in self.on_device}
         self.numbers = chunk_numbers(self.on_device) if self.on_device else []
         self.chunks = max(1, len(set(self.numbers)))
         self.is_chunked = self.chunks > 1 and self.copies != []
         self.stretches = stretches(self.on_device)
-        self.gaps = [(start - end, start) for (_, end), (start, _) in pairwise(self.stretches)]
-        """(seconds, end) of each stretch in which the GPU and its link have nothing to do."""
+        self.lulls = [gap for gap in _gaps(stretches(spans)) if gap[0] >= _LONGEST_CALL_SECONDS]
+        """(seconds, end) of each long stretch in which nothing at all runs, not even a read."""
 
     def share(self, *kinds: str) -> float:
         """How much of the time at least one span of these kinds is running."""
@@ -67,7 +69,10 @@ class Survey:
         found: dict[int, Wait] = {}
         for wait in self._waits:
             following = bisect.bisect_left(starts, wait.end)
-            if 0 < following < len(starts) and self.stretches[following - 1][1] <= wait.end:
+            if (
+                0 < following < len(starts)
+                and wait.start < self.stretches[following - 1][1] <= wait.end
+            ):
                 found.setdefault(following, wait)
         return list(found.values())
 
@@ -143,8 +148,8 @@ class Survey:
             upload=self.copy_seconds("h2d"),
             download=self.copy_seconds("d2h"),
             kernel=self.scale * kernel,
-            read=self.scale * sum(span.seconds for span in self.of["read"]),
-            readers=max(1, len({span.worker for span in self.of["read"]})),
+            read=self.scale * self._read_seconds,
+            readers=self._readers,
             write=self.scale * busy_seconds(self.of["write"]),
             two_way_cost=1 if self.one_copy_engine else link.two_way_cost if link else 0,
             issue_per_chunk=self._issue_seconds(pauses) / self.chunks,
@@ -196,9 +201,12 @@ class Survey:
 
     def _issue_seconds(self, pauses: float) -> float:
         """The host's time in calls: seen, if it keeps the GPU waiting, or else looked up."""
-        gaps = [gap for gap, _ in self.gaps]
+        gaps = [gap for gap, _ in _gaps(self.stretches)]
         brief = sum(gap for gap in gaps if gap < _LONGEST_CALL_SECONDS)
-        held_up = self.draining_waits or self.blocked_by_pageable or self.of["read"]
+        on_files = max(self._read_seconds / self._readers, busy_seconds(self.of["write"]))
+        held_up = (
+            self.draining_waits or self.blocked_by_pageable or on_files > 0.9 * self.window_seconds
+        )
         if brief > max(2 * pauses, self.window_seconds / 5) and not held_up:
             return self.window_seconds - (sum(gaps) - brief)
         if not self.profile:
@@ -228,6 +236,10 @@ def stretches(spans: Iterable[Span]) -> list[tuple[float, float]]:
 def busy_seconds(spans: Iterable[Span]) -> float:
     """The time in which at least one of `spans` runs."""
     return sum(end - start for start, end in stretches(spans))
+
+
+def _gaps(stretches: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    return [(start - end, start) for (_, end), (start, _) in pairwise(stretches)]
 
 
 def _less_overheads(seconds: float, count: int, overhead: float) -> float:
