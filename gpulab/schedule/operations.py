@@ -22,7 +22,7 @@ class Region:
     runs: NDArray[np.int64] | None = field(default=None, compare=False)
     """Where there are gaps: the sorted, disjoint (start, stop) pairs that are touched."""
     atomic: bool = False
-    """Written only by atomic operations, which do not race with one another."""
+    """Touched only by atomic operations, which do not race with one another."""
 
 
 # Never changed, but not frozen: that would make each of a run's many operations slower to build.

@@ -47,9 +47,9 @@ def _interpret(launch: NumbaLaunch, args: tuple[Any, ...], *, dry_run: bool) -> 
         shared_bytes=launch.shared_bytes,
         dry_run=dry_run,
     )
-    updates = (replace(region, atomic=True) for region in _regions(args, outcome.updates))
-    writes = (*_regions(args, outcome.writes), *updates)
-    return Effects(launch.name, outcome.work, _regions(args, outcome.reads), writes)
+    updates = tuple(replace(region, atomic=True) for region in _regions(args, outcome.updates))
+    reads, writes = (_regions(args, runs) + updates for runs in (outcome.reads, outcome.writes))
+    return Effects(launch.name, outcome.work, reads, writes)
 
 
 def _items(value: Any) -> Any:

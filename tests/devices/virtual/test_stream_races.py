@@ -73,7 +73,7 @@ def test_atomics_race_with_every_plain_access(lab):
         lab.array.copy_to_host(lab.host, stream=lab.b)
     add_one[1, N, lab.a](lab.array, 0, N)
     tally[1, N, lab.a](lab.array)
-    with pytest.raises(RaceError, match="add_one in stream 1"):
+    with pytest.raises(RaceError, match=r"add_one in stream 1 writes.*\n.*tally .* reads"):
         tally[1, N, lab.b](lab.array)
 
 
