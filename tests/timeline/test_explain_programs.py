@@ -102,6 +102,35 @@ def test_kernels_alone_are_advised_on_their_launch(virtual, cause, before, after
     assert diagnose(fast).advice is None
 
 
+def test_the_best_possible_is_that_of_a_full_grid(virtual):
+    slow, fast = launches(1, 1, 256, 20), launches(1, 2048, 256, 20)
+    assert diagnose(slow).best_seconds < slow.seconds / 50
+    assert fast.seconds < slow.seconds / 50
+
+
+def test_a_host_array_in_a_loop_of_launches_is_told_to_stay_on_the_device(virtual):
+    def five_launches(place):
+        with gpulab.trace(dry_run=True) as timeline:
+            x = place(np.zeros(ITEMS, np.float32))
+            for _ in range(5):
+                work[ITEMS // 256, 256](x, 1)
+        return timeline
+
+    slow = five_launches(np.asarray)
+    assert diagnose(slow).advice.cause == "copies at each launch"
+    assert five_launches(cuda.to_device).seconds < slow.seconds / 3
+
+
+def test_reading_a_device_array_item_by_item_is_told_to_copy_once(virtual):
+    x = cuda.to_device(np.arange(50))
+    with gpulab.trace() as slow:
+        items = [x[i] for i in range(50)]
+    with gpulab.trace() as fast:
+        assert list(x.copy_to_host()) == items
+    assert diagnose(slow).advice.cause == "tiny copies"
+    assert fast.seconds < slow.seconds / 10
+
+
 def reading(readers, profile):
     """A file's way to the GPU: each chunk is read into its own buffer, then uploaded."""
     device = VirtualDevice(profile)

@@ -12,6 +12,7 @@ WORTH_SAYING = 0.08
 """The least share of the time that a change must save to be advised."""
 
 _RULES = (
+    host.needless_copies,
     host.pageable_memory,
     streams.no_overlap,
     chunks.chunk_size,
@@ -43,7 +44,8 @@ def diagnose(timeline: Timeline) -> Diagnosis | None:
     # How fast pinned copies would be is a guess without a profile, and no guess is shown.
     ideal = survey.sketch
     if timeline.profile:
-        ideal = kernels.reblocked(survey, host.well_read(survey, host.pinned(survey, ideal)))
+        for mend in (host.pinned, host.well_read, kernels.reblocked, kernels.regridded):
+            ideal = mend(survey, ideal)
     bound_by, best_seconds = max(ideal.loads.items(), key=lambda load: load[1])
     seconds = max(timeline.seconds, survey.window_seconds)
     return Diagnosis(bound_by, min(best_seconds, seconds), _best_advice(survey, seconds), survey)

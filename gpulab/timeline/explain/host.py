@@ -8,6 +8,28 @@ from gpulab.timeline.explain.sketch import Sketch
 from gpulab.timeline.explain.survey import Survey
 from gpulab.units import format_seconds
 
+_FEW_ITEMS_BYTES = 256
+
+
+def needless_copies(survey: Survey) -> Advice | None:
+    """Pageable copies that pinning would speed up, but that should not be made at all."""
+    copies = survey.pageable
+    once = replace(survey.sketch, chunks=1, upload=0, download=0).seconds
+    launching = {span.line for span in survey.of["kernel"] if span.chunk is None} - {None}
+    implicit = [span for span in copies if span.line in launching]
+    lines = {span.line for span in implicit}
+    if sum(span.line in lines for span in survey.of["kernel"]) > 1 and 2 * len(implicit) > len(
+        copies
+    ):
+        finding = "Needless copies limit this run: each launch copies its NumPy arrays up and back."
+        change = "upload them once with cuda.to_device, and pass those arrays to every launch"
+        return Advice("copies at each launch", finding, change, once, costliest_line(implicit))
+    if len(copies) >= 8 and max(span.nbytes for span in copies) <= _FEW_ITEMS_BYTES:
+        finding = "Tiny copies limit this run: each moves a few items, and pays for a whole trip."
+        change = "copy the whole array in one call, and index that copy"
+        return Advice("tiny copies", finding, change, once, costliest_line(copies))
+    return None
+
 
 def pageable_memory(survey: Survey) -> Advice | None:
     if not survey.pageable:

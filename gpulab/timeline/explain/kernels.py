@@ -6,7 +6,7 @@ from dataclasses import replace
 from gpulab.schedule.costs import WARP_THREADS, interpolate
 from gpulab.timeline.explain.advice import Advice
 from gpulab.timeline.explain.sketch import Sketch
-from gpulab.timeline.explain.survey import Survey, busy_seconds
+from gpulab.timeline.explain.survey import Survey
 from gpulab.timeline.spans import Span
 
 _GOOD_BLOCK_THREADS = 256
@@ -34,34 +34,43 @@ def block_size(survey: Survey) -> Advice | None:
 
 
 def small_grid(survey: Survey) -> Advice | None:
-    """Long kernels that leave most multiprocessors without a block."""
-    if not survey.profile or survey.is_chunked:
+    worst = max(_on_small_grids(survey), key=lambda span: span.seconds, default=None)
+    if not worst:
         return None
-    room, sketch = survey.profile.gpu.multiprocessors, survey.sketch
-    small = [
-        s
-        for s in survey.of["kernel"]
-        if 0 < (s.blocks or 0) <= room / 2 and s.seconds > _LONG_KERNEL_SECONDS
-    ]
-    if not small:
-        return None
-    worst = max(small, key=lambda span: span.seconds)
-    wasted = survey.scale * busy_seconds(small) * (1 - (worst.blocks or 0) / room)
+    room = survey.multiprocessors
     return Advice(
         "small grid",
         f"The grid limits this run: it keeps {worst.blocks} of the GPU's {room} multiprocessors "
         "busy.",
         f"if the work can be split further, launch at least {8 * room:,} blocks",
-        replace(sketch, kernel=max(sketch.kernel - wasted, 0)).seconds,
+        regridded(survey, survey.sketch).seconds,
         worst.line,
     )
 
 
+def regridded(survey: Survey, sketch: Sketch) -> Sketch:
+    """`sketch` with every long kernel spread over all multiprocessors."""
+    room = survey.multiprocessors
+    wasted = sum(span.seconds * (1 - (span.blocks or 0) / room) for span in _on_small_grids(survey))
+    return _less_kernel(survey, sketch, wasted)
+
+
+def _on_small_grids(survey: Survey) -> list[Span]:
+    """Long kernels that leave most multiprocessors without a block."""
+    if not survey.profile or survey.is_chunked:
+        return []
+    long = (span for span in survey.of["kernel"] if span.seconds > _LONG_KERNEL_SECONDS)
+    return [span for span in long if 0 < (span.blocks or 0) <= survey.multiprocessors / 2]
+
+
 def reblocked(survey: Survey, sketch: Sketch) -> Sketch:
     """`sketch` with a good block size in every launch."""
-    kernels = survey.of["kernel"]
-    wasted = sum(span.seconds * _wasted_share(span, survey) for span in kernels)
-    whole = sum(span.seconds for span in kernels + survey.of["d2d"])
+    wasted = sum(span.seconds * _wasted_share(span, survey) for span in survey.of["kernel"])
+    return _less_kernel(survey, sketch, wasted)
+
+
+def _less_kernel(survey: Survey, sketch: Sketch, wasted: float) -> Sketch:
+    whole = sum(span.seconds for span in survey.of["kernel"] + survey.of["d2d"])
     return replace(sketch, kernel=sketch.kernel * (1 - wasted / whole)) if wasted else sketch
 
 

@@ -40,6 +40,8 @@ def _distance(timeline: Timeline, diagnosis: Diagnosis) -> str:
     if not timeline.profile and diagnosis.survey.blocked_by_pageable:
         return f"{took}; after `gpulab calibrate`, this will say how far that is from the best."
     ratio = timeline.seconds / diagnosis.best_seconds
+    if ratio > 1000:
+        return f"{took}, over a thousand times the best possible."
     gap = f"within {max(ratio - 1, 0.01):.0%} of" if ratio < 1.25 else f"{ratio:,.1f} times"
     return (
         f"{took}, {gap} the best possible: {_PARTS[diagnosis.bound_by]} alone needs about "
