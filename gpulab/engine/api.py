@@ -15,6 +15,7 @@ from gpulab.engine import running
 from gpulab.engine.job import Destination, Job
 from gpulab.engine.ops.simple import Copy
 from gpulab.engine.recipe import Op, Recipe
+from gpulab.engine.releasing import releases_on_failure
 from gpulab.engine.result import Result
 from gpulab.engine.settings import Count, parse_settings
 from gpulab.engine.sinks import check_output, open_sink
@@ -25,6 +26,7 @@ from gpulab.units import Size
 Place = str | os.PathLike[str] | np.ndarray
 
 
+@releases_on_failure
 def load(
     source: Place,
     *,
@@ -59,14 +61,11 @@ def load(
         job = _job(device, Copy()._recipe([layout], device), [opened], "device")
         plan = running.plan_for(device, job, settings)
         array = device.allocate_result(layout.shape, layout.encoding.dtype, layout.order)
-        try:
-            running.run(device, job, plan, [opened], _flat_bytes(array, layout.order), progress)
-        except BaseException:
-            del array  # or the traceback would hold it
-            raise
+        running.run(device, job, plan, [opened], _flat_bytes(array, layout.order), progress)
     return array
 
 
+@releases_on_failure
 def process(
     source: Place | tuple[Place, Place],
     op: Op,

@@ -1,7 +1,7 @@
 """What a source holds, and how its items are stored."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -44,10 +44,17 @@ class Layout:
     order: Literal["C", "F"] = "C"
     interleaved: int = 1
     """How many channels take turns in it, where none was chosen."""
+    cut_from: "Layout | None" = field(default=None, compare=False)
+    """What `count` took these items from. They still lie in its rows, and in its order."""
 
     @property
     def count(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def has_rows(self) -> bool:
+        """Without them, C and Fortran order are the same."""
+        return sum(length > 1 for length in self.shape) > 1
 
     @property
     def stored_bytes(self) -> int:

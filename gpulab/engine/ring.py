@@ -11,7 +11,7 @@ import numpy as np
 from gpulab.devices.base import Device, DeviceArray, Event, Stream, Task
 from gpulab.engine.job import ChunkWork, Job
 from gpulab.engine.plan import Plan, aligned
-from gpulab.errors import GpuLabError
+from gpulab.errors import GpuLabError, KernelError
 from gpulab.units import GiB
 
 _KEEP_BYTES = GiB
@@ -125,11 +125,20 @@ def open_ring(device: Device, job: Job, plan: Plan, target: DeviceArray | None) 
     ring = Ring(device, job, plan, stock, target)
     try:
         yield ring
-    except BaseException:
-        with contextlib.suppress(GpuLabError):  # the first error is the one to tell
-            ring.drain()
+    except BaseException as error:
+        _drain_after(error, ring)
         raise
     finally:
         ring.release()
     if not device.dry_run and stock.pinned.nbytes <= _KEEP_BYTES:
         _kept[device] = stock
+
+
+def _drain_after(error: BaseException, ring: Ring) -> None:
+    """The first error is the one to tell, unless it is Numba's or cuFFT's way to meet a fault."""
+    try:
+        ring.drain()
+    except GpuLabError as later:
+        is_news = isinstance(later, KernelError) and str(later) != str(error)
+        if is_news and isinstance(error, Exception):
+            raise later from error

@@ -3,7 +3,6 @@
 import math
 import os
 import sys
-import traceback
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -19,6 +18,7 @@ from gpulab.engine.settings import Settings
 from gpulab.engine.sinks import Sink
 from gpulab.engine.sources import Source
 from gpulab.engine.sources.byte_order import warn_if_swapped
+from gpulab.engine.sources.warning import warn
 from gpulab.ram import available_ram
 
 _LINUX = sys.platform == "linux"
@@ -37,7 +37,8 @@ def plan_for(device: Device, job: Job, settings: Settings) -> Plan:
     def spare_ram() -> float:
         return math.inf if device.dry_run else _SHARE_OF_RAM * available_ram()
 
-    has_driver = job.tunable and _LINUX and device.driver() is not None
+    compiles = _LINUX and os.environ.get("NUMBA_DISABLE_JIT", "0") in ("", "0")
+    has_driver = job.tunable and compiles and device.driver() is not None
     machine = Machine(device.profile, device.cores, device.memory().free, spare_ram, has_driver)
     return make_plan(job, settings, machine)
 
@@ -54,16 +55,17 @@ def run(
     sink, target = (destination, None) if isinstance(destination, Sink) else (None, destination)
     label = os.path.basename(sources[0].name)
     bar = progress_bar(progress, label, *map(job.stored_bytes, (plan.chunk_items, plan.items)))
-    try:
-        with open_ring(device, job, plan, target) as ring:
-            run_loop = _prepare(ring, sources, sink)
-            with bar as report, device.stopwatch() as watch:
-                run_loop(report)
-                summary = _summary(ring)
-    except BaseException as error:
-        # A notebook keeps the last traceback, and with it every buffer that these frames held.
-        traceback.clear_frames(error.__traceback__)
-        raise
+    with open_ring(device, job, plan, target) as ring:
+        run_loop = _prepare(ring, sources, sink)
+        with bar as report, device.stopwatch() as watch:
+            run_loop(report)
+            summary = _summary(ring)
+    for source in sources:
+        if source.has_changed():
+            warn(
+                f"{source.name} changed while it was being read, so the result may mix old and "
+                "new items. Unless it was only added to, run again once its writer has finished."
+            )
     return Outcome(summary, watch.seconds)
 
 
@@ -72,9 +74,15 @@ def _prepare(
 ) -> Callable[[Callable[[int], None]], None]:
     plan = ring.plan
     if plan.tuned and (driver := ring.device.driver()):
-        from gpulab.engine import tuned
-
-        return tuned.prepare(ring, sources[0], driver)
+        try:
+            from gpulab.engine import tuned
+        except Exception as error:  # Numba has many ways to fail, and the plan suits either loop.
+            warn(
+                f"The compiled loop cannot be loaded ({error!s:.200}), so a slower one is used. "
+                "Set NUMBA_CACHE_DIR to a folder that you may write in."
+            )
+        else:
+            return tuned.prepare(ring, sources[0], driver)
     for source in sources:
         warn_if_swapped(source)
     # The last chunk may have kernels of its own, and a stream's scratch space an FFT plan.

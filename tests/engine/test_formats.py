@@ -149,3 +149,35 @@ def test_with_only_the_file_calls_that_windows_has(tmp_path, monkeypatch):
     check(path, CUBE, readers=4)
     gpulab.process(path, ops.Copy(), out=tmp_path / "y.npy", chunk_size=199, readers=4)
     assert np.array_equal(np.load(tmp_path / "y.npy"), CUBE)
+
+
+def test_a_blank_that_no_item_can_equal_marks_nothing(tmp_path):
+    pytest.importorskip("astropy")
+    path = write(tmp_path / "x.fits", fits(np.array([-32768, 0, 7], "i2"), BLANK=32768))
+    assert gpulab.load(path).get().tolist() == [-32768, 0, 7]
+
+
+def test_bytes_appended_to_a_npy_file_are_not_dropped_in_silence(tmp_path):
+    with (path := tmp_path / "x.npy").open("wb") as stream:
+        np.save(stream, np.ones(3))
+        np.ones(5).tofile(stream)
+    with pytest.warns(GpuLabWarning, match="40 bytes after its array.*count=3"):
+        assert gpulab.process(path, ops.Stats()).value.count == 3
+    assert gpulab.process(path, ops.Stats(), count=3).value.count == 3
+
+
+def test_a_source_that_is_rewritten_during_the_run(tmp_path):
+    os.utime(path := write(tmp_path / "x", np.ones(8)), (0, 0))
+
+    def rewrite(x):
+        write(path, np.zeros(8))
+        return x
+
+    with pytest.warns(GpuLabWarning, match="changed while it was being read"):
+        gpulab.process(path, ops.Map(rewrite, "f8"), dtype="f8")
+
+
+def test_a_misleading_name_for_the_output_is_pointed_out_once(tmp_path):
+    with pytest.warns(GpuLabWarning, match="bare float64 items") as warned:
+        gpulab.process(np.ones(8), ops.Copy(), out=tmp_path / "x.wav")
+    assert len(warned) == 1

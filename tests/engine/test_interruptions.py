@@ -5,6 +5,7 @@ import gc
 import subprocess
 import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -58,6 +59,30 @@ def test_a_failing_op_or_an_interrupt(device, files, act, error):
     if device.kind == "virtual":  # a real card's free memory moves with other programs' use
         assert device.memory().free == free, f"although {kept.value!r} is still held"
     assert gpulab.process(source, ops.Stats(), dtype="f4").value.max == X[-1]
+
+
+@pytest.mark.parametrize("call", [gpulab.load, lambda x: gpulab.process(x, ops.Copy())])
+def test_a_kept_traceback_does_not_hold_the_result(device, monkeypatch, call):
+    held = []
+
+    def interrupted(device, job, plan, sources, destination, progress):
+        held.append(weakref.ref(destination))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("gpulab.engine.running.run", interrupted)
+    with pytest.raises(KeyboardInterrupt) as kept:
+        call(X)
+    assert held[0]() is None, f"while {kept.value!r} is held"
+
+
+def test_a_fault_that_a_library_meets_first_still_says_to_restart(virtual, files, monkeypatch):
+    def drain(ring):
+        raise KernelError("Restart Python")
+
+    monkeypatch.setattr("gpulab.engine.ring.Ring.drain", drain)
+    with pytest.raises(KernelError, match="Restart") as fault:
+        gpulab.process(files[0], at_chunk(0, fail), out=files[1], dtype="f4")
+    assert isinstance(fault.value.__cause__, ZeroDivisionError)
 
 
 @cuda.jit

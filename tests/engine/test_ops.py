@@ -7,6 +7,7 @@ import pytest
 
 import gpulab
 from gpulab import GpuLabError, cuda, ops
+from gpulab.kernels.engine import stats as stats_kernel
 
 
 def stats(x, **settings):
@@ -190,6 +191,44 @@ def test_map_gives_a_function_the_devices_own_arrays(device):
 def test_a_source_that_does_not_suit_the_op_is_refused(device, source, op, message):
     with pytest.raises(GpuLabError, match=message):
         gpulab.process(source, op)
+
+
+@pytest.mark.parametrize(
+    ("source", "op", "message"),
+    [
+        (np.ones((8, 2)), ops.RFFT(4), "across its rows.*channel"),
+        (np.ones((4, 4), order="F"), ops.RFFT(4), "Fortran"),
+        ((np.ones((4, 3)), np.ones((4, 3), order="F")), ops.Saxpy(2), "Fortran"),
+        ((np.ones((4, 3), order="F"), np.ones((5, 3), order="F")), ops.Saxpy(2), "pair up"),
+        ((np.ones((4, 3)), np.ones((3, 4))), ops.Saxpy(2), "pair up"),
+    ],
+)
+def test_a_count_does_not_hide_the_rows_of_a_source(device, source, op, message):
+    with pytest.raises(GpuLabError, match=message):
+        gpulab.process(source, op, count=8)
+
+
+def test_a_count_may_take_whole_rows_or_part_of_the_first(device):
+    x = np.arange(30.0).reshape(3, 10)
+    assert gpulab.process((x, x[:2]), ops.Saxpy(1), count=20).value.tolist() == [*range(0, 40, 2)]
+    assert gpulab.process(x, ops.RFFT(4), count=8).value[:, 0].real.tolist() == [6, 22]
+
+
+def test_an_integer_sum_is_exact_past_96_bits():
+    item, doublings = np.dtype("u8"), 34
+    tally = stats_kernel._tally(np.array([2**64 - 3], item))
+    for _ in range(doublings):
+        tally = stats_kernel._merged(np.concatenate([tally, tally]))
+    summary = stats_kernel.summarize(tally.view(np.uint8), item, 2**doublings)
+    assert summary.sum == (2**64 - 3) << doublings
+
+
+def test_map_waits_for_the_arrays_that_its_function_uses(device):
+    bias, host = device.allocate(1, "f4"), device.allocate_pinned(1, "f4")
+    device.copy(host, bias, stream := device.stream())
+    was_done = []
+    gpulab.process(np.ones(4), ops.Map(lambda x: was_done.append(device.is_done(stream)) or x))
+    assert was_done[0]
 
 
 def test_interleaved_channels_need_a_choice(device):

@@ -112,3 +112,11 @@ def test_a_dry_run_predicts_a_long_run_and_writes_nothing(device, sparse, tmp_pa
     assert (long.basis, long.value) == ("predicted", None)
     assert long.seconds == pytest.approx(8 * short.seconds, rel=0.1)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_budget_too_small_for_any_chunk_names_the_least_that_would_do(device):
+    x, op = np.ones(4096, "f4"), ops.RFFT(1024)
+    with pytest.raises(GpuLabError, match="Shorter frames") as refusal:
+        gpulab.process(x, op, memory_budget=100)
+    least = int(re.search(r"needs ([\d,]+) bytes", str(refusal.value))[1].replace(",", ""))
+    assert gpulab.process(x, op, memory_budget=least).plan.device_bytes == least

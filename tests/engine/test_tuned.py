@@ -200,3 +200,9 @@ def test_the_portable_loop_takes_over_if_this_one_cannot_be_loaded(driven, path,
     monkeypatch.setitem(sys.modules, "gpulab.engine.tuned", None)
     with pytest.warns(GpuLabWarning, match="slower one.*NUMBA_CACHE_DIR"):
         np.testing.assert_array_equal(gpulab.load(path, **SETTINGS).get(), X)
+
+
+def test_the_portable_loop_runs_where_numba_is_switched_off(driven, path, monkeypatch):
+    monkeypatch.setattr("gpulab.engine.loop.run", portable_loop)
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    assert not gpulab.process(path, ops.Stats(), **SETTINGS).plan.tuned

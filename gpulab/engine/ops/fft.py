@@ -64,7 +64,7 @@ class RFFT(Op):
         )
 
     def _check(self, layout: Layout) -> None:
-        n, has_rows = self.n, sum(length > 1 for length in layout.shape) > 1
+        n, whole = self.n, layout.cut_from or layout
         if layout.encoding.dtype.kind == "c":
             raise GpuLabError(
                 "RFFT takes real items, and these are complex. Give the real part, or use "
@@ -75,15 +75,15 @@ class RFFT(Op):
                 f"The source has {layout.interleaved} interleaved channels, and an FFT across "
                 f"them would mix them up. Choose one, as with {spell(channel=0)}."
             )
-        if has_rows and layout.order == "F":
+        if whole.has_rows and whole.order == "F":
             raise GpuLabError(
-                f"The source has shape {layout.shape} in Fortran order, so its rows are not "
+                f"The source has shape {whole.shape} in Fortran order, so its rows are not "
                 "stored whole. Save it with np.ascontiguousarray; or, to transform its columns, "
                 "give np.load(path, mmap_mode='r').T."
             )
-        if has_rows and layout.shape[-1] % n:
+        if whole.has_rows and layout.count > whole.shape[-1] and whole.shape[-1] % n:
             raise GpuLabError(
-                f"The source has shape {layout.shape}, so frames of {n} would run across its "
+                f"The source has shape {whole.shape}, so frames of {n} would run across its "
                 f"rows. If its columns are channels, choose one, as with {spell(channel=0)}; if "
                 "not, use a length that divides a row, or flatten it first."
             )

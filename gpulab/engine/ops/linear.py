@@ -71,15 +71,24 @@ def _result_type(layouts: Sequence[Layout], *scalars: complex) -> np.dtype:
 
 def _common_layout(x: Layout, y: Layout) -> Layout:
     """A raw file has no shape, so it pairs with any source in C order that has as many items."""
-    flat = [sum(length > 1 for length in each.shape) < 2 for each in (x, y)]
     if x.count != y.count or (x.shape != y.shape and 1 not in (len(x.shape), len(y.shape))):
         raise GpuLabError(
             f"Saxpy pairs its sources item by item, but x has shape {x.shape} and y has "
             f"{y.shape}. Give two of one shape, or take as many from each with `count`."
         )
-    if x.order != y.order and not all(flat):
+    _check_rows_pair_up(x.cut_from or x, y.cut_from or y)
+    return x if len(x.shape) >= len(y.shape) else y
+
+
+def _check_rows_pair_up(x: Layout, y: Layout) -> None:
+    if x.order != y.order and (x.has_rows or y.has_rows):
         raise GpuLabError(
             "One of Saxpy's sources is in Fortran order and the other in C order, so their items "
             "do not pair up. Save one again with np.ascontiguousarray."
         )
-    return x if len(x.shape) >= len(y.shape) else y
+    inner = slice(-1) if x.order == "F" else slice(1, None)
+    if x.has_rows and y.has_rows and x.shape[inner] != y.shape[inner]:
+        raise GpuLabError(
+            f"Saxpy's sources have shapes {x.shape} and {y.shape}, so their first items do not "
+            "pair up. Give slices of one shape, as of np.load(path, mmap_mode='r')."
+        )

@@ -43,6 +43,7 @@ class Map(Op):
 
     def _recipe(self, layouts: Sequence[Layout], device: Device) -> Recipe:
         (layout,) = layouts
+        device.synchronize()  # `f` may use device arrays that another stream is still computing
         dtype = layout.encoding.dtype
         if self.dtype is not None:
             result = _item_type(self.dtype)

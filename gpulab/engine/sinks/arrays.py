@@ -87,7 +87,8 @@ def _check_form(out: np.ndarray, layout: Layout) -> None:
     if out.dtype != stored:
         raise GpuLabError(f"The result is {stored.name}, but the output is {out.dtype}. {cure}")
     # Another shape will do where it is plain which item goes where.
-    same_order = out.shape == layout.shape or layout.order == "C" or len(layout.shape) < 2
+    same_rows = layout.order == "C" and (out.ndim < 2 or out.shape[-1:] == layout.shape[-1:])
+    same_order = out.shape == layout.shape or same_rows or not layout.has_rows
     if out.size != layout.count or not same_order:
         raise GpuLabError(
             f"The result has shape {layout.shape}, but the output has {out.shape}. {cure}"

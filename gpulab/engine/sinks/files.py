@@ -21,7 +21,8 @@ from gpulab.engine.sources.warning import warn
 from gpulab.errors import GpuLabError
 from gpulab.units import format_size
 
-_OTHER_FORMATS = {".wav", ".fits", ".fit", ".npz", ".csv", ".txt", ".json", ".h5", ".nc", ".gz"}
+_OTHER_FORMATS = {".wav", ".wave", ".fits", ".fit", ".fts", ".npz", ".csv", ".txt", ".json"}
+_OTHER_FORMATS |= {".h5", ".hdf5", ".nc", ".mat", ".tif", ".tiff", ".gz", ".zip"}
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -69,6 +70,11 @@ def open_file(
     path = user_path(out)
     sweep(_target(path).parent)  # First, since what it frees may be what makes the output fit.
     check_file(out, layout, sources)
+    if path.suffix.lower() in _OTHER_FORMATS:
+        warn(
+            f"{path} will hold bare {layout.encoding.stored.name} items, whatever its name "
+            "suggests. End the name in .npy to keep the type and shape, or in .bin."
+        )
     return FileSink(path, layout, durable)
 
 
@@ -79,11 +85,6 @@ def check_file(out: str | os.PathLike, layout: Layout, sources: Sequence[Source]
             raise GpuLabError(f"The output {path} is a folder. Name a file in it.")
         _check_replaceable(path, sources)
         _check_folder(path, len(_header(path, layout)) + layout.stored_bytes)
-    if path.suffix.lower() in _OTHER_FORMATS:
-        warn(
-            f"{path} will hold bare {layout.encoding.stored.name} items, whatever its name "
-            "suggests. End the name in .npy to keep the type and shape, or in .bin."
-        )
 
 
 def _target(path: Path) -> Path:

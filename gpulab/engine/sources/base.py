@@ -36,6 +36,10 @@ class Source(ABC):
     def close(self) -> None:
         """Let go of the file. No read may be under way."""
 
+    def has_changed(self) -> bool:
+        """Whether it is known to have been written to since it was opened."""
+        return False
+
     def shrunk_error(self) -> GpuLabError:
         """What to raise when bytes that were there at the start are gone."""
         return GpuLabError(

@@ -47,6 +47,9 @@ class FileSource(Source):
         if self._handle.fill(buffer.data, self._start + start) < buffer.size:
             raise self.shrunk_error()
 
+    def has_changed(self) -> bool:
+        return self._handle.has_changed()
+
     def close(self) -> None:
         self._handle.stream.close()
 

@@ -82,5 +82,6 @@ def _encoding(header: Any) -> Encoding:
         return Encoding(stored)
     shifted = _SHIFTED.get((bitpix, zero)) if (scale, blank) == (1, None) else None
     decoded = np.dtype(shifted or ("f4" if bitpix in (8, 16, -32) else "f8"))
-    blank = None if blank is None else int(blank)
+    if blank is not None:  # One that no stored item can equal marks nothing.
+        blank = int(blank) if np.iinfo(stored).min <= blank <= np.iinfo(stored).max else None
     return Encoding(stored, scale=float(scale), zero=float(zero), blank=blank, decoded=decoded)

@@ -42,7 +42,14 @@ class Handle:
             ) from error
         status = os.fstat(self.stream.fileno())
         self.size, self.identity = status.st_size, identity_of(status)
-        self._position = threading.Lock()
+        self._modified_ns, self._position = status.st_mtime_ns, threading.Lock()
+
+    def has_changed(self) -> bool:
+        """Whether the file has been written to since it was opened."""
+        try:
+            return os.fstat(self.stream.fileno()).st_mtime_ns != self._modified_ns
+        except OSError:  # A network share says so of a file that has been replaced.
+            return True
 
     def fill(self, buffer: memoryview, start: int) -> int:
         """Read from byte `start` until `buffer` is full or the file ends. Returns bytes read."""

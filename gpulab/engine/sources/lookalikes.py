@@ -29,6 +29,8 @@ _SIGNATURES = {
     rb"CDF[\x01\x02\x05]": Lookalike("a netCDF file", _export("netCDF4")),
     rb"MATLAB 5\.0 MAT": Lookalike("a MATLAB file", _export("`scipy.io.loadmat`")),
     rb"\x80[\x04\x05]\x95.{4}\x00{4}": Lookalike("a pickle", _export("`pickle`, if you trust it,")),
+    rb"GRIB...[\x01\x02]": Lookalike("a GRIB file", _export("cfgrib")),
+    rb"II\*\x00\x08\x00{3}|MM\x00\*\x00{3}\x08": Lookalike("a TIFF file", _export("tifffile")),
     rb"PAR1\x15": Lookalike("a Parquet file", _export("pyarrow")),
     rb"fLaC[\x00\x80]|OggS\x00|ID3[\x02-\x04]\x00": Lookalike("coded audio", "Convert it to WAV"),
     rb"\x89PNG\r\n|\xff\xd8\xff[\xe0\xe1]..(JFIF|Exif)": Lookalike("a picture", _export("Pillow")),
@@ -61,15 +63,15 @@ def text(handle: Handle, start: int) -> Lookalike | None:
     return _TEXT if lines or _ROW_OF_NUMBERS.fullmatch(sample) or _JSON.match(sample) else None
 
 
-def fortran_records(handle: Handle) -> Lookalike | None:
-    """Fortran's sequential files, where a record's length stands before and after it."""
+def fortran_records(handle: Handle, start: int, stop: int) -> Lookalike | None:
+    """A sequential file of Fortran's, if a record's length stands among these bytes."""
     orders: tuple[Literal["little", "big"], ...] = ("little", "big")
     for width in (4, 8):
         head = handle.peek(0, 3 * width)
         if head == head[:width] * 3:  # Equal integers would pass for records of their own length.
             continue
         for order in orders:
-            if _is_chain_of_records(handle, width, order):
+            if any(start < at + width and at < stop for at in _markers(handle, width, order)):
                 return Lookalike(
                     f"Fortran records with {order}-endian length markers",
                     f"Read the first record with {spell(offset=width)} and a count that covers "
@@ -79,16 +81,16 @@ def fortran_records(handle: Handle) -> Lookalike | None:
     return None
 
 
-def _is_chain_of_records(handle: Handle, width: int, order: Literal["little", "big"]) -> bool:
-    at = 0
-    for _ in range(_ENOUGH_RECORDS):
+def _markers(handle: Handle, width: int, order: Literal["little", "big"]) -> list[int]:
+    """Where a length stands before and after each of the first records; nowhere if they differ."""
+    at, places = 0, list[int]()
+    while at < handle.size and len(places) < 2 * _ENOUGH_RECORDS:
         length = _marker(handle, at, width, order)
+        places += [at, at + width + length]
         at += length + 2 * width
         if not length or at > handle.size or _marker(handle, at - width, width, order) != length:
-            return False
-        if at == handle.size:
-            break
-    return True
+            return []
+    return places
 
 
 def _marker(handle: Handle, at: int, width: int, order: Literal["little", "big"]) -> int:

@@ -4,8 +4,9 @@ import numpy as np
 
 from gpulab.engine.layout import Encoding, Layout
 from gpulab.engine.sources.handle import Handle
-from gpulab.engine.sources.options import SourceOptions, check_items
+from gpulab.engine.sources.options import SourceOptions, check_items, spell
 from gpulab.engine.sources.selection import Extent
+from gpulab.engine.sources.warning import warn
 
 # Format 3 differs from 2 only in how it encodes the names of fields, which numbers do not have.
 _HEADER_READERS = {
@@ -29,4 +30,11 @@ def read_header(handle: Handle, options: SourceOptions) -> Extent:
         raise ValueError(f"its shape is {shape}")
     check_items(dtype, handle.name)
     layout = Layout(Encoding(dtype), shape, "F" if fortran_order else "C")
-    return Extent(layout, handle.stream.tell())
+    extent = Extent(layout, handle.stream.tell())
+    if extent.stop < handle.size and options.count is None:
+        warn(
+            f"{handle.name} has {handle.size - extent.stop:,} bytes after its array, as when more "
+            "is appended to a .npy file, and they are left out. Save all the data as one array, "
+            f"or confirm with {spell(count=layout.count)}."
+        )
+    return extent

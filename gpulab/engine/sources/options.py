@@ -41,7 +41,7 @@ class SourceOptions:
 
     def __post_init__(self) -> None:
         for name, least in (("count", 0), ("channels", 1), ("channel", 0)):
-            _check_whole(name, getattr(self, name), least)
+            object.__setattr__(self, name, _whole(name, getattr(self, name), least))
         if self.read_method not in READ_METHODS:
             raise GpuLabError(f"There is no read method {self.read_method!r}. Use pread or mmap.")
 
@@ -119,7 +119,12 @@ def _parse_dtype(given: Any) -> tuple[np.dtype, Order | None]:
     return dtype.newbyteorder("="), order or (None if dtype.isnative else _ORDERS[dtype.byteorder])
 
 
-def _check_whole(name: str, value: Any, least: int) -> None:
-    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    if value is not None and not (whole and least <= value):
-        raise GpuLabError(f"{name} is {value!r}. Give a whole number, {least} or more.")
+def _whole(name: str, value: Any, least: int) -> int | None:
+    """A Python int, since one of NumPy's could overflow. `1e6` will do."""
+    if value is None:
+        return None
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool) and least <= int(value):
+        return int(value)
+    raise GpuLabError(f"{name} is {value!r}. Give a whole number, {least} or more.")

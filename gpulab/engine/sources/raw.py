@@ -17,7 +17,12 @@ def describe(handle: Handle, options: SourceOptions) -> Extent:
             f"{handle.name} has no header to say what its items are. Give a dtype, such as "
             f"{spell(dtype='f4')} for 32-bit floats, or >f4 for big-endian ones."
         )
-    start, channels = options.offset_bytes, int(options.channels or 1)
+    if options.channel is not None and options.channels is None:
+        raise GpuLabError(
+            f"{handle.name} has no header to say how many channels take turns in it. Say how "
+            f"many, as with {spell(channels=max(options.channel + 1, 2))}."
+        )
+    start, channels = options.offset_bytes, options.channels or 1
     if start > handle.size:
         raise GpuLabError(
             f"The offset is {start:,} bytes, but {handle.name} has only {handle.size:,}. Lower it."
@@ -38,9 +43,13 @@ def describe(handle: Handle, options: SourceOptions) -> Extent:
 def refuse_lookalikes(handle: Handle, options: SourceOptions) -> None:
     """Refuse a file that is plainly something other than bare items."""
     start = options.offset_bytes
-    # Who gives both ends of the data has looked inside the container.
-    aimed = start > 0 and options.count is not None
-    found = None if aimed else lookalikes.container(handle) or lookalikes.fortran_records(handle)
+    # Who gives both ends of the data has looked inside the container, but may not know that
+    # Fortran has put markers between them.
+    if start > 0 and options.count is not None and (item := options.item) is not None:
+        items = options.count * (1 if options.channel is None else options.channels or 1)
+        found = lookalikes.fortran_records(handle, start, start + items * item.itemsize)
+    else:
+        found = lookalikes.container(handle) or lookalikes.fortran_records(handle, 0, handle.size)
     if found := found or lookalikes.text(handle, start):
         raise GpuLabError(
             f"{handle.name} looks like {found.what}, not bare items. {found.cure}. "

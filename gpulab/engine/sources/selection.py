@@ -43,11 +43,11 @@ def select(name: str, whole: Extent, options: SourceOptions) -> Extent:
     """Apply `channels`, then `channel`, then `count`."""
     extent = whole
     if options.channels is not None:
-        extent = replace(extent, layout=_interleave(name, extent.layout, int(options.channels)))
+        extent = replace(extent, layout=_interleave(name, extent.layout, options.channels))
     if options.channel is not None:
-        extent = _one_channel(name, extent, int(options.channel))
+        extent = _one_channel(name, extent, options.channel)
     if options.count is not None:
-        extent = replace(extent, layout=_first_items(name, extent.layout, int(options.count)))
+        extent = replace(extent, layout=_first_items(name, extent.layout, options.count))
     return extent
 
 
@@ -102,4 +102,4 @@ def _first_items(name: str, layout: Layout, count: int) -> Layout:
         )
     flat = layout.interleaved == 1
     shape = (count,) if flat else (count // layout.interleaved, layout.interleaved)
-    return replace(layout, shape=shape, order="C")
+    return replace(layout, shape=shape, order="C", cut_from=layout)

@@ -125,7 +125,9 @@ def summarize(raw: np.ndarray, item: np.dtype, count: int) -> Summary:
     if item.kind == "c":
         total = complex(tally["re"], tally["im"])
     elif item.kind != "f":
-        total = (int(tally["upper"]) << 32) + int(tally["lower"])
+        exact = (int(tally["upper"]) << 32) + int(tally["lower"])
+        # Billions of 64-bit items wrap `upper` round. The rounded sum says how many times.
+        total = exact + (round((tally["re"] - exact) / 2**96) << 96)
     if not counted:
         return Summary(count, count, total, None, None, None, None)
     std = math.sqrt(tally["squares"] / counted)

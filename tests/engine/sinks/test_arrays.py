@@ -56,6 +56,7 @@ class TestRefusals:
         [
             (np.empty(GRID.shape, "f4"), {}, r"np.empty\(\(60, 100\), 'float64'\)"),
             (np.empty(5), {}, r"shape \(60, 100\), but the output has \(5,\)"),
+            (np.empty(GRID.T.shape), {}, r"the output has \(100, 60\)"),
             (np.broadcast_to(0.0, GRID.shape), {}, "read-only"),
             (np.ma.zeros(GRID.shape), {}, "masked"),
             (np.empty(GRID.shape, "<f8"), {"byte_order": "big"}, "byte order"),

@@ -84,7 +84,8 @@ def test_a_path_may_hold_spaces_accents_and_a_tilde(tmp_path, monkeypatch):
         ({"channels": 0}, "1 or more"),
         ({"channels": 3, "count": 4}, "multiple of 3"),
         ({"channels": 3, "channel": 3}, "no channel 3. They count from 0"),
-        ({"channel": 1}, "has one channel.*--channels 2"),
+        ({"channel": 1}, "how many channels.*--channels 2"),
+        ({"channel": 0}, "how many channels.*--channels 2"),
         ({"byte_order": "little"}, "big-endian, but the byte order is given as little"),
         ({"dtype": "<f4", "byte_order": "big"}, "little-endian, but"),
         ({"byte_order": "middle"}, "Use big, little or native"),
@@ -139,6 +140,8 @@ LOOKALIKES = {
     "hdf5": ("HDF5.*h5py", b"\x89HDF\r\n\x1a\n" + bytes(800)),
     "hdf5 with a user block": ("HDF5", bytes(512) + b"\x89HDF\r\n\x1a\n" + bytes(800)),
     "netcdf": ("netCDF", b"CDF\x01" + bytes(800)),
+    "grib": ("GRIB", b"GRIB\0\0\0\x02" + bytes(800)),
+    "tiff": ("TIFF", b"II*\0\x08\0\0\0" + bytes(800)),
     "one record": ("Fortran.*little.*offset=4.*2,400 bytes", fortran_records(VALUES)),
     "records": ("Fortran.*big", fortran_records(VALUES[:1], *[VALUES] * 70, marker=">i4")),
     "wide markers": ("Fortran.*offset=8", fortran_records(VALUES, VALUES, marker="<i8")),
@@ -160,6 +163,18 @@ def test_a_fortran_record_is_read_once_both_its_ends_are_given(tmp_path):
     assert read(path, dtype="f4", offset=4, count=300).tolist() == VALUES.tolist()
     with pytest.raises(GpuLabError, match="Fortran"):  # The closing marker would be an item.
         read(path, dtype="f4", offset=4)
+
+
+def test_a_count_may_not_run_across_fortran_markers(tmp_path):
+    path = write(tmp_path / "x", fortran_records(VALUES, -VALUES))
+    assert read(path, dtype="f8", offset=2412, count=300).tolist() == (-VALUES).tolist()
+    for options in ({"count": 301}, {"count": 151, "channels": 2, "channel": 0}):
+        with pytest.raises(GpuLabError, match="Fortran"):
+            read(path, dtype="f8", offset=4, **options)
+
+
+def test_a_count_may_be_a_whole_float(floats):
+    assert read(floats, dtype=">f4", count=1e2).tolist() == VALUES[:100].tolist()
 
 
 def test_sound_data_is_not_taken_for_something_else(tmp_path):
