@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 from gpulab.devices.base import Device
@@ -20,7 +20,7 @@ _opening = threading.RLock()
 
 
 def current() -> Device:
-    """The device of the innermost `use` block, else GPULAB_DEVICE's, else the best there is."""
+    """The device that `use` chose, else GPULAB_DEVICE's, else the best there is."""
     if device := _chosen.get():
         return device
     return _default(os.environ.get("GPULAB_DEVICE", ""))
@@ -31,20 +31,29 @@ def _default(name: str) -> Device:
     return open_device(name.strip() or "auto")
 
 
-@contextmanager
-def use(device: str | Device | Profile) -> Iterator[Device]:
-    """Run a block on "cuda", "virtual", "virtual:h200" or "virtual:my.json".
+def use(device: str | Device | Profile) -> AbstractContextManager[Device]:
+    """Switch to "cuda", "virtual", "virtual:h200" or "virtual:my.json", in this thread alone.
 
-    A profile, such as a what-if, stands for a virtual GPU. The choice holds for this thread alone.
+    In a `with` statement the switch lasts for the block; by itself, from here on. A profile, such
+    as a what-if, stands for a virtual GPU.
     """
     if isinstance(device, Profile):
         device = virtual_device(device)
-    chosen = device if isinstance(device, Device) else open_device(device)
-    token = _chosen.set(chosen)
-    try:
-        yield chosen
-    finally:
-        _chosen.reset(token)
+    return _Switch(device if isinstance(device, Device) else open_device(device))
+
+
+class _Switch:
+    def __init__(self, device: Device) -> None:
+        self._device, self._token = device, _chosen.set(device)
+
+    def __enter__(self) -> Device:
+        return self._device
+
+    def __exit__(self, *exception: object) -> None:
+        _chosen.reset(self._token)
+
+    def __repr__(self) -> str:
+        return f"Now on {self._device.kind}: times are {self._device.basis} ({self._device.name})."
 
 
 @contextmanager

@@ -28,6 +28,18 @@ def test_blocks_nest_and_one_name_is_one_device(virtual):
     assert current() is virtual
 
 
+def test_a_bare_call_holds_for_later_cells():
+    nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
+    cells = [
+        "import gpulab\nwith gpulab.use('virtual') as device: pass",
+        "gpulab.use(device.profile.what_if(copy_engines=1))",
+        "with gpulab.trace() as timeline: pass\nprint(timeline.source)",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    nbclient.execute(notebook, kernel_name="python3")
+    assert notebook.cells[-1].outputs[0].text == "what-if (one copy engine)\n"
+
+
 @pytest.mark.parametrize("name", ["gpu", "cuda:1", "virtual:no-such-card", None])
 def test_an_unknown_device_is_refused(name):
     with pytest.raises(GpuLabError, match="h200"), gpulab.use(name):
