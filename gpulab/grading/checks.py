@@ -31,26 +31,34 @@ def check(test: Callable[[Trial], object], *, hidden: bool = False, trials: int 
     """
     if not inspect.isfunction(test) or not isinstance(trials, int) or trials < 1:
         raise GpuLabError("check takes a function of one Trial, and a number of trials above 0.")
-    goal, _, think = (inspect.getdoc(test) or test.__name__).partition("\n\n")
     for number in range(trials):
         device = GradingDevice()
         trial = Trial(device, _generator(test.__name__, number, hidden), hidden=hidden)
-        try:
-            # To nbgrader, any text on stderr is a failure, even a warning from right code.
-            with use(device), work_budget(_STEPS), redirect_stderr(sys.stdout):
-                test(trial)
-        except (Exception, SystemExit) as error:
-            failure = as_failure(error)
-            failure.goal, failure.think = " ".join(goal.split()), " ".join(think.split())
-            failure.call = (failure.call or trial._last_call) + "  (a hidden input)" * hidden
-            failure.show_picture()
-            raise failure from None
+        # To nbgrader, any text on stderr is a failure, even a warning from right code.
+        with use(device), work_budget(_STEPS), redirect_stderr(sys.stdout):
+            _try(test, trial)
         if not trial._statements:
             raise GpuLabError(
-                f"{test.__name__} states nothing, so any answer would pass. Call `expect`, "
-                "`require`, `at_most`, `at_least` or `within` on the Run that its trial returns."
+                f"{test.__name__} states nothing, so any answer would pass. Call `expect`, or "
+                "another statement, on the Run that its trial returns."
             )
-    print(f"Passed{' on hidden inputs' * hidden}: {' '.join(goal.split())}")
+    print(f"Passed{' on hidden inputs' * hidden}: {_goal_and_advice(test)[0]}")
+
+
+def _try(test: Callable[[Trial], object], trial: Trial) -> None:
+    try:
+        test(trial)
+    except (Exception, SystemExit) as error:
+        failure = as_failure(error)
+        failure.goal, failure.think = _goal_and_advice(test)
+        failure.call = (failure.call or trial._last_call) + "  (a hidden input)" * trial._hidden
+        failure.show_picture()
+        raise failure from None
+
+
+def _goal_and_advice(test: Callable[[Trial], object]) -> tuple[str, str]:
+    goal, _, advice = (inspect.getdoc(test) or test.__name__).partition("\n\n")
+    return " ".join(goal.split()), " ".join(advice.split())
 
 
 def _generator(name: str, number: int, hidden: bool) -> np.random.Generator:

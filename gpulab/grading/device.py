@@ -37,17 +37,28 @@ class Tally:
     pins: list[tuple[SourceLine | None, int]] = field(default_factory=list)
     waits: list[tuple[SourceLine | None, int]] = field(default_factory=list)
     downloads: list[tuple[SourceLine | None, Mark]] = field(default_factory=list)
-    uploaded: list[np.ndarray] = field(default_factory=list)
-    """The words that went up from the host."""
+    uploads: list[tuple[int, np.ndarray]] = field(default_factory=list)
+    """The words that went up from the host, with the allocation that they went to."""
+    read: set[int] = field(default_factory=set)
+    """The allocations that any kernel read."""
+    written: set[int] = field(default_factory=set)
+    """The allocations that the latest kernel wrote."""
     computed: list[np.ndarray] = field(default_factory=list)
-    """The words that kernels left in their arguments."""
+    """The words that kernels left in the arrays that they wrote."""
 
     def issued(self, operation: Operation, label: object, *, always: bool = False) -> None:
         if operation.work:
             self.kernel_bytes += operation.work.memory_bytes
+            self.read |= {region.allocation for region in operation.reads}
+            self.written = {region.allocation for region in operation.writes}
 
     def finished(self, timed: object) -> None:
         """Times are the timeline's business."""
+
+    @property
+    def supplied(self) -> list[np.ndarray]:
+        """The host's input to kernels. An output from np.empty may go up holding an old result."""
+        return [words for allocation, words in self.uploads if allocation in self.read]
 
 
 class GradingDevice(VirtualDevice):
@@ -95,17 +106,18 @@ class GradingDevice(VirtualDevice):
         self._count_operation()
         super().copy(target, source, stream, **labels)
         if isinstance(source, np.ndarray) and not self.dry_run:
-            self.tally.uploaded.append(words_of(target.items))
-        if isinstance(target, np.ndarray) and (
-            mark := self._core.log.checker.tails.get(stream.queue)
-        ):
+            self.tally.uploads.append((target.allocation.id, words_of(target.items)))
+        mark = self._core.log.checker.tails.get(stream.queue)
+        if isinstance(target, np.ndarray) and target.size and mark:
             self.tally.downloads.append((calling_line(), mark))
 
     def launch(self, launch: Launch, stream: Stream, *, chunk: int | None = None) -> None:
         self._count_operation()
         super().launch(launch, stream, chunk=chunk)
         if not self.dry_run:
-            self.tally.computed += map(words_of, _arrays_in(launch.args))
+            for array in _arrays_in(launch.args):
+                if array.allocation.id in self.tally.written:
+                    self.tally.computed.append(words_of(array.items))
 
     def synchronize(self, target: Stream | Event | Task | None = None) -> None:
         self.tally.waits.append((calling_line(), 1))
@@ -140,9 +152,9 @@ def words_of(array: np.ndarray) -> np.ndarray:
     return np.frombuffer(data, np.uint32, len(data) // 4)
 
 
-def _arrays_in(args: tuple[Any, ...]) -> Iterator[np.ndarray]:
+def _arrays_in(args: tuple[Any, ...]) -> Iterator[VirtualArray]:
     for arg in args:
         if isinstance(arg, tuple):
             yield from _arrays_in(arg)
         elif isinstance(arg, VirtualArray):
-            yield arg.items
+            yield arg

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from gpulab.charts import Chart
 from gpulab.errors import GpuLabError
 from gpulab.grading.device import Tally
-from gpulab.grading.failure import Picture, timeline_picture
+from gpulab.grading.failure import Picture
 from gpulab.lines import SourceLine
 from gpulab.simt import Counts, Report
 from gpulab.timeline import Span, Timeline
@@ -31,12 +32,12 @@ def _conflicts(counts: Counts) -> int:
     return sum(cost - requests for name, requests, cost, _ in counts.rows() if "shared" in name)
 
 
-_OF_LINES: dict[str, tuple[str, Callable[[Counts], int]]] = {
-    "sectors": ("sectors of global memory", lambda counts: _global(counts, "sectors")),
-    "requests": ("requests to global memory", lambda counts: _global(counts, "requests")),
-    "atomics": ("atomic requests to global memory", lambda counts: counts.global_atomic_requests),
-    "bank_conflicts": ("bank conflicts", _conflicts),
-    "constant_reads": ("reads of constant memory", lambda counts: counts.constant_reads),
+_OF_LINES: dict[str, tuple[str, str, Callable[[Counts], int]]] = {
+    "sectors": ("sectors of global memory", "global", lambda c: _global(c, "sectors")),
+    "requests": ("requests to global memory", "global", lambda c: _global(c, "requests")),
+    "atomics": ("atomic requests to global memory", "global", lambda c: c.global_atomic_requests),
+    "bank_conflicts": ("bank conflicts", "shared", _conflicts),
+    "constant_reads": ("reads of constant memory", "constant", lambda c: c.constant_reads),
 }
 _OF_SPANS: dict[str, tuple[str, tuple[str, ...], Callable[[Span], int]]] = {
     "copies": ("copies", ("h2d", "d2h", "d2d"), lambda span: 1),
@@ -55,9 +56,9 @@ class LaunchEvidence:
 
     def measures(self) -> dict[str, Measure]:
         measures = {}
-        for name, (unit, count) in _OF_LINES.items():
+        for name, (unit, space, count) in _OF_LINES.items():
             total, line = _summed((line, count(each)) for line, each in self.report.lines.items())
-            measures[name] = Measure(total, unit, line, self._warp_picture(line))
+            measures[name] = Measure(total, unit, line, partial(self._worst_access, line, space))
         wide = next((flag.line for flag in self.report.flags if flag.kind == "float64"), None)
         operations = self.report.work.float64_ops
         return measures | {"float64_ops": Measure(operations, "float64 operations", wide)}
@@ -70,13 +71,12 @@ class LaunchEvidence:
         )
         return max(writing, key=lambda line: line.number, default=None)
 
-    def _warp_picture(self, line: SourceLine | None) -> Picture:
-        def draw() -> Sequence[Chart]:
-            from gpulab.widgets import WarpView
+    def _worst_access(self, line: SourceLine | None, space: str) -> Sequence[Chart]:
+        """The warp view of the first warp's costliest access on `line`."""
+        from gpulab.widgets.warp_charts import warp_chart
 
-            return WarpView(self.report, line=line).view.charts[:2] if line else []
-
-        return draw
+        made = [each for each in self.report.warp() if (each.line, each.space) == (line, space)]
+        return [warp_chart(max(made, key=lambda access: access.cost))] if made else []
 
 
 @dataclass(frozen=True)
@@ -87,12 +87,11 @@ class CallEvidence:
     tally: Tally
 
     def measures(self) -> dict[str, Measure]:
-        tally, picture = self.tally, timeline_picture(self.timeline)
-        measures = {}
+        tally, measures = self.tally, {}
         for name, (unit, kinds, count) in _OF_SPANS.items():
             spans = (span for span in self.timeline.spans if span.kind in kinds)
             total, line = _summed((span.line, count(span)) for span in spans)
-            measures[name] = Measure(total, unit, line, picture if name == "copies" else None)
+            measures[name] = Measure(total, unit, line)
         made, maker = _summed((line, 1) for line, _ in (*tally.allocations, *tally.pins))
         pinned, pinner = _summed(tally.pins)
         waits, waiter = _summed(tally.waits)
@@ -102,7 +101,7 @@ class CallEvidence:
             "device_bytes": Measure(tally.peak_bytes, "bytes of device memory at once", largest),
             "kernel_bytes": Measure(tally.kernel_bytes, "bytes read or written by kernels", None),
             "pinned_bytes": Measure(pinned, "bytes of pinned memory", pinner),
-            "waits": Measure(waits, "waits by the host", waiter, picture),
+            "waits": Measure(waits, "waits by the host", waiter),
         }
 
     def result_line(self) -> SourceLine | None:

@@ -11,7 +11,6 @@ from pathlib import Path
 from gpulab.charts import Chart
 from gpulab.errors import GpuLabError, RaceError
 from gpulab.lines import SourceLine
-from gpulab.timeline import Timeline
 
 Picture = Callable[[], Sequence[Chart]]
 
@@ -89,10 +88,6 @@ def as_failure(error: BaseException) -> CheckError:
         return CheckError(f"A race. {problem}", picture=picture)
     line = _learners_line(error)
     return CheckError(problem, line=None if "line " in problem else line)
-
-
-def timeline_picture(timeline: Timeline) -> Picture:
-    return lambda: [timeline.draw()] if timeline.spans else []
 
 
 def _race_picture(error: RaceError) -> Picture:

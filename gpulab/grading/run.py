@@ -9,7 +9,7 @@ from gpulab.errors import GpuLabError
 from gpulab.grading.comparing import difference
 from gpulab.grading.device import words_of
 from gpulab.grading.evidence import CallEvidence, Evidence, measure
-from gpulab.grading.failure import CheckError, Picture, timeline_picture
+from gpulab.grading.failure import CheckError, Picture
 from gpulab.lines import SourceLine
 from gpulab.units import format_seconds
 
@@ -45,11 +45,12 @@ class Run:
 
     def made_by_kernels(self, result: Any) -> None:
         """Kernels computed `result`. The host did not, even if it then sent it through the GPU."""
+        self._on_statement()
         tally = self._of_call("made_by_kernels").tally
         words = words_of(np.asarray(result))
         computed, uploaded = (
             np.isin(words, np.concatenate([words[:0], *seen]))
-            for seen in (tally.computed, tally.uploaded)
+            for seen in (tally.computed, tally.supplied)
         )
         # A few right results may happen to equal inputs.
         if not computed.all() or 2 * uploaded.sum() > words.size:
@@ -75,7 +76,7 @@ class Run:
                 f"Expected at most {ratio:g} times {ideal} ({format_seconds(ideal_seconds)}), got "
                 f"{timeline.seconds / ideal_seconds:.2f} times ({format_seconds(timeline.seconds)}"
                 f"). Both are {timeline.provenance}.\n{timeline.explain()}",
-                picture=timeline_picture(timeline),
+                picture=lambda: [timeline.draw()],
             )
 
     def _bound(

@@ -6,8 +6,10 @@ import sys
 import warnings
 from importlib import resources
 
+import nbformat
 import numpy as np
 import pytest
+from nbclient import NotebookClient
 
 import gpulab
 from gpulab import cuda, grading
@@ -161,6 +163,37 @@ def test_only_the_call_is_counted():
     grading.check(test)
 
 
+@cuda.jit
+def doubled(x, out):
+    i = cuda.grid(1)
+    if i < x.size:
+        out[i] = 2 * x[i]
+
+
+def into_an_old_result(x):
+    out = 2 * x
+    doubled.forall(x.size)(x, out)
+    return out
+
+
+def beside_an_idle_kernel(x):
+    out = 2 * x
+    doubled.forall(1)(x[:0], out)
+    return out
+
+
+def test_a_kernel_must_make_the_result_but_may_overwrite_an_equal_one():
+    def test_of(answer):
+        def test(trial):
+            run = trial.call(answer, trial.floats(100))
+            run.made_by_kernels(run.value)
+
+        return test
+
+    grading.check(test_of(into_an_old_result))
+    assert "computed on the host" in failure_of(test_of(beside_an_idle_kernel)).problem
+
+
 def test_a_test_that_states_nothing_is_refused():
     with pytest.raises(gpulab.GpuLabError, match="states nothing"):
         grading.check(lambda trial: trial.call(int))
@@ -194,5 +227,26 @@ def test_misuse_fails_and_names_the_cure(test, says):
     ],
 )
 def test_a_budget_that_is_broken_comes_with_a_picture(test):
-    (chart, *_) = failure_of(test).picture()
+    (chart,) = failure_of(test).picture()
     assert chart.boxes
+
+
+def test_a_notebook_gets_a_picture_and_no_traceback():
+    cell = """
+import numpy as np
+from gpulab import cuda, grading
+
+def refill():
+    host = cuda.pinned_array(1000, np.float32)
+    cuda.to_device(host, stream=cuda.stream())
+    host[:] = 0
+
+grading.check(lambda trial: trial.call(refill))
+"""
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell)])
+    NotebookClient(notebook, kernel_name="python3", allow_errors=True).execute()
+    picture, error = notebook.cells[0].outputs
+    assert set(picture.data) == {"image/svg+xml", "text/plain"}
+    assert error.traceback[0] == "Not done yet."
+    assert "line 8: host[:] = 0" in error.evalue
+    assert error.traceback == error.evalue.splitlines()
