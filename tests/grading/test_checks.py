@@ -232,7 +232,7 @@ def test_a_budget_that_is_broken_comes_with_a_picture(test):
 
 
 def test_a_notebook_gets_a_picture_and_no_traceback():
-    cell = """
+    cell = """\
 import numpy as np
 from gpulab import cuda, grading
 
@@ -248,5 +248,5 @@ grading.check(lambda trial: trial.call(refill))
     picture, error = notebook.cells[0].outputs
     assert set(picture.data) == {"image/svg+xml", "text/plain"}
     assert error.traceback[0] == "Not done yet."
-    assert "line 8: host[:] = 0" in error.evalue
+    assert "line 7: host[:] = 0" in error.evalue
     assert error.traceback == error.evalue.splitlines()
