@@ -33,7 +33,8 @@ def test_stats_as_json(run, device):
         | {"std": VALUES.std(dtype="f8"), "min": 0, "max": 10_006},
         rel=1e-12,
     )
-    assert (result["basis"], result["source"], result["version"]) == (device.basis, device.name, 1)
+    assert (result["basis"], result["version"]) == (device.basis, 1)
+    assert result["source"].partition(", shared with")[0] == device.name
     assert (result["plan"]["chunks"], result["plan"]["streams"]) == (3, 2)
     assert min(result["seconds"], result["wall_seconds"]) > 0
     assert said.err == ""
