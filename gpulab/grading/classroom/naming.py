@@ -1,6 +1,7 @@
 """Whose file is whose, from the names that a learning platform or a person gave them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -39,7 +40,11 @@ class Claim:
 
 def claims(uploads: list[Upload], exercises: Sequence[str]) -> list[Claim]:
     title = _blackboard_title(uploads)
-    by_platform = [_by_platform(upload, title) for upload in uploads]
+    chance = _canvas_by_chance(uploads)
+    by_platform = [
+        None if _above_platform(upload.parts) in chance else _by_platform(upload, title)
+        for upload in uploads
+    ]
     if any(by_platform):
         # A file that the instructor added beside them, by hand, is named as in any other folder.
         wrapper = _common([_above_platform(c.upload.parts) for c in by_platform if c])
@@ -73,6 +78,22 @@ def _above_platform(parts: Parts) -> Parts:
         if any(pattern.fullmatch(step) for pattern in (_MOODLE, _BLACKBOARD, _CANVAS)):
             return parts[:depth]
     return parts
+
+
+def _canvas_by_chance(uploads: list[Upload]) -> set[Parts]:
+    """Students' folders with a name such as `ann/lab_2030_101_final.ipynb` in them.
+
+    A folder from Canvas is the top one, or has several students, or is all that there is.
+    """
+    ids: dict[Parts, set[str]] = defaultdict(set)
+    for upload in uploads:
+        above = _above_platform(upload.parts)
+        step = "".join(upload.parts[len(above) :][:1])
+        found = _CANVAS.fullmatch(step)
+        if above and found and not (_MOODLE.fullmatch(step) or _BLACKBOARD.fullmatch(step)):
+            ids[above].add(found["id"])
+    whole = _common([upload.parts for upload in uploads if upload.notebook is not None])
+    return {above for above in ids if len(ids[above]) == 1 and whole[: len(above)] != above}
 
 
 def _blackboard_title(uploads: list[Upload]) -> str:

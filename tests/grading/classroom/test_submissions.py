@@ -56,6 +56,11 @@ def test_canvas(collect, work):
     assert "leeann_1001_5001_01_tiny.ipynb" in found[0].notes[0]
 
 
+def test_a_name_that_only_looks_like_canvas_stays_with_its_folder(collect, work):
+    found, _ = collect({f"{name}/lab_2030_101_final.ipynb": work for name in ("ann", "bo")})
+    assert list(chosen(found)) == [("ann", ""), ("bo", "")]
+
+
 def test_moodle(collect, work):
     found, strays = collect(
         {
@@ -134,7 +139,8 @@ def test_an_exercise_is_known_by_its_content_not_its_name(collect, work, blanks,
         ("x.ipynb", b"<!DOCTYPE html><html>", "web page"),
         ("x.ipynb", b'{\n<<<<<<< HEAD\n"cells"', "merge conflict"),
         ("x.ipynb", b"[1]", "not a notebook"),
-        ("x.ipynb", b'{"cells": [{"source": 3}]}', "cell 1 is damaged"),
+        ("x.ipynb", b'{"cells": [{"cell_type": "code", "source": 3}]}', "source is not text"),
+        ("x.ipynb", b'{"cells": [{"cell_type": "Code"}]}', "cell 1 is damaged"),
         ("x.ipynb", b"[" * 100_000, "damaged"),
         ("x.zip", b"PK\3\4", "cannot be read"),
         ("x.zip", zipped({"x.ipynb": b" " * 200_001}), "larger than"),

@@ -53,20 +53,22 @@ def _diagnose(content: bytes, error: Exception) -> str:
 
 
 def _cell(cell: dict[str, Any], number: int) -> NotebookNode:
-    source = cell.get("source") or ""
+    kind, source = cell.get("cell_type"), cell.get("source") or ""
+    if kind not in ("code", "markdown", "raw"):
+        raise GpuLabError(f"cell {number} is damaged: it is not code, markdown or raw")
     lines = source if isinstance(source, list) else [source]
     if not all(isinstance(line, str) for line in lines):
         raise GpuLabError(f"cell {number} is damaged: its source is not text")
     # Half of a surrogate pair is legal in JSON, and cannot be written to any file.
     text = re.sub(r"\r\n?", "\n", "".join(lines)).encode(errors="replace").decode()
-    read = new_cell(cell.get("cell_type"), text)
+    read = new_cell(kind, text)
     read.metadata = _metadata(cell)
     # Colab writes an older format, and keeps a cell's id in its metadata.
     read.id = str(cell.get("id") or read.metadata.get("id") or f"cell-{number}")
     return read
 
 
-def new_cell(kind: object, source: str) -> NotebookNode:
+def new_cell(kind: str, source: str) -> NotebookNode:
     if kind == "code":
         return v4.new_code_cell(source)
     return v4.new_markdown_cell(source) if kind == "markdown" else v4.new_raw_cell(source)
