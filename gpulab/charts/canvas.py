@@ -52,6 +52,8 @@ class Canvas(ipywidgets.VBox):
 
     def _answer(self, plots: _Plots, message: dict[str, Any], _buffers: object) -> None:
         match message:
+            case {"kind": "echo"}:
+                plots.send(message)
             case {"kind": "plotly"}:
                 plots.send(message, [plotly_script().encode()])
             case {"kind": "click", "chart": int(chart), "box": int(box)} if self._on_click:

@@ -28,13 +28,26 @@ function initialize({ model }) {
   });
 }
 
+// anywidget drops every message to a widget that took over two seconds to load, as on a busy
+// machine. Such a one could neither fetch the library nor follow a control, so it must not paint.
+function hearFromKernel(model) {
+  model.set("painted", false);
+  model.save_changes();
+  return new Promise((resolve) => {
+    model.on("msg:custom", resolve);
+    model.send({ kind: "echo" });
+  });
+}
+
 function render({ model, el }) {
+  const heard = hearFromKernel(model);
   const onClick = (chart, box) => model.send({ kind: "click", chart, box });
   let drawn = null;
   let busy = false;
 
   // Whatever arrives during a repaint replaces what was waiting, so none is drawn late.
   async function repaint() {
+    await heard;
     const Plotly = await fetchPlotly(model);
     if (busy) return;
     busy = true;

@@ -130,6 +130,24 @@ def test_pictures_are_redrawn_where_the_live_chart_cannot_load(browser, lab, fol
         assert not notebook.page.locator(".js-plotly-plot").count()
 
 
+def test_a_chart_that_loads_too_slowly_keeps_its_pictures_and_spoils_no_other(browser, lab, folder):
+    code = """from gpulab.charts.canvas import _Plots
+script = _Plots._esm
+delay = "await new Promise((done) => setTimeout(done, 2500)); globalThis.slowOneLoaded = true;"
+_Plots._esm = delay + script
+display(widgets.BankExplorer())
+_Plots._esm = script
+widgets.BankExplorer()"""
+    with closing(Notebook(browser, lab, notebook_of(folder, "slow.ipynb", code))) as notebook:
+        notebook.run_all()
+        slow, prompt = (notebook.page.locator(EXPLORERS).nth(index) for index in (0, 1))
+        prompt.locator(".js-plotly-plot").first.wait_for()
+        notebook.page.wait_for_function("globalThis.slowOneLoaded")
+        slow.locator(".noUi-handle").press("End")
+        slow.locator(".gpulab-still svg").get_by_text("Stride 33 against").wait_for()
+        assert not slow.locator(".js-plotly-plot").count()
+
+
 def test_a_saved_page_draws_offline_and_keeps_text_as_text(browser, tmp_path):
     text = "</script><b>a & b</b><!--"
     span = Span("kernel", 3, 0, 1e-3, name=text, line=SourceLine("my.py", 4, text))
