@@ -78,7 +78,8 @@ class Trial:
                 if device.unfinished(mark):
                     raise CheckError(
                         "It returned while this download may still have been running, so its "
-                        "caller could read results that have not arrived. Wait before returning.",
+                        "caller could read results that have not arrived. Wait before returning, "
+                        "for every stream that has work: cuda.synchronize() does that.",
                         line=line,
                     )
         return self._finish(value, CallEvidence(timeline, tally))
