@@ -140,7 +140,7 @@ def _chunk_bytes(job: Job, machine: Machine) -> int:
     The caps keep memory the same for every large source, and the ring in the CPU's cache.
     """
     link, host = machine.profile.link, machine.profile.host
-    if job.destination == "file" or _is_bound_by_reading(job, machine):
+    if _is_bound_by_reading(job, machine):
         return MiB  # The link has time to spare, and the host is quickest in a core's own cache.
     if machine.has_driver and is_worth_tuning(job):
         first_rate, most = host.parallel_read_rate, 8 * MiB
