@@ -48,6 +48,7 @@ def test_lesson_is_small_and_holds_outputs_but_no_widget_state(lesson):
 def test_links_lead_to_files(lesson):
     cells = nbformat.read(lesson, as_version=4).cells
     prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    prose = re.sub(r"```.*?```|`[^`]*`", "code", prose, flags=re.DOTALL)
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
     assert [link for link in links if not (LESSONS / link).exists()] == []
 
