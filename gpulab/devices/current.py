@@ -98,9 +98,11 @@ def _best() -> Device:
     if why_no_gpu() is None:
         return _real()
     device = open_device("virtual")
+    # Jupyter paints standard error red, and this is no error. Elsewhere the output may be JSON.
+    doctor, out = ("!gpulab", sys.stdout) if "ipykernel" in sys.modules else ("gpulab", sys.stderr)
     print(
         f"gpulab: using the virtual GPU; times are predicted for {device.name}. "
-        "`gpulab doctor` says why.",
-        file=sys.stderr,
+        f"`{doctor} doctor` says why.",
+        file=out,
     )
     return device
