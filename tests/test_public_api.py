@@ -13,7 +13,7 @@ import pytest
 from gpulab.cli import gpulab as commands
 
 RECORD = Path(__file__).parent / "data" / "public_api.json"
-MODULES = ("", ".cuda", ".ops", ".experiments", ".widgets", ".grading")
+MODULES = ("", ".cuda", ".ops", ".experiments", ".widgets", ".grading", ".grading.classroom")
 
 
 def parameters(value):
