@@ -58,6 +58,6 @@ def _numba_kernels():
 
 
 def _text(program, get_size, get_text):
-    buffer = b" " * get_size(program)[1]
+    buffer = bytearray(get_size(program)[1])
     get_text(program, buffer)
     return buffer.decode().rstrip("\0")

@@ -48,7 +48,7 @@ def test_both_operations_of_a_race_are_marked_with_their_lines(racy, second):
         racy(host, cuda.stream(), cuda.stream())
     for view in drive_to_both_ends(RaceView(caught.value)).values():
         marked = sorted(box.hover for box in view.charts[0].boxes if box.marked)
-        assert [hover.split(",")[0] for hover in marked] == [second, "upload"]
+        assert [hover.splitlines()[0].split(",")[0] for hover in marked] == [second, "upload"]
         assert all("test_timeline_views.py, line" in hover for hover in marked)
         assert all(box.right > box.left for box in view.charts[0].boxes)
         assert view.words == str(caught.value)
