@@ -52,9 +52,9 @@ _RUN = np.dtype(
         *((name, "i8") for name in ("context", "fd", "chunks", "pieces", "depth", "readers")),
         *((name, "i8", _MAX_WORDS) for name in ("first", "by_slot", "by_turn", "last")),
         *((name, "i8", _MAX_SLOTS) for name in ("buffers", "events", "streams")),
-        # By slot: times it was found free, pieces read into it, and chunks uploaded from it.
-        *((name, "i8", _MAX_SLOTS) for name in ("opened", "filled", "issued")),
-        *((name, "i8", (1,)) for name in ("claimed", "stop")),
+        # By slot: times it was taken and found free, pieces read into it, and chunks uploaded.
+        *((name, "i8", _MAX_SLOTS) for name in ("taken", "opened", "filled", "issued")),
+        *((name, "i8", (1,)) for name in ("numbered", "claimed", "stop")),
         *((name, "i8") for name in ("traced", "started", "joined", "failure", "code")),
         ("threads", "i8", MAX_READERS),
         ("deadline", "i8", 2),
@@ -264,10 +264,35 @@ def _stamp(run: Any, piece: int, moment: int) -> None:
 
 
 @_compiled
+def _claim(run: Any, reader: int) -> int:
+    """The next piece for this reader, or -1 if the others will see to the rest.
+
+    Pieces of a shared chunk go to whoever is free. Whole chunks go to the reader in whose cache
+    their slot lies, unless it is two turns behind: a slow core would hold up the end of the run.
+    """
+    if run.pieces > 1:
+        piece = _add(run.claimed, 0, 1)
+        return piece if piece < run.chunks * run.pieces else -1
+    while True:
+        best, least = -1, np.inf
+        for slot in range(run.depth):
+            turn = run.taken[slot]
+            rank = turn + 1.5 * (slot % run.readers != reader)
+            if rank < least and turn == run.issued[slot] and turn * run.depth + slot < run.chunks:
+                best, least = slot, rank
+        if best < 0:
+            return -1
+        # If another reader got there first, this one has the slot's next turn, and waits for it.
+        chunk = _add(run.taken, best, 1) * run.depth + best
+        if chunk < run.chunks:
+            return chunk
+
+
+@_compiled
 def _read_piece(run: Any, piece: int, words: np.ndarray, pointers: np.ndarray) -> bool:
     chunk, part = divmod(piece, run.pieces)
     turn, slot = divmod(chunk, run.depth)
-    if chunk >= run.chunks or not _await_slot(run, slot, turn, part):
+    if not _await_slot(run, slot, turn, part):
         return False
     for i in range(_MAX_WORDS):
         step = slot * run.by_slot[i] + turn * run.by_turn[i]
@@ -291,11 +316,11 @@ def _read_piece(run: Any, piece: int, words: np.ndarray, pointers: np.ndarray) -
 def _reader(shared: Any) -> int:
     run, words = numba.carray(shared, 1)[0], np.zeros(_MAX_WORDS, np.int64)
     pointers = np.int64(words.ctypes.data) + 8 * np.arange(_MAX_WORDS)
+    reader = _add(run.numbered, 0, 1)
     going = _cuda(run, run.cuCtxSetCurrent, (run.context,))
-    piece = _add(run.claimed, 0, 1)
-    while going and _read_piece(run, piece, words, pointers):
-        # Whole chunks go round in step, so that a reader keeps its slots. Pieces go to who is free.
-        piece = piece + run.readers if run.pieces == 1 else _add(run.claimed, 0, 1)
+    while going:
+        piece = _claim(run, reader)
+        going = piece >= 0 and _read_piece(run, piece, words, pointers)
     return 0
 
 

@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 import time
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -111,6 +112,25 @@ def test_short_and_interrupted_reads_are_finished(driven, path, replace_pread):
 
     replace_pread(grudging)
     np.testing.assert_array_equal(gpulab.load(path, **SETTINGS).get(), X)
+
+
+def test_the_others_take_over_from_a_slow_reader(driven, path, replace_pread):
+    reads, slow = Counter(), {}
+
+    def uneven(pread, *args):
+        reader = threading.get_native_id()
+        reads[reader] += 1
+        if slow.setdefault("reader", reader) == reader:
+            while reads.total() < 181 and time.monotonic() < deadline:
+                time.sleep(0.01)
+        return pread(*args)
+
+    settings = SETTINGS | {"chunk_size": 150 * 4}  # 201 whole chunks, 40 to each reader's slots
+    expected, deadline = gpulab.process(path, ops.Stats(), **settings), time.monotonic() + 60
+    replace_pread(uneven)
+    assert gpulab.process(path, ops.Stats(), **settings).value == expected.value
+    assert reads.total() == expected.plan.chunks
+    assert reads[slow["reader"]] <= 21, "only the slot that it was holding"
 
 
 def test_a_failed_read_is_reported(driven, path, replace_pread):
