@@ -204,6 +204,10 @@ class Device(ABC):
         """Like `allocate`, for an array that the caller will keep. May wait for the device."""
         return self.allocate(shape, dtype, order)
 
+    def allocate_scratch(self, nbytes: int) -> DeviceArray:
+        """Like `allocate`, for bytes that the caller drops only once the GPU is done with them."""
+        return self.allocate(nbytes, np.uint8)
+
     def compile(self, launch: Launch) -> None:
         """Do a launch's one-off work now, so that it stays out of the time."""
         return

@@ -61,7 +61,7 @@ class Ring:
             Slot(buffers[:-1], buffers[-1], stock.events[2 * i], stock.events[2 * i + 1])
             for i, buffers in enumerate(host)
         ]
-        self._memory = device.allocate(plan.device_bytes - job.resident_bytes, np.uint8)
+        self._memory = device.allocate_scratch(plan.device_bytes - job.resident_bytes)
         self._sets, _ = _carve(self._memory, job.device_buffers(plan.chunk_items), plan.buffers)
 
     def slot(self, chunk: int) -> Slot:

@@ -38,6 +38,21 @@ def test_gpulab_and_cupy_share_one_limit(limited):
     assert limited.allocate(60 * MiB, "u1").nbytes == 60 * MiB
 
 
+def test_scratch_is_kept_for_its_next_borrower_alone(limited):
+    import cupy
+
+    address = limited.allocate_scratch(8 * MiB).data.ptr
+    assert limited.memory().free == 64 * MiB
+    theirs = cupy.empty(8 * MiB, "u1")
+    assert theirs.data.ptr != address == limited.allocate_scratch(8 * MiB).data.ptr
+    for size in range(9, 20):
+        limited.allocate_scratch(size * MiB)
+        assert cupy.get_default_memory_pool().total_bytes() == (8 + size) * MiB
+    assert limited.allocate(56 * MiB, "u1").nbytes == 56 * MiB
+    with pytest.raises(GpuLabError, match="GPULAB_MEMORY_LIMIT"):
+        limited.allocate_scratch(57 * MiB)
+
+
 def test_auto_stays_inside_the_limit(limited):
     result = gpulab.process(np.ones(64 * MiB, "u1"), ops.Axpb(2, 1))
     assert result.plan.device_bytes <= 64 * MiB

@@ -11,6 +11,8 @@ from gpulab import GpuLabError, ops
 from gpulab.engine import ring
 from gpulab.units import GiB, MiB
 
+ALLOCATORS = ("allocate", "allocate_scratch", "allocate_pinned")
+
 
 @pytest.fixture
 def sparse(tmp_path):
@@ -28,24 +30,27 @@ def rehearse(source, op, **settings):
 
 
 def test_the_memory_estimate_is_what_is_allocated(device, monkeypatch):
-    taken = {"allocate": 0, "allocate_pinned": 0}
+    arrays = {}  # by identity, since one verb may call another
 
     def spy(verb, original, *args):
         array = original(*args)
-        taken[verb] += array.nbytes
+        arrays[id(array)] = array, verb == "allocate_pinned"
         return array
 
-    for verb in taken:
+    def taken(pinned):
+        return sum(array.nbytes for array, is_pinned in arrays.values() if is_pinned == pinned)
+
+    for verb in ALLOCATORS:
         monkeypatch.setattr(device, verb, partial(spy, verb, getattr(device, verb)))
     ring._kept.pop(device, None)
     with gpulab.trace() as timeline:
         plan = gpulab.process(np.ones(5_000_000, "f4"), ops.Axpb(2, 1), chunk_size=8_000_000).plan
     moved = [span.nbytes for span in timeline.spans if span.kind == "h2d"]
     assert moved == [8_000_000, 8_000_000, 4_000_000]
-    assert taken == {"allocate": plan.device_bytes, "allocate_pinned": plan.pinned_bytes}
+    assert (taken(False), taken(True)) == (plan.device_bytes, plan.pinned_bytes)
 
     gpulab.process(np.ones(5_000_000, "f4"), ops.Axpb(2, 1), chunk_size=8_000_000)
-    assert taken["allocate_pinned"] == plan.pinned_bytes, "the second call pins nothing"
+    assert taken(True) == plan.pinned_bytes, "the second call pins nothing"
 
 
 @pytest.mark.parametrize("op", [ops.Stats(), ops.Axpb(2, 1), ops.RFFT(128)], ids=str)
@@ -66,7 +71,7 @@ def test_auto_stays_inside_the_budget(device, op, budget):
 def test_settings_that_cannot_fit_name_the_largest_that_can(device, monkeypatch):
     x, settings = np.ones(4 * MiB, "f4"), {"streams": 3, "memory_budget": "1MB"}
     with monkeypatch.context() as patch:
-        for verb in ("allocate", "allocate_pinned"):
+        for verb in ALLOCATORS:
             patch.setattr(device, verb, lambda *args: pytest.fail("allocated before refusing"))
         with pytest.raises(GpuLabError, match="memory_budget") as refusal:
             gpulab.process(x, ops.Copy(), chunk_size="4MiB", **settings)

@@ -110,6 +110,10 @@ class RealDevice(Device):
             return self.allocate(shape, dtype, order)
 
     @explained
+    def allocate_scratch(self, nbytes: int) -> DeviceArray:
+        return cupy.ndarray(nbytes, np.uint8, self._heap.borrow(nbytes))
+
+    @explained
     def allocate_pinned(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> np.ndarray:
         return np.ndarray(shape, dtype, pinned.allocate_pinned(_nbytes(shape, dtype)), order=order)
 

@@ -9,12 +9,14 @@ from cupy.cuda import runtime
 
 from gpulab.devices.base import Memory
 from gpulab.devices.real.faults import CUDA_ERRORS, OUT_OF_MEMORY
+from gpulab.devices.real.handles import QuietStream
 from gpulab.devices.real.sharing import LIMIT_VARIABLE
 from gpulab.errors import OutOfMemoryError
 from gpulab.units import MiB, format_size
 
 _BATCH_BLOCKS = 16
 _BATCH_BYTES = 256 * MiB
+_KEEP_BYTES = 256 * MiB
 
 
 class DeviceHeap:
@@ -31,6 +33,8 @@ class DeviceHeap:
         # A finalizer may run in any thread, even inside another. Single steps on these are atomic.
         self._sizes: dict[int, int] = {}
         self._retired: list[int] = []
+        # The pool keeps each stream's blocks apart, so this one's go to `borrow` alone.
+        self._arena, self._borrowed = QuietStream(non_blocking=True), 0
         self._limit_pool()
 
     def allocate(self, nbytes: int) -> cupy.cuda.MemoryPointer:
@@ -42,6 +46,20 @@ class DeviceHeap:
             weakref.finalize(lease, self._retire, address).atexit = False
         memory = cupy.cuda.UnownedMemory(address, nbytes, lease, runtime.getDevice())
         return cupy.cuda.MemoryPointer(memory, 0)
+
+    def borrow(self, nbytes: int) -> cupy.cuda.MemoryPointer:
+        """Memory that the GPU will be done with when it is dropped, and so may wait in the pool.
+
+        That spares the next borrower of as much a `cudaMalloc` and a `cudaFree`, a millisecond.
+        """
+        if not 0 < nbytes <= _KEEP_BYTES:
+            return self.allocate(nbytes)
+        if nbytes != self._borrowed:
+            self._pool.free_all_blocks(self._arena)
+            self._borrowed = nbytes
+        with contextlib.suppress(MemoryError), self._arena:
+            return self._pool.malloc(nbytes)
+        return self.allocate(nbytes)
 
     def available(self) -> Memory:
         self.release()

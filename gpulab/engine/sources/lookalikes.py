@@ -35,6 +35,7 @@ _SIGNATURES = {
     rb"fLaC[\x00\x80]|OggS\x00|ID3[\x02-\x04]\x00": Lookalike("coded audio", "Convert it to WAV"),
     rb"\x89PNG\r\n|\xff\xd8\xff[\xe0\xe1]..(JFIF|Exif)": Lookalike("a picture", _export("Pillow")),
 }
+_MARKS = [(re.compile(mark, re.DOTALL), kind) for mark, kind in _SIGNATURES.items()]
 
 _TEXT = Lookalike("text", "Parse it with `np.loadtxt` or pandas and save it with `np.save`")
 _TEXT_SAMPLE_BYTES = 1024
@@ -46,8 +47,7 @@ _ENOUGH_RECORDS = 64
 def container(handle: Handle) -> Lookalike | None:
     """A format known by its first bytes."""
     head = handle.peek(0, 520)
-    matches = (kind for mark, kind in _SIGNATURES.items() if re.match(mark, head, re.DOTALL))
-    return next(matches, None)
+    return next((kind for mark, kind in _MARKS if mark.match(head)), None)
 
 
 def text(handle: Handle, start: int) -> Lookalike | None:

@@ -92,12 +92,12 @@ def _tally(x: np.ndarray) -> np.ndarray:
 @np.errstate(all="ignore")
 def _merged(tallies: np.ndarray) -> np.ndarray:
     """Many tallies as one, by the rules of `merge` in stats.cu."""
-    merged, tallies = np.zeros(1, tallies.dtype), tallies[tallies["count"] > 0]
+    merged, tallies = np.zeros(1, tallies.dtype), tallies.compress(tallies["count"] > 0)
     if not tallies.size:
         return merged
     counts = tallies["count"]
     merged["count"], merged["squares"] = counts.sum(), tallies["squares"].sum()
-    for part in ("re", "im"):
+    for part in ("re", "im") if tallies["im"].any() or tallies["im_lost"].any() else ("re",):
         totals, lost = tallies[part], tallies[f"{part}_lost"]
         merged[part], merged[f"{part}_lost"] = _exact_sum(totals, lost.sum())
         distances = (totals + lost) / counts - merged[part] / merged["count"]
