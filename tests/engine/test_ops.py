@@ -247,13 +247,24 @@ def test_interleaved_channels_need_a_choice(device):
         lambda: ops.RFFT(4, "keep"),
         lambda: ops.Axpb("2", 1),
         lambda: ops.Saxpy([1, 2]),
+        lambda: ops.Axpb(10**400, 0),
         lambda: ops.Map(3),
+        lambda: ops.Map(lambda x, out: None),
         lambda: ops.Map(abs, dtype=object),
     ],
 )
 def test_a_bad_op_is_refused_when_it_is_made(make):
     with pytest.raises(GpuLabError, match=r"Give|Use"):
         make()
+
+
+def test_a_plan_that_cufft_refuses_names_a_cure(gpu, monkeypatch):
+    from cupy.cuda import cufft
+
+    plan = cufft.Plan1d
+    monkeypatch.setattr(cufft, "Plan1d", lambda n, kind, frames: plan(-n, kind, frames))
+    with pytest.raises(GpuLabError, match=r"2 frames of 4 .*CUFFT_.*smaller chunk_size"):
+        gpulab.process(np.ones(8, "f4"), ops.RFFT(4))
 
 
 def test_stats_has_no_output(device, tmp_path):

@@ -61,6 +61,12 @@ def _check_numbers(op: Op, *names: str) -> None:
             raise GpuLabError(
                 f"{type(op).__name__}'s {name} is {value!r}. Give one number, such as 2.0."
             )
+        try:
+            complex(value)
+        except OverflowError:
+            raise GpuLabError(
+                f"{type(op).__name__}'s {name} is too large for a float. Give one under 1.8e308."
+            ) from None
 
 
 def _result_type(layouts: Sequence[Layout], *scalars: complex) -> np.dtype:

@@ -1,6 +1,7 @@
 """The caller's own code, on each chunk."""
 
 import contextlib
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -33,6 +34,11 @@ class Map(Op):
         if not (callable(self.f) or self._is_kernel):
             raise GpuLabError(
                 f"Map was given {self.f!r}. Give a `@cuda.jit` kernel(x, out), or a function f(x)."
+            )
+        if not (self._is_kernel or _takes_one_argument(self.f)):
+            raise GpuLabError(
+                "Map calls a function with one array, and this one cannot be called so. Give a "
+                "function f(x), or put `@cuda.jit` above a kernel(x, out)."
             )
         if self.dtype is not None:
             _item_type(self.dtype)
@@ -82,6 +88,18 @@ class Map(Op):
                 f"which you want: Map(f, dtype='{result.dtype}')."
             )
         out[...] = result.reshape(-1)
+
+
+def _takes_one_argument(function: Callable[..., Any]) -> bool:
+    try:
+        signature = inspect.signature(function, follow_wrapped=False)
+    except (TypeError, ValueError):  # Many compiled functions do not say.
+        return True
+    try:
+        signature.bind(None)
+    except TypeError:
+        return False
+    return True
 
 
 def _kernel_launches(function: Any) -> Callable[[Operands], list[Launch]]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpulab.devices.base import DeviceArray
 from gpulab.devices.launches import LibraryCall
+from gpulab.errors import GpuLabError
 from gpulab.schedule.work import KernelWork
 
 _BLOCK_THREADS = 256
@@ -70,8 +71,15 @@ class RealFft:
             return scratch.data if nbytes <= scratch.nbytes else spare(nbytes)
 
         kind = getattr(cufft, _TRANSFORMS[x.dtype.char])
-        with cupy.cuda.using_allocator(lend):
-            self._plan = cufft.Plan1d(self._n, kind, x.size // self._n)
+        frames = x.size // self._n
+        try:
+            with cupy.cuda.using_allocator(lend):
+                self._plan = cufft.Plan1d(self._n, kind, frames)
+        except (cufft.CuFFTError, MemoryError) as error:
+            raise GpuLabError(
+                f"cuFFT cannot plan {frames:,} frames of {self._n:,} at once ({error}). Use a "
+                "smaller chunk_size or fewer streams, or a length with no prime factor over 7."
+            ) from error
 
     def _on_gpu(self, x: Any, out: Any, scratch: Any) -> None:
         from cupy.cuda import cufft
