@@ -1,14 +1,21 @@
 """Lines of source, so that errors and timelines can point at the code behind them."""
 
+import ast
+import functools
 import linecache
 import os
 import re
 import sys
+import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
-from types import FrameType
+from types import CodeType, FrameType
+from typing import Any
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _NOTEBOOK_CELL = re.compile(r"ipykernel_\d+|^<ipython-input|^<timed ")
+_MAGIC_TEXTS = {"run_cell_magic": "cell", "run_line_magic": "line"}
+"""IPython's functions that run a magic, and the argument that holds the magic's code."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +39,11 @@ class SourceLine:
 
 def line_of(frame: FrameType) -> SourceLine:
     """The line that `frame` is running."""
-    file, number = frame.f_code.co_filename, frame.f_lineno
-    return SourceLine(file, number, linecache.getline(file, number).strip())
+    code, number = frame.f_code, frame.f_lineno
+    text = linecache.getline(code.co_filename, number)
+    if not text:
+        text = "".join(_unfiled_lines(code, id(code))[number - 1 : number])
+    return SourceLine(code.co_filename, number, text.strip())
 
 
 def calling_line() -> SourceLine | None:
@@ -45,3 +55,65 @@ def calling_line() -> SourceLine | None:
             return line_of(frame)
         frame = frame.f_back
     return None
+
+
+def possible_texts(code: CodeType, module_globals: dict[str, Any] | None = None) -> Iterator[str]:
+    """The texts that `code` may have been compiled from, the likeliest first.
+
+    Under `%%time` and `python -c` there is no file, and a file may have been edited since.
+    """
+    file = code.co_filename
+    yield "".join(linecache.getlines(file, module_globals))
+    linecache.checkcache(file)
+    yield "".join(linecache.getlines(file, module_globals))
+    if file == "<string>" and "-c" in sys.orig_argv[:-1]:
+        yield sys.orig_argv[sys.orig_argv.index("-c") + 1]
+    yield from _running_magics()
+    if shell := _shell():
+        for cell in reversed(shell.history_manager.input_hist_raw):
+            if cell.lstrip().startswith("%%"):
+                yield shell.transform_cell(cell.lstrip().partition("\n")[2])
+
+
+@functools.lru_cache(maxsize=32)
+def code_in(text: str) -> tuple[CodeType, ...]:
+    """What `text` compiles to, with each function in it. Nothing, if it is not Python."""
+    flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return tuple(_nested(compile(text, "", "exec", flags, dont_inherit=True)))
+    except (SyntaxError, ValueError):
+        return ()
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+@functools.lru_cache(maxsize=256)
+def _unfiled_lines(code: CodeType, identity: int) -> list[str]:
+    """The lines of running code that has no file. Equal code can come from two cells."""
+    if code.co_name == "<module>" and code.co_filename.startswith("<timed "):
+        # `%%time` compiles its cell in pieces, so no text gives this code. But it is still running.
+        texts = _running_magics()
+    else:
+        texts = (text for text in possible_texts(code) if code in code_in(text))
+    return next(texts, "").split("\n")
+
+
+def _running_magics() -> Iterator[str]:
+    """The code of each magic now running, innermost first. A silent run leaves no history."""
+    shell = _shell()
+    frame: FrameType | None = sys._getframe()
+    while shell and frame is not None:
+        if argument := _MAGIC_TEXTS.get(frame.f_code.co_name):
+            yield shell.transform_cell(frame.f_locals.get(argument, ""))
+        frame = frame.f_back
+
+
+def _shell() -> Any:
+    ipython = sys.modules.get("IPython")
+    return ipython and ipython.get_ipython()

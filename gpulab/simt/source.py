@@ -6,14 +6,11 @@
 import ast
 import dis
 import functools
-import linecache
-import sys
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass
-from types import CodeType, FrameType, FunctionType
+from types import CodeType, FunctionType
 
-from gpulab.lines import SourceLine
+from gpulab.lines import SourceLine, code_in, possible_texts
 
 # These depend on what else was compiled along with the function.
 _INCIDENTAL = {"PUSH_NULL", "EXTENDED_ARG", "NOP", "NOT_TAKEN"}
@@ -35,61 +32,26 @@ class Source:
 def find_source(function: FunctionType) -> Source | None:
     """The source of `function`, if any text within reach compiles to its code."""
     code = function.__code__
-    for text in _candidates(function):
-        for tree, compiled in _functions_in(text).get((code.co_name, code.co_firstlineno), []):
-            if _fingerprint(compiled, tree) == _fingerprint(code, tree):
+    start = code.co_name, code.co_firstlineno
+    for text in possible_texts(code, function.__globals__):
+        namesakes = (c for c in code_in(text) if (c.co_name, c.co_firstlineno) == start)
+        for compiled in namesakes:
+            tree = _definitions(text).get(start)
+            if tree and _fingerprint(compiled, tree) == _fingerprint(code, tree):
                 return Source(tree, code.co_filename, tuple(text.split("\n")))
     return None
 
 
-def _candidates(function: FunctionType) -> Iterator[str]:
-    file = function.__code__.co_filename
-    yield "".join(linecache.getlines(file, function.__globals__))
-    linecache.checkcache(file)
-    yield "".join(linecache.getlines(file, function.__globals__))
-    if file == "<string>" and "-c" in sys.orig_argv[:-1]:
-        yield sys.orig_argv[sys.orig_argv.index("-c") + 1]
-    ipython = sys.modules.get("IPython")
-    if ipython and (shell := ipython.get_ipython()):
-        for cell in _running_cells():
-            yield shell.transform_cell(cell)
-        for cell in reversed(shell.history_manager.input_hist_raw):
-            if cell.lstrip().startswith("%%"):
-                yield shell.transform_cell(cell.lstrip().partition("\n")[2])
-
-
-def _running_cells() -> Iterator[str]:
-    """The bodies of the cell magics now running, which a silent run keeps out of the history."""
-    frame: FrameType | None = sys._getframe()
-    while frame is not None:
-        if frame.f_code.co_name == "run_cell_magic":
-            yield frame.f_locals.get("cell", "")
-        frame = frame.f_back
-
-
 @functools.lru_cache(maxsize=32)
-def _functions_in(text: str) -> dict[tuple[str, int], list[tuple[ast.FunctionDef, CodeType]]]:
+def _definitions(text: str) -> dict[tuple[str, int], ast.FunctionDef]:
     """The functions that `text` defines, by name and first line."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            module = ast.parse(text)
-            flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-            compiled = list(_nested(compile(module, "", "exec", flags, dont_inherit=True)))
-    except (SyntaxError, ValueError):
-        return {}
-    found = {}
-    for node in ast.walk(module):
-        if isinstance(node, ast.FunctionDef):
-            key = node.name, node.decorator_list[0].lineno if node.decorator_list else node.lineno
-            found[key] = [(node, c) for c in compiled if (c.co_name, c.co_firstlineno) == key]
-    return found
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
+    with warnings.catch_warnings(action="ignore"):
+        module = ast.parse(text)
+    return {
+        (node.name, node.decorator_list[0].lineno if node.decorator_list else node.lineno): node
+        for node in ast.walk(module)
+        if isinstance(node, ast.FunctionDef)
+    }
 
 
 def _fingerprint(code: CodeType, tree: ast.FunctionDef) -> list[object]:
