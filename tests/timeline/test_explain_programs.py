@@ -71,6 +71,19 @@ def test_a_fault_is_traced_to_its_line_and_mending_it_helps(virtual, cause, faul
     )
 
 
+@pytest.mark.parametrize(
+    ("cause", "chunks", "items"), [("chunks too small", 64, 1024), ("chunks too few", 2, 16 * MiB)]
+)
+def test_a_loops_chunk_size_is_not_blamed_on_its_copies(virtual, cause, chunks, items):
+    with gpulab.trace(dry_run=True) as timeline:
+        streams = [cuda.stream() for _ in range(min(chunks, 4))]
+        for chunk, host in enumerate(cuda.pinned_array((chunks, items), np.float32)):
+            stream = streams[chunk % len(streams)]
+            cuda.to_device(host, stream).copy_to_host(host, stream)
+    assert diagnose(timeline).advice.cause == cause
+    assert "to_device" not in timeline.explain()
+
+
 def test_the_mended_loop_gets_no_advice(virtual):
     assert diagnose(chunked()).advice is None
 
@@ -176,7 +189,9 @@ def test_the_engines_own_calls_are_not_blamed_on_the_user(virtual, tmp_path):
     settings = {"chunk_size": "128KiB", "streams": 1, "readers": 1, "out": tmp_path / "out.npy"}
     with gpulab.trace(dry_run=True) as timeline:
         gpulab.process(path, gpulab.ops.Map(double), **settings)
-    assert diagnose(timeline).advice.cause == "chunks too small"
+    advice = diagnose(timeline).advice
+    assert advice.cause == "chunks too small"
+    assert advice.line.text.startswith("gpulab.process(")
 
 
 def test_a_long_lull_is_blamed_on_the_host():

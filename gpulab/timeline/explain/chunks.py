@@ -23,7 +23,8 @@ def chunk_size(survey: Survey, sketch: Sketch | None = None) -> Advice | None:
     size, seconds = _good_size(
         survey, replace(sketch, streams=GOOD_STREAMS) if more_streams else sketch, now
     )
-    line = costliest_line(survey.copies)
+    # The engine is given its size by the line that calls it. A loop's is set where no span shows.
+    line = costliest_line(span for span in survey.copies if span.chunk is not None)
     if size > now:
         finding = (
             f"Chunks that are too small limit this run: at {format_size(now)}, much of the time "
@@ -52,7 +53,7 @@ def chunks_and_more(survey: Survey) -> Advice | None:
     advice = chunk_size(survey, sketch)
     if not advice or not survey.copies or survey.blocked_by_pageable:
         return None
-    return replace(advice, change=advice.change + also)
+    return replace(advice, change=advice.change + also, line=blocks.line if blocks else advice.line)
 
 
 def _good_size(survey: Survey, sketch: Sketch, now: int) -> tuple[int, float]:
