@@ -136,10 +136,10 @@ class Profile:
         if (gpu, link) == (self.gpu, self.link):
             return self
         labels = {
-            "link_rate": f"{format_rate(link.h2d_rate)} link",
+            "link_rate": f"a link of {format_rate(link.h2d_rate)}",
             "copy_engines": "one copy engine" if gpu.copy_engines == 1 else "two copy engines",
         }
-        name = f"what-if ({', '.join(labels[edit] for edit in labels if edit in edits)})"
+        name = "what-if with " + " and ".join(labels[edit] for edit in labels if edit in edits)
         return replace(
             self,
             name=name,

@@ -10,7 +10,8 @@ Basis = Literal["measured", "recorded", "predicted"]
 
 def provenance(basis: Basis, source: str) -> str:
     """Where a number came from, such as `predicted for NVIDIA H200`."""
-    return f"{basis} {'for' if basis == 'predicted' else 'on'} {source}"
+    article = "a " if source.startswith("what-if") else ""
+    return f"{basis} {'for' if basis == 'predicted' else 'on'} {article}{source}"
 
 
 @dataclass(frozen=True, slots=True)

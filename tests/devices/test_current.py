@@ -37,7 +37,7 @@ def test_a_bare_call_holds_for_later_cells():
     ]
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
     nbclient.execute(notebook, kernel_name="python3")
-    assert notebook.cells[-1].outputs[0].text == "what-if (one copy engine)\n"
+    assert notebook.cells[-1].outputs[0].text == "what-if with one copy engine\n"
 
 
 @pytest.mark.parametrize("name", ["gpu", "cuda:1", "virtual:no-such-card", None])
