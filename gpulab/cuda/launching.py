@@ -13,7 +13,7 @@ from gpulab.devices.base import Device, DeviceArray
 from gpulab.devices.current import current
 from gpulab.devices.launches import NumbaLaunch
 from gpulab.errors import KernelError, RaceError
-from gpulab.simt import Dim3, Kernel, check_arguments, launch_shape
+from gpulab.simt import Dim3, Kernel, check_arguments, launch_shape, tuple_like
 
 _OPTIONS = {
     *("cache", "debug", "fastmath", "forceinline", "inline", "launch_bounds", "lineinfo", "lto"),
@@ -107,7 +107,7 @@ def _adopted(args: tuple[Any, ...]) -> tuple[Any, ...]:
 def _on_device(value: Any, device: Device, stream: StreamOrZero, borrowed: Borrowed) -> Any:
     """`value` as `device` takes it. NumPy arrays are uploaded, and noted in `borrowed`."""
     if isinstance(value, tuple):
-        return tuple([_on_device(item, device, stream, borrowed) for item in value])
+        return tuple_like(value, [_on_device(item, device, stream, borrowed) for item in value])
     if not isinstance(value, np.ndarray):
         return raw_on(device, value) if is_cuda_array(value) else value
     if stream:

@@ -11,6 +11,7 @@ from gpulab.simt.kernel import Kernel
 from gpulab.simt.launch import Outcome, run
 from gpulab.simt.limits import Dim3, check_arguments, launch_shape
 from gpulab.simt.report import Counts, Report
+from gpulab.simt.runtime.arguments import tuple_like
 from gpulab.simt.runtime.watching import WarpAccess
 
 __all__ = [
@@ -25,5 +26,6 @@ __all__ = [
     "inspect_kernel",
     "launch_shape",
     "run",
+    "tuple_like",
     "work_budget",
 ]

@@ -4,11 +4,13 @@ Each takes the `cuda` module, and returns what it found and what NumPy says it s
 """
 
 import math
+from collections import namedtuple
 
 import numpy as np
 
 PROGRAMS = []
 POINT = np.dtype([("x", "f4"), ("tag", "u1"), ("mass", "f8"), ("v", "f4", (3,))], align=True)
+Line = namedtuple("Line", "slope offsets")
 
 
 def program(function):
@@ -38,6 +40,18 @@ def numpy_arguments_go_there_and_back(cuda):
     add[4, 256](1, x)
     add[4, 256](2, y)
     return [x, y], [ramp(1000) + 1, ramp(1000) + 2]
+
+
+@program
+def a_named_tuple_keeps_its_names(cuda):
+    @cuda.jit
+    def draw(line, y):
+        i = cuda.grid(1)
+        y[i] = line.slope * i + line.offsets[i]
+
+    y = np.zeros(8, "f4")
+    draw[1, 8](Line(2, cuda.to_device(ramp(8))), y)
+    return [y], [3 * ramp(8)]
 
 
 @program

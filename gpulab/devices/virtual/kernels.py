@@ -54,7 +54,7 @@ def _interpret(launch: NumbaLaunch, args: tuple[Any, ...], *, dry_run: bool) -> 
 
 def _items(value: Any) -> Any:
     if isinstance(value, tuple):
-        return tuple(map(_items, value))
+        return simt.tuple_like(value, map(_items, value))
     return value.items if isinstance(value, VirtualArray) else value
 
 

@@ -9,6 +9,7 @@ from gpulab.devices.virtual.arrays import VirtualArray
 from gpulab.devices.virtual.core import Core
 from gpulab.devices.virtual.handles import VirtualEvent, VirtualStream, VirtualTask
 from gpulab.errors import GpuLabError, KernelError
+from gpulab.simt import tuple_like
 
 if TYPE_CHECKING:
     from gpulab.devices.virtual.device import VirtualDevice
@@ -57,13 +58,12 @@ class Lookup:
 
     def argument(self, value: Any) -> Any:
         if isinstance(value, tuple):
-            return tuple(map(self.argument, value))
+            return tuple_like(value, map(self.argument, value))
         if isinstance(value, np.ndarray):
             raise KernelError("A kernel cannot reach a NumPy array. Copy it to the device first.")
-        on_device = isinstance(value, VirtualArray) or hasattr(
-            type(value), "__cuda_array_interface__"
-        )
-        return self.array(value) if on_device else value
+        if isinstance(value, VirtualArray) or hasattr(type(value), "__cuda_array_interface__"):
+            return self.array(value)
+        return value
 
 
 def _foreign(what: str) -> GpuLabError:

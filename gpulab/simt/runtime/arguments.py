@@ -1,7 +1,7 @@
 """Turns NumPy arguments into views of device memory. Arrays that overlap share one `Memory`."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -34,7 +34,12 @@ def map_arguments(
         else change((*place, position), argument)
         for position, argument in enumerate(args)
     ]
-    return getattr(args, "_make", tuple)(changed)
+    return tuple_like(args, changed)
+
+
+def tuple_like(original: Sequence[Any], items: Iterable[Any]) -> tuple[Any, ...]:
+    """`items` as a tuple, with the names of `original` if it has any: a kernel may use them."""
+    return getattr(original, "_make", tuple)(items)
 
 
 def view_arguments(
