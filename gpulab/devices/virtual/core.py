@@ -11,6 +11,7 @@ from gpulab.devices.virtual.in_flight import TamperedWith
 from gpulab.devices.virtual.log import Log
 from gpulab.devices.virtual.memory import DeviceMemory, address_of
 from gpulab.devices.virtual.pinned import PinnedMemory
+from gpulab.devices.virtual.prices import Prices
 from gpulab.errors import KernelError, RaceError
 from gpulab.profiles import Profile
 from gpulab.schedule.intervals import array_region
@@ -22,6 +23,7 @@ class _ThisThread(threading.local):
 
     dry_log: Log | None = None
     adopter: Adopter | None = None
+    prices: Prices | None = None
 
 
 class Core:

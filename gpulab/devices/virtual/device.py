@@ -166,7 +166,8 @@ class VirtualDevice(Device):
     def launch(self, launch: Launch, stream: Stream, *, chunk: int | None = None) -> None:
         queue = self._own.stream(stream)
         with self._core.lock, self._core as log:
-            effects = kernels.execute(launch, self._own.argument(launch.args), dry_run=self.dry_run)
+            args = self._own.argument(launch.args)
+            effects = kernels.execute(launch, args, self._core.thread.prices)
             numba = isinstance(launch, NumbaLaunch)
             log.in_stream("kernel", queue, chunk=chunk, numba=numba, **effects._asdict())
 

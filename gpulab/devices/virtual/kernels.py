@@ -10,6 +10,7 @@ import numpy as np
 from gpulab import simt
 from gpulab.devices.launches import Launch, NumbaLaunch
 from gpulab.devices.virtual.arrays import VirtualArray
+from gpulab.devices.virtual.prices import Prices
 from gpulab.schedule.intervals import Runs, region_of
 from gpulab.schedule.operations import Region
 from gpulab.schedule.work import KernelWork
@@ -22,11 +23,14 @@ class Effects(NamedTuple):
     writes: tuple[Region, ...]
 
 
-def execute(launch: Launch, args: tuple[Any, ...], *, dry_run: bool) -> Effects:
-    """Do what `launch` would do to `args`, its arguments in the virtual GPU's own memory."""
+def execute(launch: Launch, args: tuple[Any, ...], dry_prices: Prices | None) -> Effects:
+    """Do what `launch` would do to `args`, its arguments in the virtual GPU's own memory.
+
+    A dry run gives its `dry_prices`, and then nothing is written.
+    """
     if isinstance(launch, NumbaLaunch):
-        return _interpret(launch, args, dry_run=dry_run)
-    if not dry_run:
+        return _interpret(launch, args, dry_prices)
+    if not dry_prices:
         # A GPU overflows, and makes NaNs, without a word.
         with np.errstate(all="ignore"):
             launch.twin(*_items(args))
@@ -38,15 +42,18 @@ def execute(launch: Launch, args: tuple[Any, ...], *, dry_run: bool) -> Effects:
     return Effects(launch.name, launch.work, tuple(reads), tuple(writes))
 
 
-def _interpret(launch: NumbaLaunch, args: tuple[Any, ...], *, dry_run: bool) -> Effects:
-    outcome = simt.run(
-        launch.kernel,
-        launch.grid,
-        launch.block,
-        _items(args),
-        shared_bytes=launch.shared_bytes,
-        dry_run=dry_run,
-    )
+def _interpret(launch: NumbaLaunch, args: tuple[Any, ...], dry_prices: Prices | None) -> Effects:
+    def run() -> simt.Outcome:
+        return simt.run(
+            launch.kernel,
+            launch.grid,
+            launch.block,
+            _items(args),
+            shared_bytes=launch.shared_bytes,
+            dry_run=dry_prices is not None,
+        )
+
+    outcome = dry_prices.outcome(launch, args, run) if dry_prices else run()
     updates = tuple(replace(region, atomic=True) for region in _regions(args, outcome.updates))
     reads, writes = (_regions(args, runs) + updates for runs in (outcome.reads, outcome.writes))
     return Effects(launch.name, outcome.work, reads, writes)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from gpulab.devices.virtual.adoption import Adopter
 from gpulab.devices.virtual.core import Core
 from gpulab.devices.virtual.log import Log
+from gpulab.devices.virtual.prices import Prices
 from gpulab.devices.virtual.recorder import Pace, Recorder
 from gpulab.timeline import Timeline
 
@@ -30,11 +31,13 @@ def recording(core: Core, timeline: Timeline) -> Iterator[None]:
 @contextmanager
 def rehearsal(core: Core, adopter: Adopter | None) -> Iterator[None]:
     """Send this thread's work to a log of its own, for which no bytes move."""
+    thread = core.thread
     try:
-        core.thread.dry_log, core.thread.adopter = Log(core.log.profile, core.describe), adopter
+        thread.dry_log = Log(core.log.profile, core.describe)
+        thread.adopter, thread.prices = adopter, Prices()
         yield
     finally:
-        core.thread.dry_log = core.thread.adopter = None
+        thread.dry_log = thread.adopter = thread.prices = None
 
 
 def some_turns(core: Core, count: int) -> Iterator[int]:
