@@ -65,6 +65,8 @@ class DeviceNDArray:
 
     def reshape(self, *newshape: Any, order: Order = "C") -> Self:
         """A view with another shape. As in Numba, it is bound to the default stream."""
+        if order not in ("C", "F"):
+            raise GpuLabError(f"The order is {order!r}. Give order='C' or order='F'.")
         shape = newshape[0] if len(newshape) == 1 and np.iterable(newshape[0]) else newshape
         if tuple(shape) != self.shape and not self.flags[f"{order}_CONTIGUOUS"]:
             raise GpuLabError(
@@ -90,6 +92,8 @@ class DeviceNDArray:
         """Views of `section` items each; the last may be shorter."""
         if self.ndim != 1 or not self.is_c_contiguous():
             raise GpuLabError("Only a contiguous array of one dimension splits. Use slices.")
+        if not isinstance(section, int | np.integer) or section < 1:
+            raise GpuLabError(f"section is {section!r}. Give a whole number of items, 1 or more.")
         for start in range(0, self.size, section):
             yield self._with(self._raw[start : start + section], stream)
 

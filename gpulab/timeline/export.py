@@ -152,11 +152,14 @@ def save(timeline: Timeline, path: str | os.PathLike[str]) -> None:
     """Write the form that the extension names. The file appears whole or not at all."""
     target = check_path(path)
     text = _FORMATS[target.suffix.lower()](timeline)
-    draft = target.with_name(f".gpulab-{secrets.token_hex(4)}.part")
+    # Beside the file that a link points to, since a rename cannot cross from one disk to another.
+    real = Path(os.path.realpath(target))
+    draft = real.with_name(f".gpulab-{secrets.token_hex(4)}.part")
     try:
-        draft.write_text(text, encoding="utf-8", errors="replace")
-        draft.replace(os.path.realpath(target))
+        try:
+            draft.write_text(text, encoding="utf-8", errors="replace")
+            draft.replace(real)
+        finally:
+            draft.unlink(missing_ok=True)
     except OSError as error:
         raise GpuLabError(f"Cannot save {target}: {error.strerror}. Try another place.") from error
-    finally:
-        draft.unlink(missing_ok=True)

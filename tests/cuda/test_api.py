@@ -153,3 +153,17 @@ def test_the_copy_of_a_numpy_argument_is_freed_after_its_launch(virtual):
         for _ in range(5):
             add[1, 32](1, ramp(32))
     assert device.peak_bytes == 128
+
+
+@pytest.mark.parametrize(
+    ("mistake", "words"),
+    [
+        (lambda array: list(array.split(0)), "section is 0"),
+        (lambda array: list(array.split(-2)), "section is -2"),
+        (lambda array: list(array.split(8 / 2)), "section is 4.0"),
+        (lambda array: array.reshape(2, 4, order="K"), "order='C' or order='F'"),
+    ],
+)
+def test_a_senseless_view_is_refused(device, mistake, words):
+    with pytest.raises(GpuLabError, match=words):
+        mistake(cuda.device_array(8))

@@ -76,3 +76,14 @@ def test_a_failed_save_leaves_the_old_file(timeline, tmp_path, monkeypatch):
     with pytest.raises(GpuLabError, match="No space"):
         timeline.save(tmp_path / "run.json")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_read_only_disk_is_refused_with_its_cure(timeline, tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(30, "Read-only file system")
+
+    # Such a disk also refuses to remove a file that was never made.
+    monkeypatch.setattr(Path, "write_text", refuse)
+    monkeypatch.setattr(Path, "unlink", refuse)
+    with pytest.raises(GpuLabError, match=r"Read-only file system\. Try another place"):
+        timeline.save(tmp_path / "run.json")
