@@ -23,9 +23,6 @@ _FORALL_THREADS = 256
 
 Borrowed = list[tuple[DeviceArray, np.ndarray]]
 
-# Checking a shape costs half as much as launching it, and a loop asks for the same one each turn.
-_known_shape = functools.lru_cache(maxsize=256)(launch_shape)
-
 
 class Dispatcher(Kernel):
     """A kernel that can be launched on the current device."""
@@ -37,8 +34,7 @@ class Dispatcher(Kernel):
                 "dynamic shared memory as optional third and fourth entries."
             )
         grid, block, stream, shared_bytes = (*configuration, 0, 0)[:4]
-        plain = type(grid) is type(block) is type(shared_bytes) is int
-        grid, block = (_known_shape if plain else launch_shape)(grid, block, shared_bytes)
+        grid, block = launch_shape(grid, block, shared_bytes)
         return functools.partial(self._launch, grid, block, stream, int(shared_bytes))
 
     def forall(

@@ -116,9 +116,8 @@ class IntervalMap(Generic[T]):
         """The entries that share a byte with `start` to `stop`."""
         found = []
         for bits, group in self._groups.items():
-            for key in group[
-                bisect_left(group, (start - (1 << bits),)) : bisect_left(group, (stop,))
-            ]:
+            first = bisect_left(group, (start - (1 << bits),))
+            for key in group[first : bisect_left(group, (stop,))]:
                 if key[1] > start:
                     found.append((key, self._values[key]))
         return found

@@ -68,9 +68,8 @@ class RaceChecker:
 
     def place(self, operation: Operation, after: Sequence[Mark]) -> Mark:
         """Where `operation` stands, given the marks of its `after`."""
-        lane = (
-            HOST - 1 - operation.index if operation.kind in ("read", "write") else operation.queue
-        )
+        is_job = operation.kind in ("read", "write")
+        lane = HOST - 1 - operation.index if is_job else operation.queue
         tail = self.tails.get(lane)
         seen = tail.seen if tail else {}
         return Mark(lane, operation.index, self._join(seen, after) if after else seen)

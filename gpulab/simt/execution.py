@@ -63,6 +63,8 @@ class Execution:
         self.machine.lines_to_print = 0 if dry_run else PRINTED_LINES
         self._budget = budget.current_budget()
         self._batch_steps = 0.0
+        self._expected_steps = 0.0
+        """What the sample says that the whole launch will take."""
 
     def _check_fits(self, args: Sequence[Any], dynamic_bytes: int, dry_run: bool) -> None:
         name, uses = self.program.name, self.program.findings.uses
@@ -113,16 +115,15 @@ class Execution:
             self._run(blocks[part], weights[part] if weighted else np.ones(len(blocks[part])))
         warp_steps = sum(cost.steps * warps for cost, warps in counter.statements.items())
         scale = 1 if weighted else self.blocks / len(blocks)
-        self._expected = warp_steps * scale * limits.WARP_THREADS / budget.STEP_THREADS
+        self._expected_steps = warp_steps * scale * limits.WARP_THREADS / budget.STEP_THREADS
 
     def run_rest(self, counter: Counter | None, last: float = math.inf) -> None:
         """Run the blocks that the sample left out, at least as far as block `last`."""
-        if self._expected > self._budget:
+        if (expected := self._expected_steps) > self._budget:
             raise KernelError(
-                f"{self.program.name} would take about {self._expected:,.0f} steps on the virtual "
-                f"GPU, and the work budget is {self._budget:,}. Check results at a small size, "
-                "and time a large one under gpulab.trace(dry_run=True). "
-                + budget.how_to_raise(self._expected)
+                f"{self.program.name} would take about {expected:,.0f} steps on the virtual GPU, "
+                f"and the work budget is {self._budget:,}. Check results at a small size, and time "
+                f"a large one under gpulab.trace(dry_run=True). {budget.how_to_raise(expected)}"
             )
         self.machine.counter, self.machine.sampling = counter, False
         sampled = self.sample()[0]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from gpulab.charts import Axis, Box, Chart, Rule, palette
 from gpulab.timeline.chunks import chunk_numbers
-from gpulab.timeline.lanes import Lanes, describe, sort_into_lanes
+from gpulab.timeline.lanes import Lanes, describe, sort_into_lanes, wait_span
 from gpulab.timeline.spans import Span
 from gpulab.timeline.timeline import Timeline
 from gpulab.units import format_seconds
@@ -77,9 +77,7 @@ class _Run:
         self.left_out = len(spans) - len(kept) + timeline.omitted_spans
         self.end = max((span.end for span in self.spans), default=0.0)
         waits = [wait for wait in timeline.waits if wait.start < min(wait.end, self.end)]
-        self.waits = [
-            Span("wait", 0, wait.start, wait.end, line=wait.line) for wait in waits[:most]
-        ]
+        self.waits = [wait_span(wait) for wait in waits[:most]]
 
     @property
     def title(self) -> str:

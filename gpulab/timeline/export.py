@@ -14,7 +14,7 @@ from gpulab.charts.still import still
 from gpulab.errors import GpuLabError
 from gpulab.timeline.chunks import chunk_numbers
 from gpulab.timeline.drawing import timeline_chart
-from gpulab.timeline.lanes import Lanes, kind_name, sort_into_lanes
+from gpulab.timeline.lanes import Lanes, kind_name, sort_into_lanes, wait_span
 from gpulab.timeline.spans import Span
 from gpulab.timeline.timeline import MAX_SPANS, Timeline
 
@@ -72,7 +72,7 @@ def to_html(timeline: Timeline) -> str:
 
 def to_chrome_trace(timeline: Timeline) -> str:
     """Chrome's trace event JSON, with a track for each stream and for each host thread."""
-    waits = [Span("wait", 0, wait.start, wait.end, line=wait.line) for wait in timeline.waits]
+    waits = [wait_span(wait) for wait in timeline.waits]
     spans = timeline.spans + waits
     chunks = chunk_numbers(timeline.spans) + [None] * len(waits)
     # Slices on one track must not overlap, so each row of a lane is a track.

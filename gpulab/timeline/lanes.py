@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from gpulab.errors import GpuLabError
-from gpulab.timeline.spans import Span
+from gpulab.timeline.spans import Span, Wait
 from gpulab.units import format_rate, format_seconds, format_size
 
 Lanes = Literal["engine", "stream"]
@@ -31,6 +31,11 @@ def kind_name(kind: str) -> str:
 
 def stream_name(stream: int) -> str:
     return f"stream {stream}" if stream else "default stream"
+
+
+def wait_span(wait: Wait) -> Span:
+    """A wait as a bar, for the lane of the host's waits."""
+    return Span("wait", 0, wait.start, wait.end, line=wait.line)
 
 
 def sort_into_lanes(

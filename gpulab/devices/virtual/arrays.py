@@ -49,14 +49,12 @@ class VirtualArray:
         return len(self.items)
 
     def __getitem__(self, key: Any) -> Self:
-        keys = key if isinstance(key, tuple) else (key,)
-        if not all(map(gives_view, keys)):
+        if (view := view_at(self.items, key)) is None:
             raise GpuLabError(
                 f"A device array takes integers and slices as indices, not {key!r}. "
                 "Copy it to the host first, or gather in a kernel."
             )
-        # The ellipsis keeps a single item on the device, as an array of no dimensions.
-        return self._with(self.items[keys if ... in keys else (*keys, ...)])
+        return self._with(view)
 
     def view(self, dtype: DTypeLike) -> Self:
         return self._with(self.items.view(dtype))
@@ -92,7 +90,16 @@ class VirtualArray:
         return type(self)(self.owner, self.allocation, self._base, items)
 
 
-def gives_view(key: object) -> bool:
+def view_at(array: np.ndarray, key: Any) -> np.ndarray | None:
+    """`array[key]`, or None if that would be a copy."""
+    keys = key if isinstance(key, tuple) else (key,)
+    if not all(map(_gives_view, keys)):
+        return None
+    # The ellipsis makes even a single item a view, of no dimensions.
+    return array[keys if ... in keys else (*keys, ...)]
+
+
+def _gives_view(key: object) -> bool:
     if isinstance(key, slice) or key is None or key is ...:
         return True
     return isinstance(key, int | np.integer) and not isinstance(key, bool)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from gpulab.devices.base import Event, HostJob, Task
-from gpulab.devices.virtual.arrays import gives_view
+from gpulab.devices.virtual.arrays import view_at
 from gpulab.devices.virtual.core import Core
 from gpulab.devices.virtual.handles import VirtualTask, queue_ids
 from gpulab.devices.virtual.lookup import Lookup
@@ -87,12 +87,9 @@ def _part(whole: Region, array: np.ndarray, key: Any) -> Region:
     if key is ...:
         return whole
     first = whole.start + address_of(array) - byte_bounds(array)[0]
-    keys = key if isinstance(key, tuple) else (key,)
-    if isinstance(key, str) or (isinstance(key, list) and key and isinstance(key[0], str)):
-        view = array[key]
-    elif all(map(gives_view, keys)):
-        view = array[keys if ... in keys else (*keys, ...)]
-    else:
+    fields = isinstance(key, str) or (isinstance(key, list) and key and isinstance(key[0], str))
+    view = array[key] if fields else view_at(array, key)
+    if view is None:
         axes: tuple[np.ndarray, ...] = np.indices(array.shape, sparse=True)
         steps = [axis * stride for axis, stride in zip(axes, array.strides, strict=True)]
         offsets = sum(np.broadcast_to(step, array.shape)[key] for step in steps)

@@ -62,9 +62,8 @@ class InFlight:
         """Copy the bytes `host` to `target`, as they stand after any downloads into them."""
         address = address_of(host)
         target[:] = self._settled(address, host)
-        copy = _Copy(
-            Access(operation, operation.queue, operation.reads[0], False), address, host, None
-        )
+        access = Access(operation, operation.queue, operation.reads[0], False)
+        copy = _Copy(access, address, host, None)
         for key, earlier in self._uploads.overlapping(address, address + host.size):
             if earlier.access.lane == operation.queue:
                 self._cut(earlier, key, address, address + host.size)

@@ -17,6 +17,8 @@ from gpulab.schedule.work import KernelWork
 
 
 class Effects(NamedTuple):
+    """What the log needs to know of a launch, under the names of an `Operation`'s fields."""
+
     name: str
     work: KernelWork
     reads: tuple[Region, ...]

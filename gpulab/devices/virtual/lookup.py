@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class Lookup:
+    """Refuses what another device made, unless a dry run can adopt it."""
+
     def __init__(self, device: "VirtualDevice", core: Core) -> None:
         self.device = device
         self._thread = core.thread

@@ -4,6 +4,7 @@ import builtins
 import enum
 import re
 import sys
+from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
@@ -63,9 +64,7 @@ def pack(items: list[Code], fields: tuple[str, ...] = ()) -> Code:
     """A tuple."""
     code = apply(lambda *values: values, TupleType(tuple(i.type for i in items), fields), *items)
     known = all(item.constant is not None for item in items)
-    return Code(
-        code.type, code.run, code.doubt, tuple(i.constant for i in items) if known else None
-    )
+    return replace(code, constant=tuple(item.constant for item in items)) if known else code
 
 
 def static_attribute(scope: Scope, owner: Any, name: str) -> Code:

@@ -89,14 +89,11 @@ def choose(scope: Scope, test: Code, yes: Callable[[], Code], no: Callable[[], C
     """Code that runs each alternative only on the lanes that pick it."""
     if test.constant is not None:
         return yes() if test.constant else no()
-    before = dict(scope.facts)
     with scope.under(test.doubt):
         registers, first = scope.registers, yes()
         scope.registers &= registers
         second = no()
         scope.registers &= registers
-    if any(scope.facts[name] is not fact for name, fact in before.items()):
-        scope.unsupported(":= on a variable in a part that may not run", "Use an if statement.")
     result = unify(first.type, second.type)
     if isinstance(result, Clash):
         scope.refuse(f"This gives {first.type} or {second.type}, and a value has one type.")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import singledispatch
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 
@@ -70,10 +70,13 @@ class Findings:
     declared: dict[Hashable, tuple[str, int, SourceLine]] = field(default_factory=dict)
     """The space, bytes and line of each array that the code declares."""
     finest_view: int = 0
+    """The `granule` that all the item types of `.view` share, or 0 if there are none."""
     dynamic_granule: int = 0
+    """The same, for the arrays in dynamic shared memory."""
     swaps: int = 0
     """How many atomic exchanges have been compiled so far."""
-    features: set[str] = field(default_factory=set)
+    features: set[Literal["collective", "fence", "recursion", "spin"]] = field(default_factory=set)
+    """`collective`: the threads of a block work together. `spin`: a loop may wait for a lock."""
     widenings: dict[SourceLine, Flag] = field(default_factory=dict)
     functions: dict[Hashable, Any] = field(default_factory=dict)
     calls: list[tuple[Kernel, SourceLine]] = field(default_factory=list)

@@ -83,9 +83,8 @@ def _fit(declared: Any, given: Type) -> Type | None:
         return None if is_number(given) or isinstance(given, ArrayType) else given
     if is_array or item.names:
         wanted = item, getattr(declared, "ndim", 0)
-        return (
-            given if isinstance(given, ArrayType) and (given.item, given.ndim) == wanted else None
-        )
+        fits = isinstance(given, ArrayType) and (given.item, given.ndim) == wanted
+        return given if fits else None
     return item if is_number(given, "biufc" if item.kind == "c" else "biuf") else None
 
 

@@ -112,11 +112,9 @@ def _put(scope: Scope, place: Code | Item, value: Code, text: str) -> Run:
 
 def _copy_record(scope: Scope, target: Code, source: Code, text: str) -> Run:
     record = target.type.item
-    if not isinstance(source.type, ArrayType) or (source.type.item, source.type.ndim) != (
-        record,
-        0,
-    ):
-        scope.refuse(f"{text} is a record, and cannot be given {source.type}. Set each field.")
+    given = source.type
+    if not isinstance(given, ArrayType) or given.item != record or given.ndim:
+        scope.refuse(f"{text} is a record, and cannot be given {given}. Set each field.")
     keep, kept = scope.once(target)
     steps = [keep.run]
     for name in record.names:

@@ -112,9 +112,7 @@ def unify(first: Type, second: Type) -> Type:
 def converter(source: Type, target: Type) -> Callable[[Value], Value] | None:
     """What makes a `source` into a `target`, or None if it is one already."""
     if isinstance(source, np.dtype) and isinstance(target, np.dtype) and source != target:
-        if source.kind == "f" and target.kind in "iu":
-            return lambda value: cast(value, target)
-        return lambda value: value.astype(target)
+        return lambda value: cast(value, target)
     if isinstance(source, TupleType) and isinstance(target, TupleType):
         steps = list(map(converter, source.items, target.items))
         if any(steps):

@@ -68,9 +68,8 @@ _NUMPY = (
 
 def _real(scope: Scope, x: Code) -> Code:
     """An integer becomes a float64."""
-    return (
-        x if scope.number(x, "biuf", "A math function").kind == "f" else scope.convert(x, FLOAT64)
-    )
+    kind = scope.number(x, "biuf", "A math function")
+    return x if kind.kind == "f" else scope.convert(x, FLOAT64)
 
 
 def _of_one(function: _Function, slow: bool, scope: Scope, x: Code, /) -> Code:

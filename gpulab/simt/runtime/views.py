@@ -79,9 +79,8 @@ def reinterpret(machine: Machine, site: Site, view: View, item: np.dtype) -> Vie
     if item.itemsize == view.item.itemsize:
         return replace(view, item=item)
     nbytes = view.shape[-1] * view.item.itemsize
-    fits = (view.strides[-1] * memory.cell_bytes == view.item.itemsize) & (
-        nbytes % item.itemsize == 0
-    )
+    packed = view.strides[-1] * memory.cell_bytes == view.item.itemsize
+    fits = packed & (nbytes % item.itemsize == 0)
     require(machine, site, fits, f"views {site.text} as {item}, which its bytes do not make up.")
     aligned = (memory.address + view.offset * memory.cell_bytes) % item.alignment == 0
     message = f"views {site.text} as {item} at an address that is not a multiple of its size."

@@ -57,6 +57,8 @@ class Watched(Exception):
 
 
 class Watcher(Counter):
+    """Stands where a `Counter` would, and lists one warp's requests instead of adding them up."""
+
     def __init__(self, block: int, warp: int) -> None:
         super().__init__()
         self._block, self._warp = block, warp

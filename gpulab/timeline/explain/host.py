@@ -18,9 +18,8 @@ def needless_copies(survey: Survey) -> Advice | None:
     launching = {span.line for span in survey.of["kernel"] if span.chunk is None} - {None}
     implicit = [span for span in copies if span.line in launching]
     lines = {span.line for span in implicit}
-    if sum(span.line in lines for span in survey.of["kernel"]) > 1 and 2 * len(implicit) > len(
-        copies
-    ):
+    launches = sum(span.line in lines for span in survey.of["kernel"])
+    if launches > 1 and 2 * len(implicit) > len(copies):
         finding = "Needless copies limit this run: each launch copies its NumPy arrays up and back."
         change = "upload them once with cuda.to_device, and pass those arrays to every launch"
         return Advice("copies at each launch", finding, change, once, costliest_line(implicit))

@@ -48,7 +48,7 @@ class Survey:
         self.streams = {span.stream for span in self.on_device}
         self.numbers = chunk_numbers(self.on_device) if self.on_device else []
         self.chunks = max(1, len(set(self.numbers)))
-        self.is_chunked = self.chunks > 1 and self.copies != []
+        self.is_chunked = self.chunks > 1 and bool(self.copies)
         self.stretches = stretches(self.on_device)
         self.lulls = [gap for gap in _gaps(stretches(spans)) if gap[0] >= _LONGEST_CALL_SECONDS]
         """(seconds, end) of each long stretch in which nothing at all runs, not even a read."""
@@ -103,7 +103,7 @@ class Survey:
     @cached_property
     def blocked_by_pageable(self) -> bool:
         """Whether the loop's copies hold up the host, as against one small table at the start."""
-        return 2 * len(self.pageable) >= self.chunks and self.pageable != []
+        return 2 * len(self.pageable) >= self.chunks and bool(self.pageable)
 
     @cached_property
     def one_copy_engine(self) -> bool:
