@@ -65,6 +65,7 @@ class DeviceNDArray:
 
     def reshape(self, *newshape: Any, order: Order = "C") -> Self:
         """A view with another shape. As in Numba, it is bound to the default stream."""
+        order = transfers.order_of(self) if str(order) == "A" else order
         if order not in ("C", "F"):
             raise GpuLabError(f"The order is {order!r}. Give order='C' or order='F'.")
         shape = newshape[0] if len(newshape) == 1 and np.iterable(newshape[0]) else newshape

@@ -167,3 +167,10 @@ def test_the_copy_of_a_numpy_argument_is_freed_after_its_launch(virtual):
 def test_a_senseless_view_is_refused(device, mistake, words):
     with pytest.raises(GpuLabError, match=words):
         mistake(cuda.device_array(8))
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_order_a_is_the_arrays_own(device, order):
+    host = np.arange(6).reshape(2, 3).copy(order)
+    found = cuda.to_device(host).ravel(order="A").copy_to_host()
+    np.testing.assert_array_equal(found, host.ravel("A"))
