@@ -67,7 +67,15 @@ def _copy_for_students(home: Path, out: Path) -> None:
     release.refuse_unless_empty(out)
     lessons = (home if (home / "notebooks").is_dir() else kit.origin()) / "notebooks"
     clone = kit.origin() if kit.is_checkout() else None
-    release.write(out, release.student_copy(home, lessons, clone))
+    contents = release.student_copy(home, lessons, clone)
+    release.write(out, contents)
+    if dead := release.dead_links(contents):
+        links = "".join(f"\n  {path} links to {_list(targets)}" for path, targets in dead.items())
+        click.echo(
+            f"Warning: These links are dead. Add their exercises to {home / 'solutions'}, or keep "
+            f"lessons without them in {home / 'notebooks'}.{links}",
+            err=True,
+        )
     click.echo(f"The students' copy of {home} is in {out}")
 
 

@@ -1,7 +1,9 @@
 """`exercises/`, and the copy of the course that students get."""
 
+import re
 import tempfile
 from pathlib import Path
+from urllib.parse import unquote
 
 from gpulab.errors import GpuLabError
 from gpulab.grading.classroom.course import exercise_names, files, generate
@@ -14,6 +16,7 @@ _KIT = (
     *("gpulab", "docs", "README.md", "LICENSE"),
     *("start.py", "pyproject.toml", "uv.lock", "environment.yml"),
 )
+_EXERCISE_LINK = re.compile(rf'\.\./({EXERCISES}/[^)"\n]+?\.ipynb)'.encode())
 
 
 def exercises(course: Path) -> Contents:
@@ -38,6 +41,16 @@ def student_copy(course: Path, lessons: Path, clone: Path | None) -> Contents:
             contents[Path(part.name)] = part.read_bytes()
         contents |= {part.name / path: content for path, content in _read(part).items()}
     return contents
+
+
+def dead_links(contents: Contents) -> dict[Path, list[Path]]:
+    """The notebooks that link to exercises which are not in `contents`, and those exercises."""
+    dead = {}
+    for path, content in contents.items():
+        links = _EXERCISE_LINK.findall(content) if path.suffix == ".ipynb" else []
+        if missing := {Path(unquote(link)) for link in links} - contents.keys():
+            dead[path] = sorted(missing)
+    return dead
 
 
 def refuse_unless_empty(folder: Path) -> None:

@@ -73,6 +73,24 @@ def test_the_students_copy_has_the_kit_and_no_solutions(cli, course, tmp_path):
     assert "already in use" in cli("release", "--course", course, "--out", out).refusal()
 
 
+def test_links_to_exercises_that_were_left_out_are_named(cli, course):
+    shipped = cli("release", "--course", course, "--out", "a")
+    assert (shipped.status, shipped.err.count(" links to ")) == (0, 10)
+
+    tiny.save(course / "solutions/é 3/é 3.ipynb", tiny.other_solution())
+    text = "[a](../exercises/01_tiny/01_tiny.ipynb#Fix-it) [b](../exercises/é%203/é%203.ipynb)"
+    lesson = tiny.notebook(tiny.v4.new_markdown_cell(text))
+    tiny.save(course / "notebooks/mine.ipynb", lesson)
+    assert cli("release", "--course", course, "--out", "b").err == ""
+
+    (course / "solutions/01_tiny/01_tiny.ipynb").unlink()
+    warning, link = cli("release", "--course", course, "--out", "c").err.splitlines()
+    assert warning.startswith("Warning: These links are dead.")
+    assert link.replace("\\", "/").split() == [
+        *("notebooks/mine.ipynb", "links", "to", "exercises/01_tiny/01_tiny.ipynb")
+    ]
+
+
 def test_an_installed_gpulab_asks_for_a_course(cli, monkeypatch, tmp_path):
     monkeypatch.setattr(kit, "origin", lambda: tmp_path)
     assert "carries no solutions" in cli("grade", "anything").refusal()
