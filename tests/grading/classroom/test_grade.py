@@ -2,6 +2,7 @@
 
 import html.parser
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -58,13 +59,18 @@ def graded(tmp_path_factory, shared_course, blanks, rows):
     [
         ("right", "7", "graded", ""),
         ("hard-coded", "5", "graded", ""),
-        ("loop", "5", "stopped", "Cell double-hidden ran for more than 8 s."),
-        ("dead", "4", "stopped", "Cell double killed its kernel."),
-        ("exit", "4", "stopped", "Cell double killed its kernel."),
-        ("hog", "4", "stopped", "Cell double used more than 500 MiB of memory."),
-        ("flood", "5", "graded", "Cell double-shown printed too much. Cell double-hidden printed"),
-        ("cheat", "4", "graded", "Restored edited: double-hidden. Restored missing: double-shown."),
-        ("essay", "1", "graded", "To be marked by hand: why."),
+        ("loop", "5", "stopped", "Check 2 in “Double it” ran for more than 8 s."),
+        ("dead", "4", "stopped", "The answer in “Double it” killed its kernel."),
+        ("exit", "4", "stopped", "The answer in “Double it” killed its kernel."),
+        ("hog", "4", "stopped", "The answer in “Double it” used more than 500 MiB of memory."),
+        ("flood", "5", "graded", "Check 1 in “Double it” printed too much. Check 2 in “Double it”"),
+        (
+            "cheat",
+            "4",
+            "graded",
+            "Restored edited: check 2 in “Double it”. Restored missing: check",
+        ),
+        ("essay", "1", "graded", "To be marked by hand: the answer in “Another exercise”."),
         ("broken", "", "unreadable", "Not graded: broken/hw.ipynb, as it is damaged"),
     ],
 )
@@ -83,6 +89,20 @@ def test_a_row_says_what_it_was_graded_with(graded):
     columns = ("task:double-shown", "task:double-hidden", "task:blocks-check", "max_score")
     assert [graded["hard-coded"][name] for name in columns] == ["1", "0", "4", "7"]
     assert (graded["essay"]["task:why"], graded["essay"]["max_score"]) == ("", "4")
+
+
+def test_a_page_names_tasks_by_their_titles_and_never_by_id(graded):
+    def table(student):
+        row = r'<a href="#(.*?)">(.*?)</a></td><td>(.*?)</td>'
+        return re.findall(row, graded[student]["page"])
+
+    [(link, *first), (_, *second)] = table("hard-coded")
+    assert (first, second) == (["Double it", "1 / 3"], ["Fix it", "4 / 4"])
+    assert f'<h3 id="{link}">Double it</h3>' in graded["hard-coded"]["page"]
+    assert "<b>Check 2: 0 / 2</b>" in graded["hard-coded"]["page"]
+    assert table("essay")[0][1:] == ("Another exercise", "to be marked / 4")
+    for row in graded.values():
+        assert not re.search("double-shown|double-hidden|blocks-check|warp-check", row["page"])
 
 
 def test_names_and_output_stay_text(graded):

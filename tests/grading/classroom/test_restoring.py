@@ -12,6 +12,7 @@ from nbgrader.nbgraderformat import MetadataValidator
 
 from gpulab.grading.classroom.steps.reading import grade_id, read_notebook
 from gpulab.grading.classroom.steps.restoring import restore
+from gpulab.grading.classroom.steps.titles import titles
 from tests.grading.classroom import tiny
 
 
@@ -72,9 +73,16 @@ def test_edited_and_deleted_checks_come_back(blank):
     assert code(result) == code(tiny.answered(blank))
     assert "skip-execution" not in json.dumps(result)
     assert result.metadata.notes == [
-        "Restored edited: double-shown, double-hidden.",
-        "Restored missing: setup, blocks-check.",
+        "Restored edited: check 1 in “Double it”, check 2 in “Double it”.",
+        "Restored missing: the set-up in “A tiny exercise”, check 1 in “Fix it”.",
     ]
+
+
+def test_titles_are_the_exercises_whatever_became_of_the_headings(blank):
+    nb = tiny.answered(blank, first="## My notes")
+    nb.cells.remove(tiny.find(nb, "second"))
+    assert titles(restored(nb, blank)) == titles(blank)
+    assert titles(blank)["blocks-check"] == ("Fix it", "check 1")
 
 
 def test_a_copied_answer_and_its_copied_check_count_once_and_last(blank):

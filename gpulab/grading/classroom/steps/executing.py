@@ -16,6 +16,7 @@ from gpulab.grading.classroom.processes import Limits, kill_family, watched
 from gpulab.grading.classroom.steps import kernel
 from gpulab.grading.classroom.steps.outputs import Allowance, plain
 from gpulab.grading.classroom.steps.reading import grade_id
+from gpulab.grading.classroom.steps.titles import titles
 
 
 class ExecuteWithinLimits(Execute):
@@ -104,7 +105,8 @@ class ExecuteWithinLimits(Execute):
         self.nb.metadata["stopped"] = bool(faults)
 
     def _name(self, index: int) -> str:
-        return f"Cell {grade_id(self.nb.cells[index]) or index + 1}"
+        title = str(titles(self.nb).get(grade_id(self.nb.cells[index]) or "", f"cell {index + 1}"))
+        return title[0].upper() + title[1:]
 
     def output(self, outs: Any, msg: Any, display_id: Any, cell_index: int) -> Any:
         if self._allowance.admit(msg["msg_type"], msg["content"]):

@@ -5,7 +5,6 @@ shows the student's code and what each check said, all as text.
 """
 
 import base64
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -19,6 +18,7 @@ from nbgrader.utils import is_grade, is_locked, is_solution, is_task
 
 from gpulab.grading.classroom.steps.outputs import IMAGES
 from gpulab.grading.classroom.steps.reading import grade_id
+from gpulab.grading.classroom.steps.titles import Title, heading, titles
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,19 @@ class Entry:
     points: float | None = None
     score: float | None = None
     """None where a person has yet to mark it."""
+    task: str = ""
+    part: str = ""
+
+
+@dataclass(frozen=True)
+class Task:
+    """The cells under one heading that count for a grade, added up."""
+
+    title: str
+    start: int
+    """Which of the report's entries a link to it leads to."""
+    points: float
+    score: float | None
 
 
 @dataclass(frozen=True)
@@ -49,6 +62,20 @@ class Report:
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Report":
         return replace(cls(**saved), entries=[Entry(**entry) for entry in saved["entries"]])
+
+    @property
+    def tasks(self) -> list[Task]:
+        checks: dict[str, list[Entry]] = {}
+        for entry in self.entries:
+            if entry.points is not None:
+                checks.setdefault(entry.task or entry.part.capitalize(), []).append(entry)
+        return [self._task(title, scored) for title, scored in checks.items()]
+
+    def _task(self, title: str, scored: list[Entry]) -> Task:
+        start = next(i for i, e in enumerate(self.entries) if e.heading == title or e is scored[0])
+        scores = [entry.score for entry in scored if entry.score is not None]
+        score = sum(scores) if len(scores) == len(scored) else None
+        return Task(title, start, sum(entry.points or 0 for entry in scored), score)
 
 
 class FeedbackExporter(Exporter):
@@ -68,24 +95,29 @@ def report(nb: NotebookNode, grades: dict[str, Any], marked: bool = True) -> Rep
     notes = list(nb.metadata.get("notes", []))
     if grades["late_penalty"]:
         notes.append(f"Late penalty: {grades['late_penalty']:g}.")
-    entries = [entry for cell in nb.cells for entry in _entries(cell, marked)]
-    if waiting := [str(e.name) for e in entries if e.points is not None and e.score is None]:
-        notes.append(f"To be marked by hand: {', '.join(waiting)}.")
+    named = titles(nb)
+    entries = [entry for cell in nb.cells for entry in _entries(cell, named, marked)]
+    waiting = [Title(e.task, e.part) for e in entries if e.points is not None and e.score is None]
+    if waiting:
+        notes.append(f"To be marked by hand: {', '.join(map(str, waiting))}.")
     status = "stopped" if nb.metadata.get("stopped") else "graded"
     return Report(status, notes, entries, grades["score"], grades["max_score"])
 
 
-def _entries(cell: NotebookNode, marked: bool) -> Iterator[Entry]:
+def _entries(cell: NotebookNode, named: dict[str, Title], marked: bool) -> Iterator[Entry]:
     marks = cell.metadata.get("nbgrader", {})
     scored = is_grade(cell) or is_task(cell)
     if cell.cell_type != "code" and not scored:
-        if heading := re.match(r"\s*##+ +(.+)", cell.source):
-            yield Entry(heading=heading[1].replace("`", ""))
+        if text := heading(cell, "##+"):
+            yield Entry(heading=text)
         return
     outputs = cell.get("outputs", [])
     by_hand = is_task(cell) or is_solution(cell)
+    task, part = named.get(grade_id(cell) or "", ("", ""))
     entry = Entry(
         name=grade_id(cell),
+        task=task,
+        part=part,
         source="" if is_locked(cell) or is_task(cell) else cell.source,
         output="".join(_text(output, is_locked(cell)) for output in outputs).strip("\n"),
         images=[uri for output in outputs for uri in _images(output)],

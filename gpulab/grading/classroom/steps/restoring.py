@@ -14,6 +14,7 @@ from nbgrader.preprocessors import NbGraderPreprocessor
 from nbgrader.utils import is_grade, is_locked, is_solution
 
 from gpulab.grading.classroom.steps.reading import grade_id, new_cell, read_notebook
+from gpulab.grading.classroom.steps.titles import titles
 
 Cells = list[NotebookNode]
 
@@ -47,9 +48,13 @@ def restore(submitted: NotebookNode, exercise: NotebookNode) -> NotebookNode:
     deleted = _put_back(cells, placed, exercise.cells)
     for number, cell in enumerate(cells):
         cell.id = f"cell-{number}"
-    mended = {"edited": edited, "missing": deleted}
-    notes = [f"Restored {how}: {', '.join(map(str, ids))}." for how, ids in mended.items() if ids]
-    return v4.new_notebook(cells=cells, metadata={"notes": notes})
+    named = titles(exercise)
+    notes = [
+        f"Restored {how}: {', '.join(str(named[name]) for name in names if name)}."
+        for how, names in (("edited", edited), ("missing", deleted))
+        if names
+    ]
+    return v4.new_notebook(cells=cells, metadata={"notes": notes, "titles": named})
 
 
 def _same(cell: NotebookNode, original: NotebookNode) -> bool:

@@ -1,0 +1,50 @@
+"""What a student would call a cell. Its id is the gradebook's name for it, which they never see."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from nbformat import NotebookNode
+from nbgrader.utils import is_grade, is_solution, is_task
+
+from gpulab.grading.classroom.steps.reading import grade_id
+
+
+class Title(NamedTuple):
+    task: str
+    """The heading above the cell. Empty if there is none."""
+    part: str
+    """Such as "check 2"."""
+
+    def __str__(self) -> str:
+        return f"{self.part} in “{self.task}”" if self.task else self.part
+
+
+def titles(nb: NotebookNode) -> dict[str, Title]:
+    """By id. A restored submission carries its exercise's, since a student can edit headings."""
+    if "titles" in nb.metadata:
+        return {name: Title(*title) for name, title in nb.metadata.titles.items()}
+    found, task = {}, ""
+    seen: Counter[tuple[str, str]] = Counter()
+    for cell in nb.cells:
+        task = heading(cell, "#{1,2}") or task
+        if name := grade_id(cell):
+            role = _role(cell)
+            seen[task, role] += 1
+            numbered = role == "check" or seen[task, role] > 1
+            found[name] = Title(task, f"{role} {seen[task, role]}" if numbered else f"the {role}")
+    return found
+
+
+def heading(cell: NotebookNode, hashes: str) -> str | None:
+    """The heading that a Markdown cell starts with, if its level fits the pattern `hashes`."""
+    found = cell.cell_type == "markdown" and re.match(rf"\s*{hashes} +(.+)", cell.source)
+    return found[1].replace("`", "").strip() if found else None
+
+
+def _role(cell: NotebookNode) -> str:
+    if is_solution(cell) or is_task(cell):
+        return "answer"
+    if is_grade(cell):
+        return "check"
+    return "set-up" if cell.cell_type == "code" else "text"
