@@ -51,6 +51,7 @@ def grade(
     target, memory_bytes = _target(source, out), _memory_bytes(memory)
 
     from gpulab.grading.classroom.batch import Batch, Terms
+    from gpulab.grading.classroom.pool import FAILED
     from gpulab.grading.classroom.processes import Limits, usable_cores
     from gpulab.grading.classroom.results import Results
 
@@ -60,10 +61,12 @@ def grade(
         terms = Terms(home, seed, Limits(timeout, memory_bytes))
         batch = Batch(source, exercise, terms, results, Path(scratch))
         click.echo(f"Grading against {home / 'solutions'}, with seed {seed}.")
+        if earlier := results.keep_earlier(batch.rows(), seed):
+            click.echo(f"The gradebook and pages that this run replaces are kept in {earlier}")
         _run(batch, jobs or usable_cores())
     statuses = _summarise(batch)
     click.echo(f"Gradebook: {results.gradebook}\nFeedback:  {results.feedback}")
-    if failed := statuses["failed"]:
+    if failed := statuses[FAILED]:
         raise GpuLabError(
             f"Grading failed for {failed}; their rows say why. Run it again to retry."
         )

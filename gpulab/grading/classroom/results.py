@@ -3,8 +3,10 @@
 import csv
 import hashlib
 import io
+import itertools
 import json
 import re
+import shutil
 import unicodedata
 from dataclasses import asdict
 from pathlib import Path
@@ -25,7 +27,7 @@ Row = tuple[Submission, Report]
 class Results:
     def __init__(self, folder: Path) -> None:
         self.gradebook, self.feedback = folder / "grades.csv", folder / "feedback"
-        self._state = folder / ".state"
+        self._state, self._earlier = folder / ".state", folder / "earlier"
         if folder.exists() and not self._state.is_dir() and any(folder.iterdir()):
             raise GpuLabError(f"{folder} is already in use. Name a new or empty folder with --out.")
 
@@ -56,10 +58,22 @@ class Results:
         saved = json.dumps({"version": STATE_VERSION, "value": value})
         _write(self._state / f"{name}.json", saved.encode())
 
+    def keep_earlier(self, rows: list[Row], seed: str) -> Path | None:
+        """If publishing `rows` would lose a line of the gradebook, copy it and the pages aside."""
+        lines = self.gradebook.read_bytes().splitlines() if self.gradebook.exists() else []
+        if set(lines) <= set(gradebook(rows, seed).splitlines()):
+            return None
+        places = (self._earlier / str(number) for number in itertools.count(1))
+        place = next(place for place in places if not place.exists())
+        place.mkdir(parents=True)
+        shutil.copy2(self.gradebook, place)
+        if self.feedback.is_dir():
+            shutil.copytree(self.feedback, place / self.feedback.name)
+        return place
+
     def publish(self, rows: list[Row], seed: str) -> None:
-        """Replace the gradebook and every page, so that nothing of an earlier run is left."""
-        # The mark at the start makes Excel read accents rightly.
-        _write(self.gradebook, gradebook(rows, seed).encode("utf-8-sig"))
+        """Replace the gradebook and every page, so that none of an earlier run is among them."""
+        _write(self.gradebook, gradebook(rows, seed))
         reports: dict[Student, list[tuple[str, Report]]] = {}
         for submission, report in rows:
             reports.setdefault(submission.student, []).append((submission.exercise, report))
@@ -76,13 +90,14 @@ def page_name(student: Student) -> str:
     return f"{slug}-{hashlib.sha256(f'{student.name}/{student.id}'.encode()).hexdigest()[:8]}.html"
 
 
-def gradebook(rows: list[Row], seed: str) -> str:
+def gradebook(rows: list[Row], seed: str) -> bytes:
     records = [_record(submission, report, seed) for submission, report in rows]
     text = io.StringIO()
     writer = csv.DictWriter(text, list({column: None for record in records for column in record}))
     writer.writeheader()
     writer.writerows({name: _cell(value) for name, value in record.items()} for record in records)
-    return text.getvalue()
+    # The mark at the start makes Excel read accents rightly.
+    return text.getvalue().encode("utf-8-sig")
 
 
 def _record(submission: Submission, report: Report, seed: str) -> dict[str, object]:

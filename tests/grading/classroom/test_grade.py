@@ -134,6 +134,7 @@ def test_only_what_has_changed_is_graded_again(cli, course, blank, rows, tmp_pat
     reused, first = grade()
     assert (reused, first["score"]) == (False, "7")
     assert grade() == (True, first)
+    assert not (tmp_path / "in-grades/earlier").exists()
     assert grade("--seed", "other") == (False, first | {"seed": "other"})
 
     (tmp_path / "in/bo/x.pdf").rename(tmp_path / "in/ann/x.pdf")
@@ -146,6 +147,20 @@ def test_only_what_has_changed_is_graded_again(cli, course, blank, rows, tmp_pat
     tiny.find(solution, "blocks-check").source = "3"
     tiny.save(course / "solutions" / tiny.NAME / f"{tiny.NAME}.ipynb", solution)
     assert grade()[1]["score"] == "3"
+    earlier = [rows(folder)["ann"] for folder in sorted(tmp_path.glob("in-grades/earlier/*"))]
+    assert [row["score"] for row in earlier] == ["7", "7", "4"]
+
+
+def test_marks_typed_into_the_gradebook_are_kept(cli, course, rows, tmp_path):
+    tiny.save(tmp_path / "in/ann/x.pdf", b"")
+    cli("grade", "in", "--course", course)
+    path = tmp_path / "in-grades/grades.csv"
+    path.write_bytes(path.read_bytes().replace(b"no notebook", b"excused"))
+    tiny.save(tmp_path / "in/bo/x.pdf", b"")
+    assert str(tmp_path / "in-grades/earlier/1") in cli("grade", "in", "--course", course).out
+    assert rows(tmp_path / "in-grades/earlier/1")["ann"]["status"] == "excused"
+    tiny.save(tmp_path / "in/cy/x.pdf", b"")
+    assert "earlier" not in cli("grade", "in", "--course", course).out.replace(str(tmp_path), "")
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot send Ctrl-C to one process.")
