@@ -11,9 +11,10 @@ from contextlib import closing
 from pathlib import Path
 
 import nbformat
+import numpy as np
 
 import gpulab
-from gpulab import widgets
+from gpulab import ops, widgets
 from gpulab.units import format_seconds
 from gpulab.widgets.explorer import Explorer
 from tests.notebooks.browser import Notebook, chromium, jupyter_lab
@@ -90,12 +91,24 @@ def python_seconds(explorer: Explorer, names: Iterable[str]) -> list[float]:
     return seconds
 
 
+def program_seconds(chunks: int) -> list[float]:
+    """The program is the engine, on an array."""
+    data = np.zeros(chunks * 2**16, np.float32)
+
+    def run(streams: int) -> None:
+        gpulab.process(data, ops.Axpb(2, 1), chunk_size=data.nbytes // chunks, streams=streams)
+
+    return python_seconds(widgets.ProgramExplorer(run, {"streams": range(1, 9)}), ["streams"])
+
+
 def time_python() -> None:
     print(f"{'Python, for one move (measured)':32}{'median':>10}{'worst':>10}")
     runs = {
         name: python_seconds(widgets.PipelineExplorer(**setting), ("streams", "block_size"))
         for name, setting in SETTINGS.items()
     }
+    for chunks in (16, 256):
+        runs[f"ProgramExplorer, {chunks} chunks"] = program_seconds(chunks)
     for name in OTHERS:
         explorer = getattr(widgets, name)()
         runs[name] = python_seconds(explorer, explorer.controls)

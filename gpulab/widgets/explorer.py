@@ -1,7 +1,9 @@
 """What every widget is built on: controls above, charts and words below."""
 
 import asyncio
+import gc
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from html import escape
 from importlib import resources
@@ -14,6 +16,9 @@ from gpulab.charts.canvas import Canvas, bundle
 from gpulab.devices.current import current, use
 from gpulab.errors import GpuLabError
 from gpulab.widgets.controls import Control
+
+MOST_SPANS = 400
+"""Of a timeline. A browser repaints this many well within the time of a slider's next move."""
 
 _STYLE = resources.files("gpulab.widgets").joinpath("widgets.css").read_text("utf-8")
 _PAUSE_SECONDS = 0.01
@@ -145,7 +150,7 @@ class Explorer(Frame):
     def _step(self) -> bool:
         """Take the drawing to its next `yield`. False once it is finished."""
         # A callback runs outside the `gpulab.use` block in which the explorer was made.
-        with use(self._device):
+        with use(self._device), _collector_paused():
             for view in self._steps:
                 if view:
                     self._present(view)
@@ -166,6 +171,21 @@ class Explorer(Frame):
         values, view = self.values, self.view
         settings = "  |  ".join(f"{c.label}: {c.show(values[c.name])}" for c in self._shown)
         return bundle(self, [settings, view.problem, *view.charts, view.words], repr(self))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A drawing makes thousands of short-lived objects, and they need no garbage collector.
+
+    Left on, it takes them for survivors, and every so often stalls a move to search all of Python.
+    """
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def paragraphs(text: str, kind: str = "gpulab-words") -> str:

@@ -15,7 +15,7 @@ from gpulab.timeline import Timeline
 from gpulab.timeline.drawing import timeline_chart
 from gpulab.units import GiB, MiB, format_rate, format_seconds, format_size
 from gpulab.widgets.controls import LANES, Control, doublings
-from gpulab.widgets.explorer import Explorer, View
+from gpulab.widgets.explorer import MOST_SPANS, Explorer, View
 from gpulab.widgets.pipeline_code import pipeline_code
 from gpulab.widgets.pipeline_map import CHUNK_SIZES, STREAMS, PipelineMap
 
@@ -35,8 +35,6 @@ _CONTROLS = (
     LANES,
     Control("map", "Map", ("off", "on"), "off", kind="buttons"),
 )
-_MOST_SPANS = 400
-"""A browser repaints this many well within the time of a slider's next move."""
 
 
 @dataclass(frozen=True)
@@ -114,12 +112,9 @@ class PipelineExplorer(Explorer):
             timelines["measured"] = measured
         if self._kept:
             timelines["kept"] = self._kept.predicted
-        compare = None
-        if run.settings.streams > 1:
-            alone = predict(replace(run.settings, streams=1), run.profile)
-            compare = ("one stream", alone.seconds)
+        compare = ("one stream", _one_stream_seconds(run)) if run.settings.streams > 1 else None
         drawn = {name: replace(timeline, waits=[]) for name, timeline in timelines.items()}
-        return timeline_chart(drawn, run.values["lanes"], most_spans=_MOST_SPANS, compare=compare)
+        return timeline_chart(drawn, run.values["lanes"], most_spans=MOST_SPANS, compare=compare)
 
     def _changes(self, run: _Run) -> str:
         """How the kept run differs."""
@@ -167,6 +162,17 @@ def _settings(values: Mapping[str, Any]) -> PipelineSettings:
         pinned=values["host_memory"] == "pinned",
         issue_order=values["issue_order"],
     )
+
+
+def _one_stream_seconds(run: _Run) -> float:
+    """In single file every further chunk adds the same time, so a few tell as much as all."""
+    alone = replace(run.settings, streams=1, chunk_bytes=run.settings.bytes_of(0))
+    few = min(alone.chunks, 4)
+    short, long = (
+        predict(replace(alone, file_bytes=n * alone.chunk_bytes), run.profile)
+        for n in (few, 2 * few)
+    )
+    return short.seconds + (alone.chunks - few) * (long.seconds - short.seconds) / few
 
 
 def _without_lines(timeline: Timeline) -> Timeline:

@@ -8,10 +8,9 @@ from gpulab.devices.current import trace
 from gpulab.errors import GpuLabError, RaceError
 from gpulab.timeline.drawing import timeline_chart
 from gpulab.widgets.controls import LANES, Control
-from gpulab.widgets.explorer import Explorer, View
+from gpulab.widgets.explorer import MOST_SPANS, Explorer, View
 from gpulab.widgets.race_view import race_view
 
-_MOST_SPANS = 400
 _MOST_LETTERS = 8
 """In a slider's readout. Longer labels need a menu."""
 
@@ -43,7 +42,7 @@ class ProgramExplorer(Explorer):
         except RaceError as error:
             yield race_view(error, lanes)
             return
-        chart = timeline_chart({"": replace(timeline, waits=[])}, lanes, most_spans=_MOST_SPANS)
+        chart = timeline_chart({"": replace(timeline, waits=[])}, lanes, most_spans=MOST_SPANS)
         yield View([chart], timeline.explain())
 
 

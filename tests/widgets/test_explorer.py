@@ -1,4 +1,5 @@
 import asyncio
+import gc
 
 import pytest
 
@@ -24,7 +25,7 @@ class Toy(Explorer):
         n = values["n"]
         if n == 7:
             raise GpuLabError("Seven is <too> many. Use six.")
-        self.device = current()
+        self.device, self.collecting = current(), gc.isenabled()
         for step in ("quick", "slow"):
             self.drawn.append((step, n))
             yield View([bar_chart(f"{step} {n}", "basis", {"n": 1 / (8 - n)}, unit="s")])
@@ -81,6 +82,18 @@ def test_a_bug_is_raised_and_leaves_no_stale_chart():
         toy.set(n=8)
     assert not toy.view.charts
     assert "ZeroDivisionError" in toy.view.problem
+
+
+@pytest.mark.parametrize("collecting", [True, False])
+def test_the_collector_rests_during_a_drawing_and_is_left_as_it_was(collecting):
+    toy = Toy()
+    (gc.enable if collecting else gc.disable)()
+    try:
+        with pytest.raises(ZeroDivisionError):
+            toy.set(n=8)
+        assert (toy.collecting, gc.isenabled()) == (False, collecting)
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize(

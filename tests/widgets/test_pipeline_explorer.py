@@ -3,7 +3,7 @@ import runpy
 import pytest
 
 from gpulab.experiments.pipeline import PipelineSettings, predict
-from gpulab.units import MiB, format_seconds
+from gpulab.units import KiB, MiB, format_seconds
 from gpulab.widgets import PipelineExplorer
 from gpulab.widgets.pipeline_code import pipeline_code
 from tests.widgets.driving import check_view, drive_to_both_ends
@@ -33,6 +33,20 @@ def test_it_opens_on_chunks_that_can_be_told_apart_beside_the_one_stream_time(vi
     assert all(chart.label_of(box) for box in chart.boxes)
     assert chart.title == f"{predicted()} in all"
     assert [rule.label for rule in chart.rules] == [f"one stream: {predicted(streams=1)}"]
+
+
+@pytest.mark.parametrize("chunk_size", [64 * KiB, MiB, 8 * MiB, 64 * MiB])
+@pytest.mark.parametrize("pinned", [False, True])
+@pytest.mark.parametrize("rounds", [0, 32_000])
+def test_the_one_stream_time_is_that_of_scheduling_every_chunk(virtual, chunk_size, pinned, rounds):
+    memory = "pinned" if pinned else "pageable"
+    (chart,) = PipelineExplorer(
+        file_size="16MiB", chunk_size=chunk_size, host_memory=memory, kernel_work=rounds
+    ).view.charts
+    seconds = predicted(
+        file_bytes=16 * MiB, chunk_bytes=chunk_size, streams=1, pinned=pinned, kernel_rounds=rounds
+    )
+    assert f"one stream: {seconds}" in chart.title + "".join(rule.label for rule in chart.rules)
 
 
 def test_a_million_chunks_are_answered_with_a_labelled_window(device):
