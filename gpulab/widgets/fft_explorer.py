@@ -10,7 +10,8 @@ from gpulab.units import KiB, MiB, format_seconds, format_size
 from gpulab.widgets.controls import Control, doublings
 from gpulab.widgets.explorer import View
 from gpulab.widgets.spectrograms import spectrogram_view
-from gpulab.widgets.topics import Topic, TopicExplorer, curve, origin
+from gpulab.widgets.timings import Timings
+from gpulab.widgets.topics import Topic, TopicExplorer, curve
 
 _SWAPS = {
     "python_loop": "a Python loop",
@@ -39,6 +40,8 @@ class FftExplorer(TopicExplorer):
     """
 
     def __init__(self, **values: Any) -> None:
+        self._swaps, self._plans = Timings(byte_swap), Timings(fft_plans)
+        self._reads = Timings(file_reads)
         topics = {
             "spectrogram": Topic(("byte_order", "batch", "padding", "fft_size"), _spectrogram),
             "byte swap": Topic(("size",), self._byte_swap),
@@ -48,10 +51,10 @@ class FftExplorer(TopicExplorer):
         super().__init__(topics, _CONTROLS, **values)
 
     def _byte_swap(self, size: int) -> Iterator[View | None]:
-        table = yield from self._table(byte_swap)
+        table = yield from self._swaps.table()
         chart = line_chart(
             table.title,
-            origin(table),
+            self._swaps.basis,
             {
                 label: curve(table.where(method=method), "size", "rate", 1e-9)
                 for method, label in _SWAPS.items()
@@ -69,14 +72,14 @@ class FftExplorer(TopicExplorer):
         yield View([chart], "\n".join([f"{format_size(size)} takes {times}.", *table.notes]))
 
     def _plan_reuse(self, chunk_size: int) -> Iterator[View | None]:
-        table = yield from self._table(fft_plans, fft_size=128, chunk_size=chunk_size)
+        table = yield from self._plans.table(fft_size=128, chunk_size=chunk_size)
         size, charts, gains = format_size(chunk_size), [], []
         for scope, title, unit, scale in (
             ("call", f"The FFT of one chunk of {size}, already on the GPU", "µs", 1e6),
             ("end_to_end", f"The whole file, read and copied in chunks of {size}", "ms", 1e3),
         ):
             bars = {f"plan {r['plan']}": r["seconds"] * scale for r in table.where(scope=scope)}
-            charts.append(bar_chart(title, origin(table), bars, unit=f"time ({unit})"))
+            charts.append(bar_chart(title, self._plans.basis, bars, unit=f"time ({unit})"))
             gains.append(bars["plan rebuilt"] / bars["plan kept"])
         words = (
             f"Rebuilding the plan for each chunk makes the FFT take {gains[0]:.1f} times as long, "
@@ -85,7 +88,7 @@ class FftExplorer(TopicExplorer):
         yield View(charts, words)
 
     def _read_or_map(self, cache: str) -> Iterator[View | None]:
-        table = yield from self._table(file_reads, cache=cache)
+        table = yield from self._reads.table(cache=cache)
         bars = {
             f"{format_size(row['chunk_size'])} chunks, {_READS[row['method']]}": row["rate"] / 1e9
             for row in table.sorted_by("chunk_size")
@@ -93,7 +96,8 @@ class FftExplorer(TopicExplorer):
         title = f"A file that is {_CACHES[cache]}, through the GPU"
         read, mapped = (max(table.where(method=method)["rate"]) for method in _READS)
         words = f"At the best chunk size of each, mapping is {mapped / read:.2f} times as fast."
-        yield View([bar_chart(title, origin(table), bars, unit="GB/s; longer is better")], words)
+        chart = bar_chart(title, self._reads.basis, bars, unit="GB/s; longer is better")
+        yield View([chart], words)
 
 
 def _spectrogram(byte_order: str, batch: str, padding: int, fft_size: int) -> Iterator[View]:

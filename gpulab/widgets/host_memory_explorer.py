@@ -8,7 +8,8 @@ from gpulab.experiments import Table, break_even, host_copies, many_copies
 from gpulab.units import KiB, MiB, format_rate, format_seconds, format_size
 from gpulab.widgets.controls import Control, doublings
 from gpulab.widgets.explorer import View
-from gpulab.widgets.topics import Topic, TopicExplorer, curve, origin
+from gpulab.widgets.timings import Timings
+from gpulab.widgets.topics import Topic, TopicExplorer, curve
 
 _MEMORIES = ("pageable", "pinned")
 _TARGETS = {"one_buffer": "into one buffer", "allocation_each": "a new allocation for each"}
@@ -31,6 +32,8 @@ class HostMemoryExplorer(TopicExplorer):
     """
 
     def __init__(self, **values: Any) -> None:
+        self._copies, self._pieces = Timings(host_copies), Timings(many_copies)
+        self._races = Timings(break_even)
         topics = {
             "one copy": Topic(("size", "direction"), self._one_copy),
             "many copies": Topic(("pieces", "memory"), self._many_copies),
@@ -41,10 +44,10 @@ class HostMemoryExplorer(TopicExplorer):
     def _one_copy(self, size: int, direction: str) -> Iterator[View | None]:
         tables = {}
         for memory in _MEMORIES:
-            tables[memory] = yield from self._table(host_copies, memory=memory, direction=direction)
+            tables[memory] = yield from self._copies.table(memory=memory, direction=direction)
         chart = line_chart(
             f"The speed of one {direction}",
-            origin(tables["pinned"]),
+            self._copies.basis,
             {memory: curve(table, "size", "rate", 1e-9) for memory, table in tables.items()},
             x_title="size of the copy",
             y_title="GB/s",
@@ -55,11 +58,11 @@ class HostMemoryExplorer(TopicExplorer):
         yield View([chart], "\n".join(_cost(name, each, size) for name, each in tables.items()))
 
     def _many_copies(self, pieces: int, memory: str) -> Iterator[View | None]:
-        table = yield from self._table(many_copies, memory=memory)
+        table = yield from self._pieces.table(memory=memory)
         copies = "one copy" if pieces == 1 else f"{pieces:,} copies"
         chart = line_chart(
             f"{table.title}, from {memory} memory",
-            origin(table),
+            self._pieces.basis,
             {
                 label: curve(table.where(target=target), "pieces", "seconds", 1e3)
                 for target, label in _TARGETS.items()
@@ -79,11 +82,11 @@ class HostMemoryExplorer(TopicExplorer):
         yield View([chart], words)
 
     def _against_numpy(self, items: int, steps: int, memory: str) -> Iterator[View | None]:
-        trip = yield from self._table(break_even, memory=memory, steps=steps)
-        resident = yield from self._table(break_even, memory="device", steps=steps)
+        trip = yield from self._races.table(memory=memory, steps=steps)
+        resident = yield from self._races.table(memory="device", steps=steps)
         chart = line_chart(
             "One SAXPY" if steps == 1 else f"{steps} SAXPYs on the same arrays",
-            origin(trip),
+            self._races.basis,
             {
                 "NumPy": curve(trip, "items", "numpy_seconds", 1e6),
                 f"GPU, with {memory} copies": curve(trip, "items", "seconds", 1e6),

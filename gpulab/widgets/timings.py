@@ -1,11 +1,12 @@
 """An experiment's results, fetched as an explorer's controls come to need them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from gpulab.devices.current import current
 from gpulab.errors import GpuLabError
-from gpulab.experiments.table import Row, Table
+from gpulab.experiments.table import Table
 from gpulab.timeline.spans import provenance
 
 Case = Mapping[str, Any]
@@ -19,37 +20,40 @@ class Timings:
     def __init__(self, experiment: Callable[..., Table]) -> None:
         self.basis = ""
         self._experiment = experiment
-        self._rows: dict[_Key, Row] = {}
+        self._tables: dict[_Key, Table] = {}
         self._refusals: dict[_Key, str] = {}
 
+    def table(self, **settings: Any) -> Generator[None, None, Table]:
+        """The experiment's table. It yields before it measures, so that a newer move can cut in."""
+        if not self.has(settings):
+            if _measuring():
+                yield None
+            self._keep(settings, self._experiment(**settings))
+        return self._tables[_key(settings)]
+
     def fetch(self, cases: Iterable[Case]) -> Iterator[None]:
-        """Get the results of `cases`, yielding before each, so that a newer move can cut in."""
-        measuring = current().basis == "measured"
+        """Get the result of each of `cases`, or else its `refusal`."""
         for case in cases:
             if self._fetched(case):
                 continue
-            if measuring:
-                yield None
             try:
-                # Reading a whole recording takes little longer than reading one row of it.
-                if not measuring and not self._rows:
-                    self._keep(self._experiment(), case)
-                if not self.has(case):
-                    self._keep(self._experiment(**case), case)
+                if not _measuring() and not self._tables:
+                    self._read_recording(case)
+                yield from self.table(**case)
             except GpuLabError as error:
                 self._refusals[_key(case)] = str(error)
 
     def must_measure(self, cases: Iterable[Case]) -> bool:
         """Whether fetching `cases` will be slow enough to call for a first view without them."""
-        return current().basis == "measured" and not all(map(self._fetched, cases))
+        return _measuring() and not all(map(self._fetched, cases))
 
     def has(self, case: Case) -> bool:
         """Whether `case` has been fetched, and gave a result."""
-        return _key(case) in self._rows
+        return _key(case) in self._tables
 
     def of(self, case: Case, column: str) -> float:
         """One result of a case that it `has`."""
-        return self._rows[_key(case)][column]
+        return self._tables[_key(case)].row()[column]
 
     def refusal(self, *cases: Case) -> str:
         """Why some of `cases` gave no result, a line for each reason."""
@@ -59,9 +63,19 @@ class Timings:
     def _fetched(self, case: Case) -> bool:
         return self.has(case) or _key(case) in self._refusals
 
-    def _keep(self, table: Table, settings: Iterable[str]) -> None:
+    def _read_recording(self, names: Iterable[str]) -> None:
+        """Reading every case takes little longer than reading one."""
+        whole = self._experiment()
+        for row in whole:
+            self._keep({name: row[name] for name in names}, replace(whole, rows=(row,)))
+
+    def _keep(self, settings: Case, table: Table) -> None:
         self.basis = provenance(table.basis, table.source)
-        self._rows |= {_key({name: row[name] for name in settings}): row for row in table}
+        self._tables[_key(settings)] = table
+
+
+def _measuring() -> bool:
+    return current().basis == "measured"
 
 
 def _key(case: Case) -> _Key:

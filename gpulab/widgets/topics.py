@@ -1,11 +1,10 @@
 """An explorer of several related experiments, one at a time."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from gpulab.experiments import Table
-from gpulab.timeline.spans import provenance
 from gpulab.widgets.controls import Control
 from gpulab.widgets.explorer import Explorer, View
 
@@ -26,7 +25,6 @@ class TopicExplorer(Explorer):
     ) -> None:
         self._topics = topics
         self._offered: Sequence[Control] = ()
-        self._tables: dict[object, Table] = {}
         topic = Control("topic", "Topic", list(topics), next(iter(topics)), kind="menu")
         super().__init__([topic, *controls], **values)
 
@@ -37,21 +35,6 @@ class TopicExplorer(Explorer):
         for each in self._offered:
             self.controls[each.name].layout.display = None if each in self._shown else "none"
         yield from topic.draw(**{name: values[name] for name in topic.controls})
-
-    def _table(
-        self, experiment: Callable[..., Table], **settings: Any
-    ) -> Generator[None, None, Table]:
-        """Run an experiment once only: on a GPU it takes a while. A newer move may come first."""
-        key = (experiment, *settings.items())
-        if key not in self._tables:
-            yield None
-            self._tables[key] = experiment(**settings)
-        return self._tables[key]
-
-
-def origin(table: Table) -> str:
-    """Where a table's numbers came from, in a chart's words."""
-    return provenance(table.basis, table.source)
 
 
 def curve(table: Table, x: str, y: str, scale: float) -> dict[float, float]:

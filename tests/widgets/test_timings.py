@@ -49,3 +49,12 @@ def test_measuring_can_be_dropped_between_cases_and_repeats_none(results, calls,
     list(results.fetch(CASES + CASES))
     assert calls == CASES
     assert not results.must_measure(CASES)
+
+
+def test_a_table_is_measured_once_and_a_refused_one_is_tried_again(results, calls, monkeypatch):
+    monkeypatch.setattr(timings, "current", lambda: SimpleNamespace(basis="measured"))
+    assert [list(results.table()), list(results.table())] == [[None], []]
+    for _ in range(2):
+        with pytest.raises(GpuLabError):
+            list(results.table(stride=99))
+    assert calls == [{}, {"stride": 99}, {"stride": 99}]
