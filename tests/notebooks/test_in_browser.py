@@ -87,6 +87,15 @@ def test_a_lessons_controls_change_its_charts(browser, lab, name):
         assert notebook.outside_requests == []
 
 
+def test_a_stored_answer_is_folded_until_its_cell_is_run(browser, lab):
+    with closing(Notebook(browser, lab, "00_start_here.ipynb")) as notebook:
+        shares = notebook.page.locator(".jp-OutputArea-output", has_text="kernel: ")
+        notebook.page.get_by_text("Right answer: True").wait_for()
+        assert not shares.is_visible()
+        notebook.command("notebook:run-all-cells")
+        shares.wait_for()
+
+
 def notebook_of(folder, name, code):
     cells = [nbformat.v4.new_code_cell(f"import os\nfrom gpulab import widgets\n{code}")]
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=METADATA), folder / name)

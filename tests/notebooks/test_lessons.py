@@ -53,6 +53,29 @@ def test_links_lead_to_files(lesson):
     assert [link for link in links if not (LESSONS / link).exists()] == []
 
 
+@every_lesson
+def test_what_answers_a_question_is_folded(lesson):
+    asked = False
+    for cell in nbformat.read(lesson, as_version=4).cells:
+        if asked and cell.cell_type == "code":
+            assert cell.metadata.get("jupyter", {}).get("outputs_hidden"), cell.source
+        elif asked:
+            assert not cell.source.startswith("#"), "A heading would name the answer."
+        asked = cell.cell_type == "code" and (asked or "PredictFirst(" in cell.source)
+
+
+def test_the_crash_script_prints_its_error_and_nothing_else(device, tmp_path):
+    cells = nbformat.read(LESSONS / "06_files.ipynb", as_version=4).cells
+    (prose,) = (cell.source for cell in cells if "def stray" in cell.source)
+    (tmp_path / "crash.py").write_text(re.findall(r"```python\n(.*?)```", prose, re.DOTALL)[0])
+    environment = os.environ | {"GPULAB_DEVICE": device.kind}
+    command = [sys.executable, tmp_path / "crash.py"]
+    run = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8")
+    opening = {"cuda": "The launch raised no error.\nThe GPU stopped", "virtual": "In stray"}
+    assert run.stdout.startswith(opening[device.kind])
+    assert (run.returncode, run.stderr) == (1, "")
+
+
 def test_a_refreshed_notebook_passes_until_its_chart_is_wrong(tmp_path):
     path = tmp_path / "lesson.ipynb"
     cell = nbformat.v4.new_code_cell("import gpulab\ngpulab.widgets.PipelineExplorer(streams=2)")
