@@ -133,9 +133,11 @@ def test_a_nan_stays_in_its_own_frame(device, n):
 
 
 @pytest.mark.parametrize("n", [128, 262, 1009, 15_015, 100_003, 3**11, 1 << 18])
-def test_fft_scratch_space_is_inside_the_budget(gpu, n):
+def test_fft_scratch_space_is_inside_the_budget(gpu, n, monkeypatch):
     import cupy
 
+    # With the ring out of the pool, whatever comes from there is cuFFT's.
+    monkeypatch.setattr(gpu, "allocate_scratch", lambda nbytes: gpu.allocate(nbytes, np.uint8))
     pool = cupy.get_default_memory_pool()
     pool.free_all_blocks()
     before = pool.total_bytes()

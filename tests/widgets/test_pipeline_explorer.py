@@ -63,7 +63,7 @@ def test_a_broken_budget_is_a_sentence_beside_the_memory_in_use(virtual):
 
 def test_a_what_if_does_not_borrow_the_cards_name(device):
     (chart,) = PipelineExplorer(link="6 GB/s").view.charts
-    assert chart.basis == "predicted for what-if (6 GB/s link)"
+    assert chart.basis == "predicted for a what-if with a link of 6 GB/s"
 
 
 def test_a_kept_run_stays_until_it_is_forgotten(virtual):

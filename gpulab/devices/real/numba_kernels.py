@@ -13,7 +13,7 @@ import numpy as np
 from gpulab.devices.launches import NumbaLaunch
 from gpulab.devices.probe import install_advice
 from gpulab.errors import GpuLabError, KernelError
-from gpulab.simt import Kernel
+from gpulab.simt import Kernel, tuple_like
 
 _dispatchers: weakref.WeakKeyDictionary[Kernel, Any] = weakref.WeakKeyDictionary()
 
@@ -139,7 +139,7 @@ def _configured(dispatcher: Any, grid: Any, block: Any, stream: int, shared_byte
 
 def _argument(value: Any) -> Any:
     if isinstance(value, tuple):
-        return tuple(map(_argument, value))
+        return tuple_like(value, map(_argument, value))
     if hasattr(type(value), "__cuda_array_interface__"):
         return _view(value.data.ptr, value.shape, value.strides, value.dtype)
     return value
