@@ -59,7 +59,7 @@ def _tuned_ring(chunk_bytes: int, streams: int, readers: int) -> tuple[int, int]
     if chunk_bytes <= 2 * PIECE_BYTES:
         return 1, readers * max(-(-streams // readers), 2)
     pieces = -(-chunk_bytes // PIECE_BYTES)
-    return pieces, -(-readers // pieces) + max(QUEUED_BYTES // chunk_bytes, streams, 2)
+    return pieces, max(-(-readers // pieces) + max(QUEUED_BYTES // chunk_bytes, 2), streams)
 
 
 def lay_out(

@@ -12,6 +12,7 @@ from gpulab.engine.plan import Plan, is_worth_tuning, lay_out
 from gpulab.engine.settings import Settings
 from gpulab.errors import OutOfMemoryError
 from gpulab.profiles import Profile
+from gpulab.profiles.catalog import is_shipped
 from gpulab.units import GiB, KiB, MiB, format_size
 
 _BLOCK_SIZE = 256
@@ -109,7 +110,7 @@ def make_plan(job: Job, settings: Settings, machine: Machine) -> Plan:
     planner = _Planner(job, settings, machine)
     choice = _Choice(
         settings.chunk_bytes or _chunk_bytes(job, machine),
-        settings.streams or _streams(job),
+        settings.streams or _streams(job, machine),
         settings.readers or _readers(job, machine),
     )
     for field, floor, good_enough in (
@@ -127,11 +128,17 @@ def make_plan(job: Job, settings: Settings, machine: Machine) -> Plan:
     return planner.plan(choice)
 
 
+def _will_tune(job: Job, machine: Machine) -> bool:
+    return machine.has_driver and is_worth_tuning(job)
+
+
 def _is_bound_by_reading(job: Job, machine: Machine) -> bool:
     """Whether the compiled loop will run, on a host that reads slower than its link uploads."""
     host = machine.profile.host
-    supply = min(host.parallel_read_rate, machine.cores * host.read_rate)
-    return machine.has_driver and is_worth_tuning(job) and supply < machine.profile.link.h2d_rate
+    supply = machine.cores * host.read_rate
+    if not is_shipped(machine.profile):  # Hosts with the same card differ most in this.
+        supply = min(supply, host.parallel_read_rate)
+    return _will_tune(job, machine) and supply < machine.profile.link.h2d_rate
 
 
 def _chunk_bytes(job: Job, machine: Machine) -> int:
@@ -142,7 +149,7 @@ def _chunk_bytes(job: Job, machine: Machine) -> int:
     link, host = machine.profile.link, machine.profile.host
     if _is_bound_by_reading(job, machine):
         return MiB  # The link has time to spare, and the host is quickest in a core's own cache.
-    if machine.has_driver and is_worth_tuning(job):
+    if _will_tune(job, machine):
         first_rate, most = host.parallel_read_rate, 8 * MiB
     elif any(job.staged) or job.writes:
         first_rate, most = host.read_rate, 4 * MiB
@@ -155,11 +162,16 @@ def _chunk_bytes(job: Job, machine: Machine) -> int:
     return min(2 ** round(math.log2(max(best, least, MiB))), most)
 
 
-def _streams(job: Job) -> int:
+def _streams(job: Job, machine: Machine) -> int:
     """One for each stage that a chunk has on the GPU; with downloads, one more as slack."""
     if job.downloads:
         return 4
-    return 2 if job.has_kernels else 1
+    if not job.has_kernels:
+        return 1
+    if not _will_tune(job, machine):
+        return 2
+    # The compiled loop queues a whole ring, and no upload should wait behind a chunk's kernels.
+    return 8 if _is_bound_by_reading(job, machine) else 5
 
 
 def _readers(job: Job, machine: Machine) -> int:
@@ -170,8 +182,9 @@ def _readers(job: Job, machine: Machine) -> int:
         return min(machine.cores, 32)
     profile = machine.profile
     rate = profile.host.write_rate if job.destination == "file" else profile.link.h2d_rate
-    # A reader that loses its core holds up the ring, so some are left for other work.
-    cores = machine.cores // 2 if job.destination == "array" else machine.cores - machine.cores // 8
+    cores = machine.cores
+    if not _will_tune(job, machine):  # Leave some for the thread that calls CUDA, and the writers.
+        cores = cores // 2 if job.destination == "array" else cores - cores // 8
     return max(min(math.ceil(2 * rate / profile.host.read_rate), cores), 2)
 
 

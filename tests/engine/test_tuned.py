@@ -17,6 +17,7 @@ import pytest
 import gpulab
 from gpulab import GpuLabError, GpuLabWarning, KernelError, RaceError, ops
 from gpulab.engine.loop import run as portable_loop
+from gpulab.profiles import find_profile
 from tests.engine.stand_in_driver import StandInDriver, address_of, c_function
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The tuned path is Linux only.")
@@ -79,20 +80,36 @@ def test_results_are_numpys(driven, tmp_path, dtype, readers, streams):
     assert (found.sum, found.std) == pytest.approx((wide.sum(), wide.std()), rel=1e-12)
 
 
-@pytest.mark.parametrize(("read_rate", "pieces", "readers"), [(0.5, 1, 16), (2, 16, 14)])
-def test_auto_suits_the_slower_of_host_and_link(
-    virtual, tmp_path, monkeypatch, read_rate, pieces, readers
-):
-    monkeypatch.undo()
+@pytest.fixture
+def plan_on(tmp_path, monkeypatch):
+    """The plan for `Stats` of 2 GiB, were there a driver on a profile's machine."""
+
+    def plan(profile):
+        monkeypatch.undo()
+        with open(tmp_path / "x", "wb") as file:
+            file.truncate(1 << 31)
+        with gpulab.use(profile) as device, gpulab.trace(dry_run=True):
+            monkeypatch.setattr(device, "driver", lambda: "one")
+            monkeypatch.setattr("gpulab.engine.running.run", lambda *args: (None, 0))
+            return gpulab.process(tmp_path / "x", ops.Stats(), dtype="f4").plan
+
+    return plan
+
+
+@pytest.mark.parametrize(("read_rate", "pieces"), [(0.5, 1), (2, 16)])
+def test_auto_suits_the_slower_of_host_and_link(virtual, plan_on, read_rate, pieces):
     profile = virtual.profile
     host = replace(profile.host, cores=16, parallel_read_rate=read_rate * profile.link.h2d_rate)
-    with open(tmp_path / "x", "wb") as file:
-        file.truncate(1 << 31)
-    with gpulab.use(replace(profile, host=host)) as device, gpulab.trace(dry_run=True):
-        monkeypatch.setattr(device, "driver", lambda: "one")
-        monkeypatch.setattr("gpulab.engine.running.run", lambda *args: (None, 0))
-        plan = gpulab.process(tmp_path / "x", ops.Stats(), dtype="f4").plan
-    assert (plan.tuned, plan.pieces, plan.readers) == (True, pieces, readers)
+    plan = plan_on(replace(profile, host=host))
+    assert (plan.tuned, plan.pieces, plan.readers) == (True, pieces, 16)
+    assert plan.depth % plan.streams == 0, "or neighbours would share a stream as the ring turns"
+
+
+def test_only_a_calibration_of_ones_own_marks_the_host_as_slow(plan_on):
+    shipped = find_profile("h100")
+    assert shipped.host.parallel_read_rate < shipped.link.h2d_rate
+    own = replace(shipped, calibrated="2027-01-01")
+    assert (plan_on(shipped).pieces, plan_on(own).pieces) == (16, 1)
 
 
 def test_one_channel_is_picked_out(driven, path):
