@@ -17,6 +17,8 @@ from gpulab.units import GiB, KiB, MiB, format_size
 
 _BLOCK_SIZE = 256
 _SMALL_RING_BYTES = 128 * MiB
+_SLOW_HOST = 0.8
+"""Chunks of 1 MiB get this share of a fast link, so they suit only a host that gets less."""
 _MODEST_BYTES = GiB
 """Left to itself, the planner keeps all its buffers under this."""
 
@@ -133,12 +135,12 @@ def _will_tune(job: Job, machine: Machine) -> bool:
 
 
 def _is_bound_by_reading(job: Job, machine: Machine) -> bool:
-    """Whether the compiled loop will run, on a host that reads slower than its link uploads."""
+    """Whether the compiled loop will run, on a host that reads well below its link's rate."""
     host = machine.profile.host
     supply = machine.cores * host.read_rate
     if not is_shipped(machine.profile):  # Hosts with the same card differ most in this.
         supply = min(supply, host.parallel_read_rate)
-    return _will_tune(job, machine) and supply < machine.profile.link.h2d_rate
+    return _will_tune(job, machine) and supply < _SLOW_HOST * machine.profile.link.h2d_rate
 
 
 def _chunk_bytes(job: Job, machine: Machine) -> int:

@@ -96,7 +96,7 @@ def plan_on(tmp_path, monkeypatch):
     return plan
 
 
-@pytest.mark.parametrize(("read_rate", "pieces"), [(0.5, 1), (2, 16)])
+@pytest.mark.parametrize(("read_rate", "pieces"), [(0.7, 1), (0.9, 16), (2, 16)])
 def test_auto_suits_the_slower_of_host_and_link(virtual, plan_on, read_rate, pieces):
     profile = virtual.profile
     host = replace(profile.host, cores=16, parallel_read_rate=read_rate * profile.link.h2d_rate)
