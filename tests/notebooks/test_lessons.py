@@ -64,6 +64,13 @@ def test_what_answers_a_question_is_folded(lesson):
         asked = cell.cell_type == "code" and (asked or "PredictFirst(" in cell.source)
 
 
+@every_lesson
+def test_no_paragraph_follows_a_fold_in_its_cell(lesson):
+    """JupyterLab leaves no gap there, so the paragraph would pass for what the fold holds."""
+    cells = nbformat.read(lesson, as_version=4).cells
+    assert [cell.source for cell in cells if re.search(r"</details>\s+[^#\s]", cell.source)] == []
+
+
 def test_the_crash_script_prints_its_error_and_nothing_else(device, tmp_path):
     cells = nbformat.read(LESSONS / "06_files.ipynb", as_version=4).cells
     (prose,) = (cell.source for cell in cells if "def stray" in cell.source)
