@@ -15,10 +15,13 @@ function element(className, text = "") {
   return made;
 }
 
-function legendEntry([name, colour]) {
-  const entry = element("gpulab-key", name);
-  entry.style.setProperty("--colour", colour);
-  return entry;
+// One element, so that it moves to the next line whole.
+function legend(entries) {
+  const made = element("gpulab-legend");
+  for (const [name, colour] of entries) {
+    made.appendChild(element("gpulab-key", name)).style.setProperty("--colour", colour);
+  }
+  return made;
 }
 
 function emptyPanel(Plotly) {
@@ -44,7 +47,7 @@ async function drawPanels(Plotly, root, panels, onClick = () => {}) {
     heading.replaceChildren(
       element("gpulab-title", panel.title),
       element("gpulab-basis", panel.basis),
-      ...panel.legend.map(legendEntry),
+      legend(panel.legend),
     );
     note.textContent = panel.note;
     // plotly writes into what it is given.

@@ -77,6 +77,7 @@ def _axis(axis: Axis) -> Json:
         "zeroline": False,
         "ticklabelstandoff": 4,
         "exponentformat": "none",
+        "separatethousands": True,
         "minorloglabels": "complete",
     }
     if axis.ticks is not None:
