@@ -113,6 +113,8 @@ class Chart:
     note: str = ""
     height: int = 240
     """Pixels between the bottom and the top of the y axis."""
+    labels_spill: bool = False
+    """Whether a label that does not fit in its box goes to the right of it, or is left out."""
 
     @property
     def legend(self) -> dict[str, str]:

@@ -88,7 +88,7 @@ def _axis(axis: Axis) -> Json:
 def _boxes(chart: Chart) -> Json:
     """One trace for them all: plotly's cost grows with traces far faster than with bars."""
     boxes = chart.boxes
-    return {
+    trace = {
         "type": "bar",
         "orientation": "h",
         "base": [box.left for box in boxes],
@@ -108,6 +108,10 @@ def _boxes(chart: Chart) -> Json:
         "hovertext": [_markup(box.hover) for box in boxes],
         "hoverinfo": "text",
     }
+    if chart.labels_spill:
+        trace["text"] = [_markup(box.label) for box in boxes]
+        trace["textposition"] = ["inside" if chart.label_of(box) else "outside" for box in boxes]
+    return trace
 
 
 def _line(line: Line) -> Json:

@@ -28,7 +28,8 @@ def bar_chart(
         names[float(row)] = name
     x = _axis(unit, [*bars.values(), *(rule.at for rule in rules)], log=False)
     y = Axis("", max(len(bars), 1) - 0.5, -0.5, ticks=names)
-    return Chart(title, basis, x, y, boxes, rules=rules, height=28 * max(len(bars), 1))
+    height = 28 * max(len(bars), 1)
+    return Chart(title, basis, x, y, boxes, rules=rules, height=height, labels_spill=True)
 
 
 def line_chart(

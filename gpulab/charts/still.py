@@ -151,9 +151,12 @@ class _Plot:
         path = f"M{left:.1f} {top:.1f}h{max(right - left, 1):.1f}V{bottom:.1f}H{left:.1f}z"
         ending = f"><title>{_plain(box.hover)}</title></path>" if self.hover else "/>"
         shape = f'<path d="{path}" fill="{box.colour}"{outline}{ending}'
+        baseline = (top + bottom) / 2 + 4
         if (label := self.chart.label_of(box)) and right - left > len(label) * LETTER_WIDTH:
             ink = f'text-anchor="middle" fill="{palette.ink_on(box.colour)}"'
-            shape += _text((left + right) / 2, (top + bottom) / 2 + 4, label, ink)
+            shape += _text((left + right) / 2, baseline, label, ink)
+        elif self.chart.labels_spill:
+            shape += _text(right + 4, baseline, box.label)
         return shape
 
     def rule(self, rule: Rule) -> str:

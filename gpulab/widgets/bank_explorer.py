@@ -36,9 +36,9 @@ class BankExplorer(Explorer):
             yield replace(counted, problem=self._timings.refusal(values))
             return
         slowdown = self._timings.of(values, "slowdown")
-        bars = {f"wavefronts, counted: {load.cost}x": load.cost, f"time: {slowdown:.1f}x": slowdown}
+        bars = {"wavefronts, counted": load.cost, "time": slowdown}
         title = f"Stride {stride} against stride 1, in a kernel that does little else"
-        cost = bar_chart(title, self._timings.basis, bars, unit="times", mark=list(bars)[1])
+        cost = bar_chart(title, self._timings.basis, bars, unit="times", mark="time")
         # One scale for every stride, or the bars would never seem to move.
         cost = replace(cost, x=Axis("times as much", 0, max(slowdown, BANKS)))
         yield replace(counted, charts=[*counted.charts, cost])

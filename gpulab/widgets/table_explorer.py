@@ -67,15 +67,14 @@ class TableExplorer(Explorer):
         yield replace(view, charts=[*view.charts, self._by_size(curves, values)])
 
     def _by_space(self, spaces: Mapping[str, Case], values: Case) -> Chart:
-        """The times go beside the names, since one slow space leaves the other bars tiny."""
         bars, mark = {}, None
         for label, case in spaces.items():
             ms = self._milliseconds(case) if self._timings.has(case) else 0
-            name = f"{label}: {ms:.3g} ms" if ms else f"{label}: too big"
+            name = label if ms else f"{label}: too big"
             bars[name], mark = ms, name if case == values else mark
         title = f"Reading a table of {format_size(values['table_size'])}: shorter is faster"
         chart = bar_chart(title, self._timings.basis, bars, unit="ms", mark=mark)
-        return replace(chart, boxes=[replace(box, label="") for box in chart.boxes if box.right])
+        return replace(chart, boxes=[box for box in chart.boxes if box.right])
 
     def _by_size(self, curves: Mapping[str, Sequence[Case]], values: Case) -> Chart:
         series = {

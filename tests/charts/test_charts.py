@@ -55,6 +55,14 @@ def test_ticks_are_round(axis, labels):
     assert list(ticks_of(axis).values()) == labels.split()
 
 
+def test_a_bar_too_short_for_its_value_has_it_alongside():
+    chart = bar_chart("", "", {"long": 99, "short": 0.125, "none": 0}, unit="%")
+    (trace,) = figure(chart)["data"]
+    assert trace["text"] == ["99", "0.125", "0"]
+    assert trace["textposition"] == ["inside", "outside", "outside"]
+    assert "0.125" in ElementTree.fromstring(still([chart])).itertext()
+
+
 def test_a_raster_is_dark_at_zero_bright_at_one_and_grey_at_nan():
     png = base64.b64decode(Raster(np.array([[0, 1, np.nan]])).address().partition(",")[2])
     row = zlib.decompressobj().decompress(png[png.index(b"IDAT") + 4 :])
