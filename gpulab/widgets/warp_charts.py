@@ -18,6 +18,12 @@ def warp_chart(access: WarpAccess) -> Chart:
     return {"global": _sectors, "shared": _banks, "constant": _reads}[access.space](access)
 
 
+def cost_in_words(cost: float, units: str) -> str:
+    """Such as "1 sector" or "15.8 sectors"."""
+    number = f"{cost:.3g}"
+    return f"{number} {units.removesuffix('s') if number == '1' else units}"
+
+
 def _sectors(access: WarpAccess) -> Chart:
     """A column for each sector that moves, so that grey is waste and width is cost."""
     columns = {sector: place for place, sector in enumerate(sorted(set(access.sectors)))}
@@ -88,8 +94,7 @@ def _reads(access: WarpAccess) -> Chart:
 
 
 def _title(access: WarpAccess) -> str:
-    unit = UNITS[access.space]
-    cost = f"{access.cost} {unit.removesuffix('s') if access.cost == 1 else unit}"
+    cost = cost_in_words(access.cost, UNITS[access.space])
     return f"{access.space.capitalize()} {access.kind} of {access.array}: {cost}"
 
 

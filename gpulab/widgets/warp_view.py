@@ -11,7 +11,7 @@ from gpulab.simt import Report
 from gpulab.simt.limits import WARP_THREADS
 from gpulab.widgets.controls import Control
 from gpulab.widgets.explorer import Explorer, View
-from gpulab.widgets.warp_charts import warp_chart
+from gpulab.widgets.warp_charts import cost_in_words, warp_chart
 
 _MOST_POSITIONS = 64
 _MOST_CHARTS = 6
@@ -45,7 +45,7 @@ class WarpView(Explorer):
         accesses = [access for access in made if (access.line, access.visit) == (line, visit)]
         words = [
             f"Over all warps, this line makes {requests:,} {name} requests, "
-            f"averaging {cost / requests:.3g} {unit}."
+            f"averaging {cost_in_words(cost / requests, unit)}."
             for name, requests, cost, unit in self._report.lines[line].rows()
         ]
         words += [flag.message for flag in self._report.flags if flag.line == line]

@@ -5,6 +5,7 @@ import gpulab
 from gpulab import GpuLabError, cuda
 from gpulab.charts import palette
 from gpulab.widgets import WarpView
+from gpulab.widgets.warp_charts import cost_in_words
 from tests.widgets.driving import drive_to_both_ends
 
 pytestmark = pytest.mark.usefixtures("virtual")
@@ -78,3 +79,8 @@ def test_what_cannot_be_shown_is_refused():
         WarpView(gpulab.inspect_kernel(idle, 1, 1, np.ones(1)))
     with pytest.raises(GpuLabError, match="inspect_kernel"):
         WarpView(idle)
+
+
+def test_only_a_cost_that_reads_as_one_is_singular():
+    words = [cost_in_words(cost, "reads") for cost in (1, 1.001, 1.5, 32)]
+    assert words == ["1 read", "1 read", "1.5 reads", "32 reads"]
