@@ -33,13 +33,21 @@ def refresh(path: Path) -> None:
     ).execute(env=os.environ | {"GPULAB_DEVICE": "virtual"})
     notebook.metadata = nbformat.from_dict(METADATA)
     for cell in notebook.cells:
-        for output in cell.get("outputs", []):
-            # A widget dies with its kernel, and would show as an error in place of its picture.
-            output.get("data", {}).pop(_WIDGET, None)
-            if output.output_type == "error":
-                # The frames name files on this machine.
-                output.traceback = [f"{output.ename}: {output.evalue}"]
+        if cell.cell_type == "code":
+            _prepare_for_storing(cell)
     path.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")
+
+
+def _prepare_for_storing(cell: nbformat.NotebookNode) -> None:
+    for output in cell.outputs:
+        # A widget dies with its kernel, and would show as an error in place of its picture.
+        output.get("data", {}).pop(_WIDGET, None)
+        if output.output_type == "error":
+            # The frames name files on this machine.
+            output.traceback = [f"{output.ename}: {output.evalue}"]
+    if cell.metadata.get("jupyter", {}).get("outputs_hidden"):
+        # JupyterLab labels a fold with its first output's first line: the answer, or raw markup.
+        cell.outputs.insert(0, nbformat.v4.new_output("display_data"))
 
 
 @click.command(help=__doc__)

@@ -92,6 +92,12 @@ def test_a_stored_answer_is_folded_until_its_cell_is_run(browser, lab):
         shares = notebook.page.locator(".jp-OutputArea-output", has_text="kernel: ")
         notebook.page.get_by_text("Right answer: True").wait_for()
         assert not shares.is_visible()
+        folds = notebook.page.locator(".jp-OutputPlaceholder .jp-Placeholder-content")
+        assert folds.all_inner_texts() == [""] * 3
+        folds.nth(1).click()
+        shares.wait_for()
+        notebook.command("notebook:hide-all-cell-outputs")
+        shares.wait_for(state="hidden")
         notebook.command("notebook:run-all-cells")
         shares.wait_for()
 

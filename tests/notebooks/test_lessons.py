@@ -65,6 +65,13 @@ def test_what_answers_a_question_is_folded(lesson):
 
 
 @every_lesson
+def test_a_folded_output_starts_with_nothing_for_jupyterlab_to_quote(lesson):
+    for cell in nbformat.read(lesson, as_version=4).cells:
+        if cell.metadata.get("jupyter", {}).get("outputs_hidden"):
+            assert cell.outputs[0].get("data") == {}, cell.source
+
+
+@every_lesson
 def test_no_paragraph_follows_a_fold_in_its_cell(lesson):
     """JupyterLab leaves no gap there, so the paragraph would pass for what the fold holds."""
     cells = nbformat.read(lesson, as_version=4).cells
