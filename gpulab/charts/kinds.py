@@ -67,7 +67,9 @@ class Cell:
     choice: Mapping[str, object] | None = None
 
     def at(self, x: int, y: int) -> Box:
-        edges = (x - 0.48, x + 0.48, y - 0.45, y + 0.45)
+        # On a dark page the outline is white, and would be lost among bright neighbours.
+        across, tall = (0.41, 0.31) if self.marked else (0.48, 0.45)
+        edges = (x - across, x + across, y - tall, y + tall)
         colour = palette.shade(self.share)
         return Box(*edges, colour, self.label, self.hover, self.marked, self.choice)
 
