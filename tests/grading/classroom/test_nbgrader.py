@@ -110,6 +110,20 @@ def test_cells_after_a_notebooks_time_is_up_earn_nothing(blank, monkeypatch):
     ]
 
 
+def test_a_stopped_check_still_defines_its_helpers_for_the_next():
+    stops = "import os\nos._exit(1)"
+    nb = tiny.notebook(
+        tiny.cell(f"from math import sqrt\ndef root(x): return sqrt(x)\n{stops}", "a", points=1),
+        tiny.cell("import os\ndef stops(x=os._exit(1)): pass", "b", points=1),
+        tiny.cell(f"%env A=1\n{stops}", "c", points=1),
+        tiny.cell("root(9)", "d", points=3),
+    )
+    nb, _ = ExecuteWithinLimits(seed="s").preprocess(nb, {"nbgrader": {"assignment": ""}})
+    assert nb.metadata.notes == [f"Check {n} killed its kernel." for n in (1, 2, 3)]
+    assert [cell.outputs[-1].ename for cell in nb.cells[:3]] == ["Stopped"] * 3
+    assert [output.get("data") for output in nb.cells[3].outputs] == [{"text/plain": "3.0"}]
+
+
 def test_every_flag_is_described():
     for name in ("grade", "release"):
         flags = {flag for option in commands.commands[name].params for flag in option.opts}

@@ -1,5 +1,6 @@
 """Run a submission so that a cell which never ends, or kills its kernel, costs only itself."""
 
+import ast
 import os
 import subprocess
 import tempfile
@@ -7,8 +8,10 @@ import time
 from typing import Any
 
 from nbclient.exceptions import DeadKernelError
+from nbconvert.filters import ipython2python
 from nbformat import NotebookNode, v4
 from nbgrader.preprocessors import Execute
+from nbgrader.utils import is_grade, is_locked
 from traitlets import Integer, Unicode, default
 
 from gpulab.grading import SEED_VARIABLE
@@ -17,6 +20,8 @@ from gpulab.grading.classroom.steps import kernel
 from gpulab.grading.classroom.steps.outputs import Allowance, plain
 from gpulab.grading.classroom.steps.reading import grade_id
 from gpulab.grading.classroom.steps.titles import titles
+
+_DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
 
 
 class ExecuteWithinLimits(Execute):
@@ -45,6 +50,7 @@ class ExecuteWithinLimits(Execute):
         self._flooded: set[int] = set()
         self._reached = 0
         self._code = [index for index, cell in enumerate(nb.cells) if cell.cell_type == "code"]
+        self._to_run = {index: nb.cells[index].source for index in self._code}
         while self._in_time() and any(index >= self._reached for index in self._code):
             self._run_one_kernel()
         self._record_faults()
@@ -60,29 +66,36 @@ class ExecuteWithinLimits(Execute):
             quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
             with self.setup_kernel(env=kernel.environment(home, self._seed), **quiet):
                 pid = kernel.pid(self.km)
-                for index in self._code:
-                    if index not in self._stopped and not (
-                        self._in_time() and self._run(index, pid)
-                    ):
+                for index in list(self._to_run):
+                    if not (self._in_time() and self._run(index, pid)):
                         break
                 kill_family(pid)
 
     def _run(self, index: int, pid: int) -> bool:
         """Whether the kernel outlived the cell. A cell that runs again keeps its first result."""
         first = self.nb.cells[index] if index < self._reached else None
-        cell = self.nb.cells[index] if first is None else v4.new_code_cell(first.source)
+        cell = self.nb.cells[index] if first is None else v4.new_code_cell(self._to_run[index])
         self._allowance, self._exited = Allowance(), False
         with watched(pid, self._limits) as reasons:
             try:
                 self.execute_cell(cell, index)
             except DeadKernelError:
                 self._exited = True
-        if reasons or self._exited:
-            self._stopped[index] = reasons[0] if reasons else "killed its kernel"
+        self.nb.cells[index] = first or cell
+        if died := bool(reasons) or self._exited:
+            self._stop(index, reasons[0] if reasons else "killed its kernel")
         if first is None:
             self._finish(cell, index)
-        self.nb.cells[index] = first or cell
-        return index not in self._stopped
+        return not died
+
+    def _stop(self, index: int, why: str) -> None:
+        """Later checks call the helpers of earlier ones, so a check's definitions get a new try."""
+        cell = self.nb.cells[index]
+        if is_grade(cell) and is_locked(cell) and index not in self._stopped:
+            self._to_run[index] = _definitions(cell.source)
+        else:
+            del self._to_run[index]
+        self._stopped.setdefault(index, why)
 
     def _finish(self, cell: NotebookNode, index: int) -> None:
         self._reached = index + 1
@@ -121,6 +134,14 @@ class ExecuteWithinLimits(Execute):
         # `exit()` answers first and ends the kernel later, which would blame the next cell.
         payloads = kwargs["execute_reply"]["content"].get("payload", [])
         self._exited = any(payload.get("source") == "ask_exit" for payload in payloads)
+
+
+def _definitions(source: str) -> str:
+    try:
+        statements = ast.parse(ipython2python(source)).body
+    except SyntaxError:
+        return ""
+    return "\n".join(ast.unparse(each) for each in statements if isinstance(each, _DEFINITIONS))
 
 
 def _fail(cell: NotebookNode, why: str) -> None:
