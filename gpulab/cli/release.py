@@ -68,8 +68,9 @@ def _copy_for_students(home: Path, out: Path) -> None:
     lessons = (home if (home / "notebooks").is_dir() else kit.origin()) / "notebooks"
     clone = kit.origin() if kit.is_checkout() else None
     contents = release.student_copy(home, lessons, clone)
+    dead = release.dead_links(contents)
     release.write(out, contents)
-    if dead := release.dead_links(contents):
+    if dead:
         links = "".join(f"\n  {path} links to {_list(targets)}" for path, targets in dead.items())
         click.echo(
             f"Warning: These links are dead. Add their exercises to {home / 'solutions'}, or keep "

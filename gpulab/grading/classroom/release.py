@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from gpulab.errors import GpuLabError
 from gpulab.grading.classroom.course import exercise_names, files, generate
 from gpulab.grading.classroom.settings import EXERCISES
+from gpulab.grading.classroom.steps.reading import read_notebook
 
 Contents = dict[Path, bytes]
 
@@ -16,7 +17,7 @@ _KIT = (
     *("gpulab", "docs", "README.md", "LICENSE"),
     *("start.py", "pyproject.toml", "uv.lock", "environment.yml"),
 )
-_EXERCISE_LINK = re.compile(rf'\.\./({EXERCISES}/[^)"\n]+?\.ipynb)'.encode())
+_EXERCISE_LINK = re.compile(rf'\.\./({EXERCISES}/[^)"\n]+?\.ipynb)')
 
 
 def exercises(course: Path) -> Contents:
@@ -47,10 +48,18 @@ def dead_links(contents: Contents) -> dict[Path, list[Path]]:
     """The notebooks that link to exercises which are not in `contents`, and those exercises."""
     dead = {}
     for path, content in contents.items():
-        links = _EXERCISE_LINK.findall(content) if path.suffix == ".ipynb" else []
-        if missing := {Path(unquote(link)) for link in links} - contents.keys():
+        if path.suffix == ".ipynb" and (missing := _links(path, content) - contents.keys()):
             dead[path] = sorted(missing)
     return dead
+
+
+def _links(path: Path, content: bytes) -> set[Path]:
+    try:
+        cells = read_notebook(content).cells
+    except GpuLabError as error:
+        raise GpuLabError(f"Students could not open {path}: {error}. Mend or remove it.") from None
+    prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    return {Path(unquote(link)) for link in _EXERCISE_LINK.findall(prose)}
 
 
 def refuse_unless_empty(folder: Path) -> None:

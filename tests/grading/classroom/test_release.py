@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import sys
@@ -89,6 +90,25 @@ def test_links_to_exercises_that_were_left_out_are_named(cli, course):
     assert link.replace("\\", "/").split() == [
         *("notebooks/mine.ipynb", "links", "to", "exercises/01_tiny/01_tiny.ipynb")
     ]
+
+
+def test_links_are_read_from_a_lessons_prose_however_it_was_saved():
+    prose = tiny.v4.new_markdown_cell("[a](../exercises/é/é.ipynb) [b](../exercises/b/b.ipynb)")
+    lesson = tiny.notebook(prose, tiny.v4.new_code_cell("open('../exercises/c/c.ipynb')"))
+    contents = {
+        Path("notebooks/escaped.ipynb"): json.dumps(lesson).replace("/", "\\/").encode(),
+        Path("exercises/é/é.ipynb"): tiny.dumps(tiny.solution()),
+    }
+    assert release.dead_links(contents) == {
+        Path("notebooks/escaped.ipynb"): [Path("exercises/b/b.ipynb")]
+    }
+
+
+def test_a_damaged_lesson_is_not_handed_out(cli, course, tmp_path):
+    tiny.save(course / "notebooks/mine.ipynb", b'{\n<<<<<<< HEAD\n"cells"')
+    refusal = cli("release", "--course", course, "--out", "a").refusal()
+    assert "mine.ipynb: it holds an unresolved merge conflict. Mend" in refusal
+    assert not (tmp_path / "a").exists()
 
 
 def test_an_installed_gpulab_asks_for_a_course(cli, monkeypatch, tmp_path):
