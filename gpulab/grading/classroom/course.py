@@ -1,5 +1,6 @@
 """A folder of solutions, and the exercises that nbgrader makes of them."""
 
+import json
 import logging
 import shutil
 from collections.abc import Iterator
@@ -49,15 +50,30 @@ def generate(course: Path, names: list[str], scratch: Path, database: bool = Fal
         for path in files(course / SOLUTIONS / name):
             (scratch / SOLUTIONS / name / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(course / SOLUTIONS / name / path, scratch / SOLUTIONS / name / path)
+        notebook = Path(SOLUTIONS, name, f"{name}.ipynb")
+        (scratch / notebook).write_bytes(_plain_json(course / notebook))
         try:
             convert(GenerateAssignment, scratch, name, ".", config)
         except GpuLabError as error:
             raise GpuLabError(
-                f"nbgrader cannot make an exercise of {course / SOLUTIONS / name}: {error}"
+                f"nbgrader cannot make an exercise of {course / SOLUTIONS / name}: {error}. "
+                "Mend the notebook in JupyterLab; docs/exercises.md shows its cells."
             ) from error
         # Students' code will run nearby, and needs only the data files.
-        (scratch / SOLUTIONS / name / f"{name}.ipynb").unlink()
+        (scratch / notebook).unlink()
     return scratch / EXERCISES
+
+
+def _plain_json(path: Path) -> bytes:
+    """nbgrader reads neither a byte-order mark nor UTF-16, and does not say where JSON breaks."""
+    try:
+        return json.dumps(json.loads(path.read_bytes())).encode()
+    except UnicodeDecodeError as error:
+        raise GpuLabError(f"{path} is not in UTF-8 ({error}). Save it again as UTF-8.") from None
+    except ValueError as error:
+        raise GpuLabError(
+            f"{path} is not whole JSON ({error}). Mend that line, or go back to an earlier copy."
+        ) from None
 
 
 def convert(converter: Any, root: Path, exercise: str, student: str, config: Config) -> None:

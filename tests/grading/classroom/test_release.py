@@ -52,15 +52,27 @@ def test_one_notebook_adds_an_exercise_and_a_stray_is_named_but_kept(cli, course
     ("place", "content", "cause"),
     [
         ("loose.ipynb", tiny.solution(), "Move it to"),
-        ("x/x.ipynb", b"{", "JSON"),
+        ("x/x.ipynb", b"{\n,", "line 2 column 1 (char 2)). Mend that line"),
+        ("x/x.ipynb", '"é"'.encode("cp1252"), "Save it again as UTF-8"),
         ("x/x.ipynb", tiny.notebook(tiny.cell("### BEGIN SOLUTION", "a", solution=True)), "no end"),
         ("x/x.ipynb", tiny.notebook(tiny.cell("1" + tiny.hidden("2"), "a")), "non-grade cell"),
     ],
-    ids=["misplaced", "damaged", "open region", "hidden check with no points"],
+    ids=["misplaced", "damaged", "Windows-1252", "open region", "hidden check with no points"],
 )
 def test_a_faulty_solution_is_refused_with_its_cause(cli, course, place, content, cause):
     tiny.save(course / "solutions" / place, content)
     assert cause in cli("release", "--course", course).refusal()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_solution_saved_on_windows_gives_the_same_exercise(tmp_path, encoding):
+    solution, path = tiny.other_solution(), tmp_path / "solutions/x/x.ipynb"
+    solution.cells[0].source += " Déjà vu."
+    tiny.save(path, solution)
+    wanted = release.exercises(tmp_path)
+    assert "Déjà vu.".encode() in wanted[Path("x/x.ipynb")]
+    tiny.save(path, tiny.dumps(solution).decode().replace("\n", "\r\n").encode(encoding))
+    assert release.exercises(tmp_path) == wanted
 
 
 def test_the_students_copy_has_the_kit_and_no_solutions(cli, course, tmp_path):
