@@ -15,6 +15,7 @@ from gpulab import __version__
 from gpulab.errors import GpuLabError
 from gpulab.grading import PROFILE_NAME
 from gpulab.grading.classroom.naming import Student
+from gpulab.grading.classroom.release import refuse_unless_empty
 from gpulab.grading.classroom.steps.feedback import Report, page
 from gpulab.grading.classroom.submissions import Submission
 
@@ -28,8 +29,8 @@ class Results:
     def __init__(self, folder: Path) -> None:
         self.gradebook, self.feedback = folder / "grades.csv", folder / "feedback"
         self._state, self._earlier = folder / ".state", folder / "earlier"
-        if folder.exists() and not self._state.is_dir() and any(folder.iterdir()):
-            raise GpuLabError(f"{folder} is already in use. Name a new or empty folder with --out.")
+        if not self._state.is_dir():
+            refuse_unless_empty(folder)
 
     def seed(self) -> str | None:
         """The last run's."""
@@ -134,4 +135,11 @@ def _write(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.part")
     draft.write_bytes(content)
-    draft.replace(path)
+    try:
+        draft.replace(path)
+    except PermissionError as error:  # On Windows, Excel locks the gradebook while it shows it.
+        draft.unlink()
+        raise GpuLabError(
+            f"{path} cannot be replaced ({error.strerror}). Close any program that has it open, "
+            "and run this again: finished grades are kept."
+        ) from error

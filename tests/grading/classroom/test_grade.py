@@ -7,13 +7,16 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
 
 from gpulab import __version__
 from gpulab.cli import main
+from gpulab.errors import GpuLabError
 from gpulab.grading import PROFILE_NAME
+from gpulab.grading.classroom.results import Results
 from gpulab.grading.classroom.steps.kernel import exercise_seed
 from tests.grading.classroom import tiny
 
@@ -163,6 +166,18 @@ def test_marks_typed_into_the_gradebook_are_kept(cli, course, rows, tmp_path):
     assert "earlier" not in cli("grade", "in", "--course", course).out.replace(str(tmp_path), "")
 
 
+def test_a_gradebook_that_a_spreadsheet_has_locked_is_named_with_the_cure(tmp_path, monkeypatch):
+    def locked(draft, path):
+        raise PermissionError(13, "Access is denied")
+
+    results = Results(tmp_path)
+    tiny.save(results.gradebook, b"marks")
+    monkeypatch.setattr(Path, "replace", locked)
+    with pytest.raises(GpuLabError, match=r"grades\.csv cannot be replaced .* Close any program"):
+        results.publish([], "seed")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"marks"]
+
+
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot send Ctrl-C to one process.")
 def test_an_interrupted_run_leaves_no_process_and_resumes(cli, course, blank, rows, tmp_path):
     started, gate = tmp_path / "started", tmp_path / "gate"
@@ -210,6 +225,7 @@ def test_a_worker_that_dies_fails_one_row_which_is_tried_again(cli, course, blan
         (["empty", "--exercise", "99"], "The course has 01_tiny, 02_other."),
         (["empty", "--out", "empty/grades"], "taken for a student"),
         (["empty", "--out", "course"], "already in use"),
+        (["empty", "--out", "course/solutions/01_tiny/01_tiny.ipynb"], "already in use"),
         (["empty", "--memory", "2"], "too little"),
     ],
 )
