@@ -17,8 +17,8 @@ from gpulab.grading.classroom.pool import FAILED, mark_all
 from gpulab.grading.classroom.processes import Limits
 from gpulab.grading.classroom.results import Results, Row
 from gpulab.grading.classroom.settings import SOLUTIONS
-from gpulab.grading.classroom.steps.feedback import Report
 from gpulab.grading.classroom.steps.reading import read_notebook
+from gpulab.grading.classroom.steps.reporting import Report
 from gpulab.grading.classroom.submissions import Submission, submissions
 from gpulab.grading.classroom.uploads import Upload, uploads
 

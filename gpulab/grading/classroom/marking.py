@@ -12,7 +12,7 @@ from traitlets.config import Config
 
 from gpulab.grading.classroom.course import convert
 from gpulab.grading.classroom.processes import Limits
-from gpulab.grading.classroom.steps.feedback import Report, report
+from gpulab.grading.classroom.steps.reporting import Report, report
 
 # The real name never reaches nbgrader, which puts names into paths and patterns.
 _STUDENT = "student"

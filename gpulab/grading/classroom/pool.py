@@ -17,7 +17,7 @@ from pathlib import Path
 from gpulab.errors import GpuLabError
 from gpulab.grading.classroom.marking import Job, mark
 from gpulab.grading.classroom.processes import kill_family
-from gpulab.grading.classroom.steps.feedback import Report
+from gpulab.grading.classroom.steps.reporting import Report
 
 FAILED = "failed"
 """The status where grading itself went wrong. There is no score, and the next run tries again."""

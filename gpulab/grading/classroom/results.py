@@ -16,7 +16,8 @@ from gpulab.errors import GpuLabError
 from gpulab.grading import PROFILE_NAME
 from gpulab.grading.classroom.naming import Student
 from gpulab.grading.classroom.release import refuse_unless_empty
-from gpulab.grading.classroom.steps.feedback import Report, page
+from gpulab.grading.classroom.steps.feedback import page
+from gpulab.grading.classroom.steps.reporting import Report
 from gpulab.grading.classroom.submissions import Submission
 
 GRADEBOOK_VERSION = 1
