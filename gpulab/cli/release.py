@@ -5,30 +5,8 @@ from pathlib import Path
 import click
 
 from gpulab.cli import course as kit
+from gpulab.cli.solutions import course_option, find_course
 from gpulab.errors import GpuLabError
-
-course_option = click.option(
-    "--course",
-    metavar="DIR",
-    help="The folder that holds solutions/. Default: this one if it does, else gpulab's clone.",
-)
-
-
-def find_course(given: str | None) -> Path:
-    if given is not None:
-        folder = Path(given).expanduser().resolve()
-        if folder.name == "solutions" and folder.is_dir():
-            return folder.parent
-        if not (folder / "solutions").is_dir():
-            raise GpuLabError(f"{folder} has no solutions/. Give --course the folder that has.")
-        return folder
-    for folder in (Path.cwd(), kit.origin()):
-        if (folder / "solutions").is_dir():
-            return folder
-    raise GpuLabError(
-        "This copy of gpulab carries no solutions, as students install it too. Give --course a "
-        "clone of gpulab's repository, or a folder with a solutions/ of your own."
-    )
 
 
 @click.command()
