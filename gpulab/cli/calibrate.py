@@ -22,6 +22,8 @@ def calibrate(name: str | None, out: str | None, quick: bool) -> None:
     from gpulab.profiles import own_path, save_profile
 
     # A bad name or place is refused now, not after the measuring.
+    if name and not name.isprintable():
+        raise GpuLabError(f"A profile named {name!r} would not load. Type the name as plain text.")
     _check_place(own_path(name or "gpu") if out is None else Path(os.path.expanduser(out)))
     profile = calibration.calibrate(name, _announce, recordings=not quick)
     path = save_profile(profile, own_path(profile.name) if out is None else out)

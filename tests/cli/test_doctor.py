@@ -70,6 +70,13 @@ def test_a_bad_place_is_refused_before_measuring(cli, calibrations, flags):
     assert calibrations == []
 
 
+def test_a_name_that_would_not_load_is_refused_before_measuring(cli, calibrations):
+    assert "plain text" in cli("calibrate", "--name", "my\xa0lab", "--out", "a.json").refusal()
+    assert calibrations == []
+    assert cli("calibrate", "--name", "Zoë's lab", "--out", "a.json").status == 0
+    assert find_profile("a.json").name == "Zoë's lab"
+
+
 @pytest.mark.skipif(probe.why_no_gpu() is None, reason="this machine has a GPU")
 def test_calibrating_needs_a_gpu(cli):
     assert probe.why_no_gpu().cure in cli("calibrate").refusal()
