@@ -96,6 +96,8 @@ def _run(batch: "Batch", workers: int) -> None:
 
 
 def _summarise(batch: "Batch") -> Counter[str]:
+    from gpulab.grading.classroom.batch import UNREADABLE
+
     rows = batch.rows()
     for submission, report in rows:
         if report.notes:
@@ -105,6 +107,8 @@ def _summarise(batch: "Batch") -> Counter[str]:
     counts = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
     kept = f" ({batch.reused} kept from an earlier run)" if batch.reused else ""
     click.echo(f"Students: {students}. Submissions: {counts}{kept}.")
+    if statuses[UNREADABLE]:
+        click.echo("Ask for each unreadable notebook as Jupyter saved it; then run this again.")
     return statuses
 
 

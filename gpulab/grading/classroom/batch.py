@@ -22,7 +22,7 @@ from gpulab.grading.classroom.steps.reporting import Report
 from gpulab.grading.classroom.submissions import Submission, submissions
 from gpulab.grading.classroom.uploads import Upload, uploads
 
-PENDING = "not graded yet"
+PENDING, UNREADABLE = "not graded yet", "unreadable"
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Batch:
         rows = []
         for key, submission in zip(self._keys, self._submissions, strict=True):
             if submission.notebook is None:
-                report = Report("unreadable" if submission.broken else "no notebook")
+                report = Report(UNREADABLE if submission.broken else "no notebook")
             else:
                 report = self._reports.get(key, Report(PENDING))
             rows.append((submission, replace(report, notes=report.notes + submission.notes)))

@@ -166,6 +166,13 @@ def test_marks_typed_into_the_gradebook_are_kept(cli, course, rows, tmp_path):
     assert "earlier" not in cli("grade", "in", "--course", course).out.replace(str(tmp_path), "")
 
 
+def test_an_unreadable_notebook_is_given_a_cause_and_a_cure(cli, course, tmp_path):
+    tiny.save(tmp_path / "in/ann/x.ipynb", b"")
+    said = cli("grade", "in", "--course", course)
+    assert "ann/x.ipynb, as it is empty" in said.err
+    assert "Ask for each unreadable notebook as Jupyter saved it" in said.out
+
+
 def test_a_gradebook_that_a_spreadsheet_has_locked_is_named_with_the_cure(tmp_path, monkeypatch):
     def locked(draft, path):
         raise PermissionError(13, "Access is denied")
