@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gpulab.errors import GpuLabError
+from gpulab.saving import write_whole
 
 PARTS = ("notebooks", "exercises")
 LEDGER = ".gpulab-course.json"
@@ -38,7 +39,7 @@ def deliver(origin: Path, home: Path) -> list[str]:
                 news.append(message)
             delivered[name] = _digest(content)
         ledger = {"version": LEDGER_VERSION, "files": delivered}
-        _write(home / LEDGER, json.dumps(ledger, indent=1).encode())
+        write_whole(home / LEDGER, json.dumps(ledger, indent=1).encode())
     except OSError as error:
         raise GpuLabError(
             f"The course cannot be copied to {home} ({error.strerror}: {error.filename}). "
@@ -49,17 +50,17 @@ def deliver(origin: Path, home: Path) -> list[str]:
 
 def _deliver_file(target: Path, content: bytes, last_digest: str | None) -> str | None:
     if not os.path.lexists(target):
-        _write(target, content)
+        write_whole(target, content)
         return None
     if last_digest == _digest(content) or _holds(target, _digest(content)):
         return None
     if _holds(target, last_digest):
-        _write(target, content)
+        write_whole(target, content)
         return f"Updated {target.name}, which you had not changed."
     marks = (f"_corrected_{n}" if n > 1 else "_corrected" for n in itertools.count(1))
     places = (target.with_stem(target.stem + mark) for mark in marks)
     beside = next(p for p in places if not os.path.lexists(p) or _holds(p, _digest(content)))
-    _write(beside, content)
+    write_whole(beside, content)
     return f"Kept your {target.name}; the corrected one is beside it, as {beside.name}."
 
 
@@ -87,14 +88,3 @@ def _holds(path: Path, digest: str | None) -> bool:
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
-
-
-def _write(path: Path, content: bytes) -> None:
-    """Whole or not at all: half a file would pass for the learner's edit, and stay for ever."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

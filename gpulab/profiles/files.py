@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import secrets
 from collections.abc import Mapping
 from dataclasses import MISSING, asdict, fields, is_dataclass, replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 from gpulab.errors import GpuLabError
 from gpulab.profiles.profile import Curve, Profile
+from gpulab.saving import write_whole
 
 VERSION = 1
 """Rises only when an older gpulab would misread a file. New keys and sections leave it alone."""
@@ -32,14 +32,8 @@ def save_profile(profile: Profile, path: str | os.PathLike[str]) -> Path:
     text = json.dumps({"format": _FORMAT, "version": VERSION} | body, indent=1)
     # A row on each line keeps the file short enough to read.
     text = _PLAIN_LIST.sub(lambda rows: json.dumps(json.loads(rows[0])), text)
-    draft = path.parent / f".{path.name}.{secrets.token_hex(4)}"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_text(text + "\n", encoding="utf-8")
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_whole(path, f"{text}\n".encode())
     except OSError as error:
         raise GpuLabError(
             f"The profile cannot be saved as {path} ({error.strerror}). Choose another place."
@@ -76,6 +70,11 @@ def _read_json(path: Path) -> Any:
         raise GpuLabError(
             f"The profile {path} cannot be read ({error.strerror}). Check its path."
         ) from error
+    except UnicodeDecodeError:
+        raise GpuLabError(
+            f"{path} is not a gpulab profile, or is not in UTF-8. If you edited it, save it again "
+            "as UTF-8."
+        ) from None
     except (ValueError, RecursionError) as error:
         raise GpuLabError(
             f"{path} is not a gpulab profile, or is damaged: it is not JSON ({error}). "

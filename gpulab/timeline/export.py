@@ -2,7 +2,6 @@
 
 import json
 import os
-import secrets
 from collections.abc import Callable
 from html import escape
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 from gpulab.charts.figure import asset, panel, plotly_script
 from gpulab.charts.still import still
 from gpulab.errors import GpuLabError
+from gpulab.saving import write_whole
 from gpulab.timeline.chunks import chunk_numbers
 from gpulab.timeline.drawing import timeline_chart
 from gpulab.timeline.lanes import Lanes, kind_name, sort_into_lanes, wait_span
@@ -154,12 +154,7 @@ def save(timeline: Timeline, path: str | os.PathLike[str]) -> None:
     text = _FORMATS[target.suffix.lower()](timeline)
     # Beside the file that a link points to, since a rename cannot cross from one disk to another.
     real = Path(os.path.realpath(target))
-    draft = real.with_name(f".gpulab-{secrets.token_hex(4)}.part")
     try:
-        try:
-            draft.write_text(text, encoding="utf-8", errors="replace")
-            draft.replace(real)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_whole(real, text.encode(errors="replace"))
     except OSError as error:
         raise GpuLabError(f"Cannot save {target}: {error.strerror}. Try another place.") from error

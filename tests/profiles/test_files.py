@@ -35,6 +35,13 @@ def test_a_file_saved_by_a_windows_editor_opens(path, encoding):
     assert load_profile(path) == PROFILE
 
 
+def test_a_file_in_a_legacy_code_page_is_told_to_be_saved_as_utf8(path):
+    edited = json.loads(path.read_text()) | {"name": "café"}
+    path.write_bytes(json.dumps(edited, ensure_ascii=False).encode("cp1252"))
+    with pytest.raises(GpuLabError, match="save it again as UTF-8"):
+        load_profile(path)
+
+
 def test_unknown_keys_and_missing_later_sections_are_fine(path):
     def change(document):
         document["power"] = {"watts": 700}

@@ -69,10 +69,10 @@ def test_a_failed_save_leaves_the_old_file(timeline, tmp_path, monkeypatch):
     (tmp_path / "run.json").write_text("old")
 
     def fill_the_disk(path, *_, **__):
-        path.write_bytes(b"half")
+        path.write_text("half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(Path, "write_text", fill_the_disk)
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
     with pytest.raises(GpuLabError, match="No space"):
         timeline.save(tmp_path / "run.json")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
@@ -83,7 +83,7 @@ def test_a_read_only_disk_is_refused_with_its_cure(timeline, tmp_path, monkeypat
         raise OSError(30, "Read-only file system")
 
     # Such a disk also refuses to remove a file that was never made.
-    monkeypatch.setattr(Path, "write_text", refuse)
+    monkeypatch.setattr(Path, "write_bytes", refuse)
     monkeypatch.setattr(Path, "unlink", refuse)
     with pytest.raises(GpuLabError, match=r"Read-only file system\. Try another place"):
         timeline.save(tmp_path / "run.json")

@@ -19,6 +19,7 @@ from gpulab.grading.classroom.release import refuse_unless_empty
 from gpulab.grading.classroom.steps.feedback import page
 from gpulab.grading.classroom.steps.reporting import Report
 from gpulab.grading.classroom.submissions import Submission
+from gpulab.saving import write_whole
 
 GRADEBOOK_VERSION = 1
 STATE_VERSION = 1
@@ -132,15 +133,10 @@ def _cell(value: object) -> object:
 
 
 def _write(path: Path, content: bytes) -> None:
-    """Whole or not at all, wherever an interrupt falls."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.part")
-    draft.write_bytes(content)
     try:
-        draft.replace(path)
+        write_whole(path, content)
     except PermissionError as error:  # On Windows, Excel locks the gradebook while it shows it.
-        draft.unlink()
         raise GpuLabError(
             f"{path} cannot be replaced ({error.strerror}). Close any program that has it open, "
-            "and run this again: finished grades are kept."
+            "or make its folder writable, and run this again: finished grades are kept."
         ) from error
