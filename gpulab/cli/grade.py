@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gpulab.cli.solutions import course_option, find_course
+from gpulab.cli.course_option import course_option, find_course
 from gpulab.errors import GpuLabError
 from gpulab.units import MiB, parse_size
 

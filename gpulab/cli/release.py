@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from gpulab.cli import course as kit
-from gpulab.cli.solutions import course_option, find_course
+from gpulab.cli.course_option import course_option, find_course
 from gpulab.errors import GpuLabError
 
 
