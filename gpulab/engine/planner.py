@@ -136,11 +136,13 @@ def _will_tune(job: Job, machine: Machine) -> bool:
 
 def _is_bound_by_reading(job: Job, machine: Machine) -> bool:
     """Whether the compiled loop will run, on a host that reads well below its link's rate."""
+    if not _will_tune(job, machine):
+        return False
     host = machine.profile.host
     supply = machine.cores * host.read_rate
     if not is_shipped(machine.profile):  # Hosts with the same card differ most in this.
         supply = min(supply, host.parallel_read_rate)
-    return _will_tune(job, machine) and supply < _SLOW_HOST * machine.profile.link.h2d_rate
+    return supply < _SLOW_HOST * machine.profile.link.h2d_rate
 
 
 def _chunk_bytes(job: Job, machine: Machine) -> int:
