@@ -9,9 +9,7 @@ import numpy as np
 from gpulab import cuda
 from gpulab.charts import Axis, bar_chart
 from gpulab.experiments import bank_conflicts
-from gpulab.simt import WarpAccess, inspect_kernel
-from gpulab.simt.limits import WARP_THREADS
-from gpulab.simt.runtime.traffic import BANKS
+from gpulab.simt import BANKS, WARP_THREADS, WarpAccess, inspect_kernel
 from gpulab.widgets.controls import Control
 from gpulab.widgets.explorer import Explorer, View
 from gpulab.widgets.timings import Timings

@@ -11,9 +11,7 @@ from gpulab.charts import bar_chart
 from gpulab.errors import GpuLabError
 from gpulab.experiments import kernel_source, layout_reads
 from gpulab.kernels.layouts import sum_arrays, sum_structs
-from gpulab.simt import WarpAccess, inspect_kernel
-from gpulab.simt.limits import WARP_THREADS
-from gpulab.simt.runtime.traffic import SECTOR_BYTES
+from gpulab.simt import SECTOR_BYTES, WARP_THREADS, WarpAccess, inspect_kernel
 from gpulab.widgets.controls import Control
 from gpulab.widgets.explorer import Explorer, View
 from gpulab.widgets.timings import Timings

@@ -11,9 +11,7 @@ from gpulab.charts import Axis, Box, Chart, bar_chart, palette
 from gpulab.errors import RaceError
 from gpulab.experiments import kernel_source, transposes
 from gpulab.kernels.transposes import ROWS, TILES, tiled
-from gpulab.simt import Report, WarpAccess, inspect_kernel
-from gpulab.simt.limits import WARP_THREADS
-from gpulab.simt.runtime.traffic import BANK_BYTES
+from gpulab.simt import BANK_BYTES, WARP_THREADS, Report, WarpAccess, inspect_kernel
 from gpulab.widgets.controls import Control
 from gpulab.widgets.explorer import Explorer, View
 from gpulab.widgets.timings import Timings

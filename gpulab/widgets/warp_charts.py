@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from gpulab.charts import Axis, Box, Chart, palette
-from gpulab.simt import WarpAccess
-from gpulab.simt.runtime.traffic import BANK_BYTES, BANKS, SECTOR_BYTES, UNITS
+from gpulab.simt import BANK_BYTES, BANKS, SECTOR_BYTES, UNITS, WarpAccess
 
 _BASIS = "counted from the source"
 _COLUMNS = 32

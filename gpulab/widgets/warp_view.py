@@ -7,8 +7,7 @@ from typing import Any
 
 from gpulab.errors import GpuLabError
 from gpulab.lines import SourceLine
-from gpulab.simt import Report
-from gpulab.simt.limits import WARP_THREADS
+from gpulab.simt import WARP_THREADS, Report
 from gpulab.widgets.controls import Control
 from gpulab.widgets.explorer import Explorer, View
 from gpulab.widgets.warp_charts import cost_in_words, warp_chart

@@ -7,9 +7,7 @@ import numpy as np
 
 from gpulab.devices.launches import NumbaLaunch
 from gpulab.devices.virtual.arrays import VirtualArray
-from gpulab.simt import Outcome
-from gpulab.simt.budget import current_budget
-from gpulab.simt.runtime.traffic import SECTOR_BYTES
+from gpulab.simt import SECTOR_BYTES, Outcome, current_budget
 
 _MOST_KEPT = 64
 
