@@ -43,9 +43,11 @@ def check_run():
 
 def check_course():
     def notebooks(folder):
-        found = [*folder.glob("notebooks/**/*.ipynb"), *folder.glob("exercises/**/*.ipynb")]
-        kept = [path for path in found if ".ipynb_checkpoints" not in path.parts]
-        return {path.relative_to(folder): path.read_bytes() for path in kept}
+        """With the lessons' figures and glossary, and without hidden files."""
+        found = [*folder.glob("notebooks/**/*.*"), *folder.glob("exercises/**/*.*")]
+        names = [path.relative_to(folder) for path in found]
+        kept = [name for name in names if not any(step[0] in "._" for step in name.parts)]
+        return {name: (folder / name).read_bytes() for name in kept}
 
     home = Path.home() / "gpulab-course"
     assert command("lab", "--version").split()[-1] == importlib.metadata.version("jupyterlab")

@@ -33,7 +33,7 @@ c.ClearMarkScheme.enforce_metadata = False
 def write_class(folder, exercise, students):
     """Each student has solved each task, or left it as it was, by the toss of a loaded coin."""
     blank, solution = (
-        nbformat.read(ROOT / part / exercise / f"{exercise}.ipynb", as_version=4)
+        nbformat.read(ROOT / part / exercise / f"exercise_{exercise}.ipynb", as_version=4)
         for part in ("exercises", "solutions")
     )
     answers = {cell.id: cell.source for cell in solution.cells if is_solution(cell)}
@@ -45,7 +45,7 @@ def write_class(folder, exercise, students):
                 cell.source = f"{answers[cell.id]}\n# Student {number}"
         place = folder / f"student{number:03}" / exercise
         place.mkdir(parents=True)
-        nbformat.write(notebook, place / f"{exercise}.ipynb")
+        nbformat.write(notebook, place / f"exercise_{exercise}.ipynb")
 
 
 def timed(folder, *args):

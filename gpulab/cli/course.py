@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -35,6 +36,8 @@ def deliver(origin: Path, home: Path) -> list[str]:
     try:
         delivered, news = _read_ledger(home), []
         for name, content in _files(origin):
+            if (old := _former_name(name)) and (message := _rename(home, old, name, delivered)):
+                news.append(message)
             if message := _deliver_file(home / name, content, delivered.get(name)):
                 news.append(message)
             delivered[name] = _digest(content)
@@ -46,6 +49,42 @@ def deliver(origin: Path, home: Path) -> list[str]:
             "Choose another place with --folder."
         ) from error
     return news
+
+
+def left_behind(home: Path) -> list[str]:
+    """What to say of work under a former name in a checkout, whose files are git's to move."""
+    names = (path.relative_to(home).as_posix() for path in sorted(home.glob("exercises/*/*.ipynb")))
+    return [
+        _two_copies(old, name)
+        for name in names
+        if (old := _former_name(name)) and (home / old).is_file()
+    ]
+
+
+def _former_name(name: str) -> str | None:
+    """In gpulab 0.1.0, an exercise had the same file name as its lesson."""
+    found = re.fullmatch(r"(exercises/([^/]+)/)exercise_\2\.ipynb", name)
+    return found and f"{found[1]}{found[2]}.ipynb"
+
+
+def _rename(home: Path, old: str, new: str, delivered: dict[str, str]) -> str | None:
+    """Move a learner's file to its new name, with its entry in the ledger."""
+    if not (home / old).is_file():
+        return None
+    if os.path.lexists(home / new) and not _holds(home / new, delivered.get(new)):
+        return _two_copies(old, new)
+    (home / old).replace(home / new)
+    delivered[new] = delivered.pop(old, "")
+    return (
+        f"Renamed your exercise {Path(old).name} to {Path(new).name}, to tell it from the lesson."
+    )
+
+
+def _two_copies(old: str, new: str) -> str:
+    return (
+        f"Your earlier work is in {old}, and the lessons now open {Path(new).name} beside it. "
+        "Either can be handed in. Copy over the answers that you want, and delete the old one."
+    )
 
 
 def _deliver_file(target: Path, content: bytes, last_digest: str | None) -> str | None:

@@ -26,10 +26,12 @@ def lab(folder: str | None, copy_only: bool, jupyter_options: tuple[str, ...]) -
     """
     if folder is None and course.is_checkout() and not copy_only:
         home = course.origin()
+        news = course.left_behind(home)
     else:
         home = Path(os.path.expanduser(folder or DEFAULT_FOLDER)).absolute()
-        for news in course.deliver(course.origin(), home):
-            click.echo(news)
+        news = course.deliver(course.origin(), home)
+    for message in news:
+        click.echo(message)
     click.echo(f"The course is in {home}")
     if not copy_only:
         _become(jupyter_command(home, jupyter_options))

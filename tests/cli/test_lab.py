@@ -82,3 +82,26 @@ def test_a_damaged_ledger_loses_no_work(cli, shipped, ledger):
 def test_a_place_that_cannot_hold_the_course(cli, shipped):
     Path("file").touch()
     assert "--folder" in cli("lab", "--folder", "file").refusal()
+
+
+def test_figures_and_the_glossary_come_with_the_lessons(cli, shipped):
+    names = ["notebooks/figures/warp.svg", "notebooks/glossary.md"]
+    (shipped / "notebooks/figures").mkdir()
+    for name in names:
+        (shipped / name).write_text(name)
+    cli("lab", "--copy-only")
+    assert [Path("gpulab-course", name).read_text() for name in names] == names
+
+
+def test_a_checkout_points_out_work_under_a_former_name(cli, launched, tmp_path, monkeypatch):
+    monkeypatch.setattr(course, "_PACKAGE", tmp_path / "gpulab")
+    names = [
+        "notebooks/01_a.ipynb",
+        "exercises/01_a/exercise_01_a.ipynb",
+        "exercises/01_a/01_a.ipynb",
+    ]
+    for name in names:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(name)
+    assert "Your earlier work is in exercises/01_a/01_a.ipynb" in cli("lab").out
+    assert [(tmp_path / name).read_text() for name in names] == names

@@ -31,7 +31,7 @@ class Task:
     @property
     def blank(self):
         """The answer cell as students get it."""
-        cells = cells_of(ROOT / "exercises" / self.notebook / f"{self.notebook}.ipynb")
+        cells = cells_of(ROOT / "exercises" / self.notebook / f"exercise_{self.notebook}.ipynb")
         return next(source for source, role in cells if role.get("grade_id") == self.name)
 
     def failures(self, answer, **names):
@@ -64,7 +64,7 @@ def tasks_of(path):
     given, tasks = [], []
     for source, role in cells_of(path):
         if role.get("solution"):
-            tasks.append(Task(path.stem, role["grade_id"], list(given), source))
+            tasks.append(Task(path.parent.name, role["grade_id"], list(given), source))
         elif role.get("grade"):
             tasks[-1].tests[role["grade_id"]] = source
             tasks[-1].points[role["grade_id"]] = role["points"]

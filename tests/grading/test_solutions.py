@@ -8,20 +8,21 @@ import pytest
 
 from tests.grading.notebooks import ROOT, SOLUTIONS, TASKS, cells_of
 
-every_notebook = pytest.mark.parametrize("path", SOLUTIONS, ids=lambda path: path.stem)
+every_notebook = pytest.mark.parametrize("path", SOLUTIONS, ids=lambda path: path.parent.name)
 
 ANSWER = re.compile(r"BEGIN (?:SOLUTION|MARK SCHEME).*?\n(.*?)\n[^\n]*END ", re.DOTALL)
 
 
 def test_every_lesson_from_01_to_10_has_exercises():
-    assert {f"{number:02}" for number in range(1, 11)} <= {path.stem[:2] for path in SOLUTIONS}
+    assert {f"{number:02}" for number in range(1, 11)} <= {task.notebook[:2] for task in TASKS}
     assert len(TASKS) >= 30
 
 
 @every_notebook
 def test_notebook_has_a_version_and_no_outputs(path):
     notebook = json.loads(path.read_text("utf-8"))
-    assert path.parent.name == path.stem
+    assert path.stem == f"exercise_{path.parent.name}"
+    assert notebook["cells"][0]["source"][0].startswith(f"# Exercise {path.parent.name[:2]} · ")
     assert notebook["metadata"]["gpulab"] == {"format_version": 1}
     assert not any(cell.get("outputs") for cell in notebook["cells"])
 
@@ -29,7 +30,7 @@ def test_notebook_has_a_version_and_no_outputs(path):
 @every_notebook
 def test_each_task_has_a_target_hints_and_an_explanation(path):
     prose = [source for source, _ in cells_of(path, "markdown")]
-    tasks = sum(task.notebook == path.stem for task in TASKS)
+    tasks = sum(task.notebook == path.parent.name for task in TASKS)
     assert sum("**Target:**" in text and "<details>" in text for text in prose) == tasks
     assert sum("BEGIN MARK SCHEME" in text for text in prose) == tasks
 
@@ -40,7 +41,7 @@ def test_students_get_no_answer_explanation_or_hidden_check(path):
         cells = [*cells_of(notebook), *cells_of(notebook, "markdown")]
         return "\n".join(source for source, _ in cells)
 
-    released = text_of(ROOT / "exercises" / path.stem / path.name)
+    released = text_of(ROOT / "exercises" / path.parent.name / path.name)
     answers = [answer.strip() for answer in ANSWER.findall(text_of(path))]
     assert answers
     assert [answer for answer in answers if answer in released] == []

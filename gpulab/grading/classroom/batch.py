@@ -12,11 +12,11 @@ from pathlib import Path
 import gpulab
 from gpulab.errors import GpuLabError
 from gpulab.grading.classroom.course import exercise_names, files, generate
+from gpulab.grading.classroom.layout import SOLUTIONS, notebook_in
 from gpulab.grading.classroom.marking import Job
 from gpulab.grading.classroom.pool import FAILED, mark_all
 from gpulab.grading.classroom.processes import Limits
 from gpulab.grading.classroom.results import Results, Row
-from gpulab.grading.classroom.settings import SOLUTIONS
 from gpulab.grading.classroom.steps.reading import read_notebook
 from gpulab.grading.classroom.steps.reporting import Report
 from gpulab.grading.classroom.submissions import Submission, submissions
@@ -61,7 +61,7 @@ class Batch:
             raise GpuLabError(f"There is no exercise {only!r}. The course has {', '.join(names)}.")
         found = uploads(source)
         folder = generate(self._terms.course, names, self._scratch / "blank")
-        blanks = {n: read_notebook((folder / n / f"{n}.ipynb").read_bytes()) for n in names}
+        blanks = {n: read_notebook(notebook_in(folder / n).read_bytes()) for n in names}
         chosen, strays = submissions(found, blanks, only)
         if not chosen:
             raise GpuLabError(

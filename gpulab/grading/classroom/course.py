@@ -12,24 +12,32 @@ from nbgrader.coursedir import CourseDirectory
 from traitlets.config import Config
 
 from gpulab.errors import GpuLabError
-from gpulab.grading.classroom.settings import EXERCISES, SOLUTIONS, configure
+from gpulab.grading.classroom.layout import EXERCISES, SOLUTIONS, notebook_in, notebook_stems
+from gpulab.grading.classroom.settings import configure
 
 
 def exercise_names(course: Path) -> list[str]:
-    """Each is `solutions/NAME/NAME.ipynb`. A notebook elsewhere is refused, not missed."""
+    """The folders in `solutions/`. A notebook that is out of place is refused, not missed."""
     names = []
     for path in files(course / SOLUTIONS):
         if path.suffix != ".ipynb":
             continue
-        if path.parts != (path.stem, path.name):
+        name = path.parent.name
+        if len(path.parts) != 2 or path.stem not in notebook_stems(name):
+            place = Path(SOLUTIONS, path.stem.removeprefix("exercise_"), path.name)
             raise GpuLabError(
                 f"{course / SOLUTIONS / path} is not where an exercise goes. "
-                f"Move it to {Path(SOLUTIONS, path.stem, path.name)}, or out of {SOLUTIONS}."
+                f"Move it to {place}, or out of {SOLUTIONS}."
             )
-        names.append(path.stem)
+        if name in names:
+            both = " and ".join(f"{stem}.ipynb" for stem in notebook_stems(name))
+            raise GpuLabError(
+                f"{course / SOLUTIONS / name} has both {both}. Move one out of {SOLUTIONS}."
+            )
+        names.append(name)
     if not names:
         raise GpuLabError(
-            f"{course} has no exercises. Each is a notebook, {SOLUTIONS}/NAME/NAME.ipynb."
+            f"{course} has no exercises. Each is a notebook, {SOLUTIONS}/NAME/exercise_NAME.ipynb."
         )
     return names
 
@@ -50,7 +58,7 @@ def generate(course: Path, names: list[str], scratch: Path, database: bool = Fal
         for path in files(course / SOLUTIONS / name):
             (scratch / SOLUTIONS / name / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(course / SOLUTIONS / name / path, scratch / SOLUTIONS / name / path)
-        notebook = Path(SOLUTIONS, name, f"{name}.ipynb")
+        notebook = notebook_in(course / SOLUTIONS / name).relative_to(course)
         (scratch / notebook).write_bytes(_plain_json(course / notebook))
         try:
             convert(GenerateAssignment, scratch, name, ".", config)

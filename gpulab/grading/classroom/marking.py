@@ -11,6 +11,7 @@ from nbgrader.preprocessors import GetGrades
 from traitlets.config import Config
 
 from gpulab.grading.classroom.course import convert
+from gpulab.grading.classroom.layout import EXERCISES, notebook_in
 from gpulab.grading.classroom.processes import Limits
 from gpulab.grading.classroom.steps.reporting import Report, report
 
@@ -30,7 +31,7 @@ class Job:
 
 def mark(job: Job, scratch: Path) -> Report:
     root = shutil.copytree(job.template, scratch / "course")
-    place = Path(_STUDENT, job.exercise, f"{job.exercise}.ipynb")
+    place = Path(_STUDENT, job.exercise, notebook_in(root / EXERCISES / job.exercise).name)
     (root / "submitted" / place).parent.mkdir(parents=True)
     (root / "submitted" / place).write_text(json.dumps(job.notebook), "utf-8")
     config = Config()
@@ -40,7 +41,7 @@ def mark(job: Job, scratch: Path) -> Report:
     config.Autograde.permissions = 644  # Windows cannot delete what is read-only.
     convert(Autograde, root, job.exercise, _STUDENT, config)
 
-    grades = {"notebook": job.exercise, "assignment": job.exercise, "student": _STUDENT}
+    grades = {"notebook": place.stem, "assignment": job.exercise, "student": _STUDENT}
     grades["db_url"] = f"sqlite:///{root / 'gradebook.db'}"
     graded = nbformat.read(root / "autograded" / place, as_version=4)
     graded, _ = GetGrades().preprocess(graded, {"nbgrader": grades})

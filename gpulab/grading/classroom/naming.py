@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
+from gpulab.grading.classroom.layout import notebook_stems
 from gpulab.grading.classroom.uploads import Parts, Upload
 
 _CANVAS = re.compile(
@@ -39,6 +40,7 @@ class Claim:
 
 
 def claims(uploads: list[Upload], exercises: Sequence[str]) -> list[Claim]:
+    stems = [stem for exercise in exercises for stem in notebook_stems(exercise)]
     title = _blackboard_title(uploads)
     chance = _canvas_by_chance(uploads)
     by_platform = [
@@ -49,9 +51,9 @@ def claims(uploads: list[Upload], exercises: Sequence[str]) -> list[Claim]:
         # A file that the instructor added beside them, by hand, is named as in any other folder.
         wrapper = _common([_above_platform(c.upload.parts) for c in by_platform if c])
     else:
-        wrapper = _wrapper(uploads, exercises)
+        wrapper = _wrapper(uploads, stems)
     return [
-        claim or _by_folder(upload, wrapper, exercises)
+        claim or _by_folder(upload, wrapper, stems)
         for claim, upload in zip(by_platform, uploads, strict=True)
     ]
 
@@ -103,12 +105,12 @@ def _blackboard_title(uploads: list[Upload]) -> str:
     return "".join(f"{word}_" for word in words)
 
 
-def _wrapper(uploads: list[Upload], exercises: Sequence[str]) -> Parts:
+def _wrapper(uploads: list[Upload], stems: Sequence[str]) -> Parts:
     """The folders that hold the whole class, as when the class's folder was itself zipped."""
     paths = [upload.parts for upload in uploads if upload.notebook is not None]
     shared = _common([parts[:-1] for parts in paths])
     below = {parts[len(shared)] for parts in paths} - {".ipynb_checkpoints"}
-    one_student = len(below) < 2 or any(step.startswith(tuple(exercises)) for step in below)
+    one_student = len(below) < 2 or any(step.startswith(tuple(stems)) for step in below)
     return () if one_student else shared
 
 
@@ -117,7 +119,7 @@ def _common(paths: list[Parts]) -> Parts:
     return tuple(steps[0] for steps in shared)
 
 
-def _by_folder(upload: Upload, wrapper: Parts, exercises: Sequence[str]) -> Claim:
+def _by_folder(upload: Upload, wrapper: Parts, stems: Sequence[str]) -> Claim:
     inside = upload.parts[: len(wrapper)] == wrapper
     first, *rest = upload.parts[len(wrapper) :] if inside else upload.parts
     routine = upload.parts[-1] in ("", *_NBGRADER_RECORDS)
@@ -127,7 +129,7 @@ def _by_folder(upload: Upload, wrapper: Parts, exercises: Sequence[str]) -> Clai
         return Claim(upload, Student(re.sub(r"(?i)\.zip$", "", first)), routine=routine)
     if upload.notebook is None and upload.fault is None:
         return Claim(upload, None)
-    # A loose `ann.ipynb`, `ann_01_saxpy.ipynb` or `ann (1).ipynb` is Ann's.
+    # A loose `ann.ipynb`, `ann_exercise_01_saxpy.ipynb` or `ann (1).ipynb` is Ann's.
     stem = re.sub(r"(?i) ?(\(\d+\))?\.(ipynb.*|zip|json|txt)$", "", first)
-    name = re.sub("|".join(map(re.escape, exercises)), "", stem).strip(" _-")
+    name = re.sub("|".join(map(re.escape, stems)), "", stem).strip(" _-")
     return Claim(upload, Student(name) if name else None)

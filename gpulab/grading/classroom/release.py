@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from gpulab.errors import GpuLabError
 from gpulab.grading.classroom.course import exercise_names, files, generate
-from gpulab.grading.classroom.settings import EXERCISES
+from gpulab.grading.classroom.layout import EXERCISES, notebook_stems
 from gpulab.grading.classroom.steps.reading import read_notebook
 
 Contents = dict[Path, bytes]
@@ -36,12 +36,28 @@ def differences(course: Path, wanted: Contents) -> tuple[list[Path], list[Path]]
 def student_copy(course: Path, lessons: Path, clone: Path | None) -> Contents:
     """Lessons and fresh exercises. From a clone also the kit itself, so that `start.py` works."""
     contents = {EXERCISES / path: content for path, content in exercises(course).items()}
-    contents |= {"notebooks" / path: content for path, content in _read(lessons).items()}
+    exercise_paths = [*contents]
+    for path, content in _read(lessons).items():
+        is_lesson = path.suffix == ".ipynb"
+        contents["notebooks" / path] = _relinked(content, exercise_paths) if is_lesson else content
     for part in [clone / name for name in _KIT] if clone else []:
         if part.is_file():
             contents[Path(part.name)] = part.read_bytes()
         contents |= {part.name / path: content for path, content in _read(part).items()}
     return contents
+
+
+def _relinked(lesson: bytes, exercise_paths: list[Path]) -> bytes:
+    """The lesson, with its links changed to the names that this course gives its notebooks."""
+    for path in exercise_paths:
+        stems = notebook_stems(path.parent.name)
+        if path.suffix == ".ipynb" and path.stem in stems:
+            for stem in stems:
+                lesson = lesson.replace(
+                    f"../{path.with_stem(stem).as_posix()}".encode(),
+                    f"../{path.as_posix()}".encode(),
+                )
+    return lesson
 
 
 def dead_links(contents: Contents) -> dict[Path, list[Path]]:

@@ -5,15 +5,16 @@ import sysconfig
 import warnings
 
 from nbgrader import preprocessors as stock
+from nbgrader.coursedir import CourseDirectory
 from traitlets.config import Config
 
+from gpulab.grading.classroom.layout import EXERCISES, SOLUTIONS
 from gpulab.grading.classroom.steps.clearing import ClearAnswers, TidyUp
 from gpulab.grading.classroom.steps.executing import ExecuteWithinLimits
 from gpulab.grading.classroom.steps.feedback import FeedbackExporter
 from gpulab.grading.classroom.steps.reading import TolerantExporter
+from gpulab.grading.classroom.steps.renaming import rename_submission
 from gpulab.grading.classroom.steps.restoring import RestoreCells
-
-SOLUTIONS, EXERCISES = "solutions", "exercises"
 
 
 def configure(c: Config) -> None:
@@ -47,6 +48,11 @@ def configure(c: Config) -> None:
     ]
     c.ClearMarkScheme.enforce_metadata = False
 
+    def before_grading(assignment: str, student: str, notebooks: list[str]) -> None:
+        # nbgrader calls this in the course's folder.
+        rename_submission(notebooks, CourseDirectory(config=c, root=os.getcwd()).db_url)
+
+    c.Autograde.pre_convert_hook = before_grading
     c.Autograde.exporter_class = TolerantExporter
     c.Autograde.sanitize_preprocessors = [
         RestoreCells,

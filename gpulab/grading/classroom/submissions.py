@@ -130,6 +130,11 @@ def _choose(
     best, *others = sorted(attempts, key=rank, reverse=True)
     upload = best.upload
     own = [f"Not graded: {upload.name}, as {upload.fault}."] if upload.fault else []
+    if upload.notebook is not None and recogniser.by_content(upload.notebook) is None:
+        own.append(
+            f"{upload.name} has the exercise's name but few of its cells. If it is the lesson, "
+            "ask for the notebook from the exercises folder."
+        )
     if _is_checkpoint(upload):
         own.append("Graded from Jupyter's checkpoint, as no better copy was handed in.")
     own += [

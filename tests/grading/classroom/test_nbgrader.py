@@ -38,7 +38,7 @@ def test_the_pages_samples_run_and_both_routes_give_one_grade(cli, rows, tmp_pat
     shutil.copytree(ROOT / "solutions" / FIRST, course / "solutions" / FIRST)
     shutil.copy(ROOT / "nbgrader_config.py", course)
     solution, work = (
-        nbformat.read(ROOT / part / FIRST / f"{FIRST}.ipynb", as_version=4)
+        nbformat.read(ROOT / part / FIRST / f"exercise_{FIRST}.ipynb", as_version=4)
         for part in ("solutions", "exercises")
     )
     answers = [cell for cell in work.cells if is_solution(cell)]
@@ -46,6 +46,7 @@ def test_the_pages_samples_run_and_both_routes_give_one_grade(cli, rows, tmp_pat
         cell.source = tiny.find(solution, cell.id).source
     answers[1].source = "import os; os._exit(1)"
     content = tiny.dumps(work).decode().encode("utf-8-sig")
+    # Under the name that it had in 0.1.0, which this course's database does not know.
     tiny.save(course / "submitted/ann" / FIRST / f"{FIRST}.ipynb", content)
     tiny.save(tmp_path / "submissions.zip", tiny.zipped({"ann/x.ipynb": content}))
 
@@ -63,10 +64,23 @@ def test_the_pages_samples_run_and_both_routes_give_one_grade(cli, rows, tmp_pat
     lost = {name for name, score in ours.items() if name.startswith("task:") and score == "0"}
     assert {name.partition("-")[0] for name in lost} == {f"task:{answers[1].id}"}
     assert 0 < float(ours["score"]) == float(theirs["score"])
-    made = Path("exercises", FIRST, f"{FIRST}.ipynb")
+    made = Path("exercises", FIRST, f"exercise_{FIRST}.ipynb")
     assert made.read_text("utf-8") == (ROOT / made).read_text("utf-8")
     [page] = course.glob("feedback/ann/*/*.html")
     assert "killed its kernel" in page.read_text("utf-8")
+
+
+def test_a_database_from_0_1_0_grades_todays_notebook_after_an_update(tmp_path, monkeypatch):
+    shutil.unpack_archive(Path(__file__).with_name("courses_0_1_0.zip"), tmp_path)
+    course = tmp_path / "my-course"
+    for part in ("solutions", "exercises"):
+        shutil.rmtree(course / part)
+        shutil.copytree(ROOT / part / FIRST, course / part / FIRST)
+    shutil.copytree(ROOT / "solutions" / FIRST, course / "submitted/ann" / FIRST)
+    monkeypatch.chdir(course)
+    nbgrader("autograde", FIRST)
+    with Gradebook(f"sqlite:///{course / 'gradebook.db'}") as book:
+        assert book.find_submission_notebook(FIRST, FIRST, "ann").score == 10
 
 
 @pytest.mark.skipif(os.name == "nt", reason="nbgrader's exchange does not run on Windows.")

@@ -52,12 +52,20 @@ def test_one_notebook_adds_an_exercise_and_a_stray_is_named_but_kept(cli, course
     ("place", "content", "cause"),
     [
         ("loose.ipynb", tiny.solution(), "Move it to"),
+        ("01_tiny/exercise_01_tiny.ipynb", tiny.solution(), "has both"),
         ("x/x.ipynb", b"{\n,", "line 2 column 1 (char 2)). Mend that line"),
         ("x/x.ipynb", '"é"'.encode("cp1252"), "Save it again as UTF-8"),
         ("x/x.ipynb", tiny.notebook(tiny.cell("### BEGIN SOLUTION", "a", solution=True)), "no end"),
         ("x/x.ipynb", tiny.notebook(tiny.cell("1" + tiny.hidden("2"), "a")), "non-grade cell"),
     ],
-    ids=["misplaced", "damaged", "Windows-1252", "open region", "hidden check with no points"],
+    ids=[
+        "misplaced",
+        "twice",
+        "damaged",
+        "Windows-1252",
+        "open region",
+        "hidden check with no points",
+    ],
 )
 def test_a_faulty_solution_is_refused_with_its_cause(cli, course, place, content, cause):
     tiny.save(course / "solutions" / place, content)

@@ -1,9 +1,12 @@
-"""What users made with gpulab 0.1.0 still opens. Never make the zip again: it is the promise.
+"""What users made with gpulab 0.1.0 still opens. Never make the zips again: they are the promise.
 
 `answered/` has that release's ten exercises with right answers. `class/` has one submission, half
 right, and `class-grades/` is what that release's `gpulab grade` made of it.
+The second zip has `my-course/`, a private course with nbgrader's database, and `learner/`, part of
+what `gpulab lab` delivered.
 """
 
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -11,12 +14,15 @@ import pytest
 from nbgrader.utils import is_solution
 
 from gpulab.grading.classroom import batch
+from gpulab.grading.classroom.layout import notebook_in
 from gpulab.grading.classroom.steps.reading import grade_id, read_notebook
 from gpulab.grading.classroom.steps.restoring import restore
 from gpulab.grading.classroom.submissions import Recogniser
 from tests.grading.notebooks import ROOT, run_cell
 
 RELEASED = Path(__file__).with_name("release_0_1_0.zip")
+COURSES = Path(__file__).with_name("courses_0_1_0.zip")
+FIRST = "01_first_kernel"
 
 with zipfile.ZipFile(RELEASED) as archive:
     ANSWERED = {
@@ -39,12 +45,13 @@ def test_a_released_exercise_passes_its_own_checks_and_todays(name, capsys):
     run(work)
     assert "Passed: " in capsys.readouterr().out
 
-    blanks = {path.stem: read_notebook(path.read_bytes()) for path in ROOT.glob("exercises/*/*nb")}
+    paths = ROOT.glob("exercises/*/*.ipynb")
+    blanks = {path.parent.name: read_notebook(path.read_bytes()) for path in paths}
     assert Recogniser(blanks).by_content(work) == name
     restored = restore(work, blanks[name])
-    assert [note for note in restored.metadata.notes if "missing" in note] == []
+    assert restored.metadata.notes == []
 
-    solution = read_notebook((ROOT / "solutions" / name / f"{name}.ipynb").read_bytes())
+    solution = read_notebook(notebook_in(ROOT / "solutions" / name).read_bytes())
     answers = {grade_id(cell): cell.source for cell in restored.cells if is_solution(cell)}
     for cell in filter(is_solution, solution.cells):
         cell.source = answers[grade_id(cell)]
@@ -76,3 +83,39 @@ def test_released_grades_outlive_a_run_that_is_stopped_and_come_out_the_same(
     assert (row["score"], row["seed"]) == ("6", "spring")
     assert row.items() <= rows(folder)["ann"].items()
     assert [path.name for path in folder.glob("earlier/*")] == ["1"]
+
+
+def test_a_private_course_keeps_its_names_and_grades_a_notebook_of_either(cli, rows, tmp_path):
+    shutil.unpack_archive(COURSES, tmp_path)
+    assert cli("release", "--course", "my-course", "--check").status == 0
+    assert cli("release", "--course", "my-course", "--out", "handout").err.count(" links to ") > 1
+    lessons = "".join(path.read_text("utf-8") for path in tmp_path.glob("handout/notebooks/*nb"))
+    assert f"../exercises/{FIRST}/{FIRST}.ipynb" in lessons
+    assert f"exercise_{FIRST}" not in lessons
+
+    (tmp_path / "in").mkdir()
+    shutil.copy(notebook_in(ROOT / "solutions" / FIRST), f"in/ann_exercise_{FIRST}.ipynb")
+    assert cli("grade", "in", "--course", "my-course").status == 0
+    row = rows(tmp_path / "in-grades")["ann"]
+    assert (row["exercise"], row["score"]) == (FIRST, "10")
+
+
+def test_a_learners_folder_takes_the_new_names_and_loses_no_work(cli, tmp_path):
+    shutil.unpack_archive(COURSES, tmp_path)
+    worked, untouched, twice = sorted(tmp_path.glob("learner/exercises/*"))
+    (worked / f"{worked.name}.ipynb").write_text("my work")
+    (twice / f"{twice.name}.ipynb").write_text("old work")
+    (twice / f"exercise_{twice.name}.ipynb").write_text("new work")
+
+    said = cli("lab", "--copy-only", "--folder", "learner").out
+    assert f"Renamed your exercise {FIRST}.ipynb to exercise_{FIRST}.ipynb" in said
+    assert f"Your earlier work is in exercises/{twice.name}/{twice.name}.ipynb" in said
+    for folder, texts in (
+        (worked, ["my work"]),
+        (untouched, []),
+        (twice, ["old work", "new work"]),
+    ):
+        shipped = notebook_in(ROOT / "exercises" / folder.name).read_text("utf-8")
+        assert [path.read_text("utf-8") for path in sorted(folder.iterdir())] == [*texts, shipped]
+    assert (worked / f"exercise_{FIRST}.ipynb").read_text() == "my work"
+    assert "Renamed" not in cli("lab", "--copy-only", "--folder", "learner").out

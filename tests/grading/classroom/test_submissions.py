@@ -131,6 +131,14 @@ def test_an_exercise_is_known_by_its_content_not_its_name(collect, work, blanks,
     assert ("as it is exercise 02_other" in found[0].notes[0]) == bool(only)
 
 
+def test_a_lesson_handed_in_for_its_exercise_is_pointed_out(collect, work):
+    lesson = tiny.dumps(tiny.notebook(tiny.v4.new_code_cell("print('a lesson')")))
+    files = {"ann/01_tiny.ipynb": lesson, "bo/01_tiny.ipynb": lesson}
+    (ann, bo), _ = collect(files | {"bo/exercise_01_tiny.ipynb": work})
+    assert "If it is the lesson, ask for" in ann.notes[0]
+    assert bo.file == "bo/exercise_01_tiny.ipynb"
+
+
 @pytest.mark.parametrize(
     ("name", "content", "why"),
     [

@@ -11,8 +11,9 @@ from typing import Any
 
 from nbformat import NotebookNode, v4
 from nbgrader.preprocessors import NbGraderPreprocessor
-from nbgrader.utils import is_grade, is_locked, is_solution
+from nbgrader.utils import compute_checksum, is_grade, is_locked, is_solution
 
+from gpulab.grading.classroom.layout import notebook_in
 from gpulab.grading.classroom.steps.reading import grade_id, new_cell, read_notebook
 from gpulab.grading.classroom.steps.titles import titles
 
@@ -23,7 +24,10 @@ class RestoreCells(NbGraderPreprocessor):
     def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
         course, names = self.parent.parent.coursedir, resources["nbgrader"]
         folder = course.format_path(course.release_directory, ".", names["assignment"])
-        exercise = read_notebook(Path(folder, f"{names['notebook']}.ipynb").read_bytes())
+        path = Path(folder, f"{names['notebook']}.ipynb")
+        if not path.exists():  # The database is older than the notebook's name.
+            path = notebook_in(path.parent)
+        exercise = read_notebook(path.read_bytes())
         return restore(nb, exercise), resources
 
 
@@ -37,7 +41,8 @@ def restore(submitted: NotebookNode, exercise: NotebookNode) -> NotebookNode:
         original = originals.get(index)
         if original is not None and is_locked(original):
             if not _same(cell, original):
-                edited.append(grade_id(original))
+                if not _as_released(cell):
+                    edited.append(grade_id(original))
                 if not is_grade(original):  # An import added to a set-up cell is still needed.
                     cells.append(new_cell(cell.cell_type, cell.source))
             cells.append(copy.deepcopy(original))
@@ -59,6 +64,12 @@ def restore(submitted: NotebookNode, exercise: NotebookNode) -> NotebookNode:
 
 def _same(cell: NotebookNode, original: NotebookNode) -> bool:
     return cell.cell_type == original.cell_type and cell.source.split() == original.source.split()
+
+
+def _as_released(cell: NotebookNode) -> bool:
+    """Whether the cell fits its own checksum: it is from an earlier release, and not edited."""
+    marks = cell.metadata.get("nbgrader")
+    return grade_id(cell) is not None and marks.get("checksum") == compute_checksum(cell)
 
 
 def _match(submitted: Cells, exercise: Cells) -> dict[int, NotebookNode]:
