@@ -12,6 +12,7 @@ from gpulab.devices.base import Device, DeviceArray, Order
 from gpulab.devices.current import open_device
 from gpulab.devices.virtual import VirtualArray, acting_for
 from gpulab.errors import GpuLabError
+from gpulab.unbacked import HostArray, UnbackedArray
 
 
 class DeviceNDArray:
@@ -30,7 +31,7 @@ class DeviceNDArray:
     def copy_to_device(self, ary: Any, stream: StreamOrZero = 0) -> None:
         """Fill this array from `ary`, on the host or the device, of the same shape and dtype."""
         device = acting_for(self._device)
-        if not isinstance(ary, np.ndarray):
+        if not isinstance(ary, HostArray):
             ary = raw_on(device, ary)
         if ary.size:
             transfers.fill(device, self._raw, ary, stream or self.stream)
@@ -44,7 +45,7 @@ class DeviceNDArray:
         part = self._with(self._raw[_checked(item)], stream)
         if part.ndim:
             return part
-        host = part.copy_to_host()
+        host = np.asarray(part.copy_to_host())
         # Or an assignment to a record's field would change this copy, and be lost in silence.
         host.flags.writeable = False
         return host[()]
@@ -52,7 +53,14 @@ class DeviceNDArray:
     def setitem(self, key: Any, value: Any, stream: StreamOrZero = 0) -> None:
         """`self[key] = value`, in `stream`."""
         device, stream = acting_for(self._device), stream or self.stream
-        source = raw_on(device, value) if is_cuda_array(value) else np.array(value, self.dtype)
+        if is_cuda_array(value):
+            source = raw_on(device, value)
+        else:
+            source = (
+                value.astype(self.dtype)
+                if isinstance(value, UnbackedArray)
+                else np.array(value, self.dtype)
+            )
         transfers.assign(device, self._raw[_checked(key)], source, stream)
         if not stream:
             device.synchronize(device.default_stream)

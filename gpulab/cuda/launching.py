@@ -14,6 +14,7 @@ from gpulab.devices.current import current
 from gpulab.devices.launches import NumbaLaunch
 from gpulab.errors import KernelError, RaceError
 from gpulab.simt import Dim3, Kernel, check_arguments, launch_shape, tuple_like
+from gpulab.unbacked import HostArray
 
 _OPTIONS = {
     *("cache", "debug", "fastmath", "forceinline", "inline", "launch_bounds", "lineinfo", "lto"),
@@ -104,7 +105,7 @@ def _on_device(value: Any, device: Device, stream: StreamOrZero, borrowed: Borro
     """`value` as `device` takes it. NumPy arrays are uploaded, and noted in `borrowed`."""
     if isinstance(value, tuple):
         return tuple_like(value, [_on_device(item, device, stream, borrowed) for item in value])
-    if not isinstance(value, np.ndarray):
+    if not isinstance(value, HostArray):
         return raw_on(device, value) if is_cuda_array(value) else value
     if stream:
         raise KernelError(

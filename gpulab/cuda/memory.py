@@ -14,6 +14,7 @@ from gpulab.cuda.streams import StreamOrZero, queue_of
 from gpulab.devices.base import Order, Shape
 from gpulab.devices.current import current
 from gpulab.errors import GpuLabError
+from gpulab.unbacked import HostArray
 
 
 def to_device(
@@ -55,6 +56,11 @@ def pinned_array(
     return current().allocate_pinned(*_layout(shape, dtype, strides, order))
 
 
+def pageable_array(shape: Shape, dtype: DTypeLike = np.float64, order: Order = "C") -> np.ndarray:
+    """`np.empty`, except that in a dry run the array has no storage, and so may have any size."""
+    return current().allocate_pageable(*_layout(shape, dtype, None, order))
+
+
 def pinned_array_like(ary: Any) -> np.ndarray:
     """Uninitialised page-locked host memory with the shape, dtype and order of `ary`."""
     return pinned_array(ary.shape, ary.dtype, order=transfers.order_of(ary))
@@ -65,7 +71,7 @@ def pinned(*arylist: np.ndarray) -> Iterator[None]:
     """Page-lock NumPy arrays where they lie, for the length of a `with` block."""
     with ExitStack() as stack:
         for array in arylist:
-            if not isinstance(array, np.ndarray):
+            if not isinstance(array, HostArray):
                 raise GpuLabError(f"A {type(array).__name__} cannot be pinned. Give NumPy arrays.")
             stack.enter_context(current().pin(array))
         yield

@@ -9,6 +9,7 @@ from gpulab.devices.base import Device, DeviceArray, Order
 from gpulab.devices.launches import LibraryCall
 from gpulab.errors import GpuLabError
 from gpulab.schedule.work import KernelWork
+from gpulab.unbacked import HostArray
 
 AnyArray = DeviceArray | np.ndarray
 
@@ -22,10 +23,11 @@ def order_of(array: Any) -> Order:
 
 def upload(device: Device, host: Any, stream: StreamOrZero, *, copy: bool = True) -> DeviceArray:
     """A new device array with the layout of `host`, and with its items if `copy`."""
-    host = np.asanyarray(host)
+    if not isinstance(host, HostArray):
+        host = np.asanyarray(host)
     # Axes that only repeat their items, as after broadcasting, do not count as gaps.
     core = [slice(None) if stride else slice(1) for stride in host.strides]
-    _check_contiguous(host[(*core, ...)])
+    _check_contiguous(host[(*core, ...)] if core else host)
     array = device.allocate(host.shape, checked_dtype(host.dtype), order_of(host))
     if copy:
         fill(device, array, host, stream)
@@ -41,7 +43,7 @@ def checked_dtype(dtype: np.dtype) -> np.dtype:
 def fill(device: Device, target: DeviceArray, source: AnyArray, stream: StreamOrZero) -> None:
     """Copy from the host or the device. A strided source on the host is packed first."""
     _check_contiguous(target)
-    if isinstance(source, np.ndarray) and not source.flags[order := order_of(target)]:
+    if isinstance(source, HostArray) and not source.flags[order := order_of(target)]:
         source = source.copy(order)
     _copy(device, target, source, stream)
 
@@ -54,8 +56,8 @@ def download(
             raise GpuLabError("A reversed view cannot be downloaded. Reverse it on the host.")
         if not _is_contiguous(source):
             source = gather(device, source, stream)
-        host = np.empty(source.shape, source.dtype, order_of(source))
-    elif not isinstance(host, np.ndarray):
+        host = device.allocate_pageable(source.shape, source.dtype, order_of(source))
+    elif not isinstance(host, HostArray):
         raise GpuLabError(
             f"copy_to_host was given a {type(host).__name__} to fill. Give a NumPy array, and "
             "name the stream: copy_to_host(array, stream=stream)."
@@ -79,7 +81,7 @@ def assign(device: Device, target: DeviceArray, source: AnyArray, stream: Stream
             f"Cannot assign an array of shape {source.shape} to one of shape {target.shape}. "
             "Slice them to the same shape."
         )
-    if isinstance(source, np.ndarray):
+    if isinstance(source, HostArray):
         if source.size == target.size and _is_contiguous(target):
             fill(device, target, source, stream)
             return
@@ -98,7 +100,7 @@ def _copy(device: Device, target: AnyArray, source: AnyArray, stream: StreamOrZe
     _check_alike(target, source)
     queue = queue_of(stream, device)
     device.copy(target, source, queue, numba=True)
-    if not stream and (isinstance(target, np.ndarray) or isinstance(source, np.ndarray)):
+    if not stream and (isinstance(target, HostArray) or isinstance(source, HostArray)):
         device.synchronize(queue)
 
 

@@ -14,6 +14,7 @@ from gpulab.devices.launches import Launch
 from gpulab.errors import GpuLabError
 from gpulab.profiles import Profile
 from gpulab.timeline import Basis, Timeline
+from gpulab.unbacked import HostArray, UnbackedArray
 
 if TYPE_CHECKING:
     from gpulab.devices.driver import Driver
@@ -196,9 +197,13 @@ class Device(ABC):
     def trace(self, *, dry_run: bool = False) -> AbstractContextManager[Timeline]:
         """Collect the spans of a block, and wait for them at its end. Traces may nest."""
 
-    def turns(self, count: int) -> Iterable[int]:
-        """`range(count)`, for a loop over chunks. A dry run stops early and extrapolates."""
-        return range(count)
+    def extrapolate(self, turns: range) -> Iterable[int]:
+        """`turns`, for a loop over chunks. A dry run stops early and extrapolates."""
+        return turns
+
+    def allocate_pageable(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> np.ndarray:
+        """Uninitialised ordinary host memory."""
+        return np.empty(shape, dtype, order)
 
     def allocate_result(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> DeviceArray:
         """Like `allocate`, for an array that the caller will keep. May wait for the device."""
@@ -217,9 +222,19 @@ class Device(ABC):
         return None
 
 
+def check_backed(*arrays: object) -> None:
+    """Refuse, outside a dry run, the arrays that were made in one."""
+    for array in arrays:
+        if isinstance(array, UnbackedArray):
+            raise GpuLabError(
+                "This array was made in a dry run, so it holds no data. Make it again outside the "
+                "`gpulab.trace(dry_run=True)` block."
+            )
+
+
 def check_copy(target: DeviceArray | np.ndarray, source: DeviceArray | np.ndarray) -> int:
     """The bytes that `Device.copy` would move. Raises if it cannot move them."""
-    if isinstance(target, np.ndarray) and isinstance(source, np.ndarray):
+    if isinstance(target, HostArray) and isinstance(source, HostArray):
         raise GpuLabError("Both arrays are on the host. Copy between them with NumPy.")
     if target.nbytes != source.nbytes:
         raise GpuLabError(
@@ -228,6 +243,6 @@ def check_copy(target: DeviceArray | np.ndarray, source: DeviceArray | np.ndarra
         )
     if not all(side.flags.c_contiguous or side.flags.f_contiguous for side in (target, source)):
         raise GpuLabError("A copy moves one run of bytes. Make both arrays contiguous first.")
-    if isinstance(target, np.ndarray) and not target.flags.writeable:
+    if isinstance(target, HostArray) and not target.flags.writeable:
         raise GpuLabError("The host array is read-only. Download into one that can be written.")
     return source.nbytes

@@ -4,7 +4,7 @@ import functools
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
@@ -65,6 +65,19 @@ def trace(*, dry_run: bool = False) -> Iterator[Timeline]:
     device = stand_in_for(current()) if dry_run else current()
     with use(device), device.trace(dry_run=dry_run) as timeline:
         yield timeline
+
+
+def extrapolate(turns: range) -> Iterable[int]:
+    """Iterate over `turns`. In a dry run, only over the first, and predict the time of the rest.
+
+    Every turn must issue about the same work, such as one chunk, or one chunk for each stream.
+    """
+    if not isinstance(turns, range):
+        raise GpuLabError(
+            f"gpulab.extrapolate takes a range, not a {type(turns).__name__}. Loop over the "
+            "chunks' numbers or offsets: gpulab.extrapolate(range(0, items, chunk))."
+        )
+    return current().extrapolate(turns)
 
 
 def open_device(name: str) -> Device:

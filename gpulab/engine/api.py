@@ -21,6 +21,7 @@ from gpulab.engine.settings import Count, parse_settings
 from gpulab.engine.sinks import check_output, open_sink
 from gpulab.engine.sources import Source, SourceOptions, open_source
 from gpulab.errors import GpuLabError
+from gpulab.unbacked import HostArray
 from gpulab.units import Size
 
 Place = str | os.PathLike[str] | np.ndarray
@@ -172,7 +173,7 @@ def _job(
 
 
 def _destination(device: Device, out: Place | None, order: str) -> Destination:
-    if not isinstance(out, np.ndarray):
+    if not isinstance(out, HostArray):
         return "array" if out is None else "file"
     in_order = out.flags.f_contiguous if order == "F" else out.flags.c_contiguous
     return "pinned" if in_order and device.is_pinned(out) else "array"

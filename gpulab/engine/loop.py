@@ -28,7 +28,7 @@ def run(
         for chunk in range(plan.depth):
             host.read(chunk)
 
-        for chunk in device.turns(plan.chunks):
+        for chunk in device.extrapolate(range(plan.chunks)):
             slot, stream, work = ring.slot(chunk), ring.stream(chunk), ring.work(chunk)
 
             for read in slot.reads:

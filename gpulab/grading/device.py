@@ -17,6 +17,7 @@ from gpulab.lines import SourceLine, calling_line
 from gpulab.profiles import load_profile
 from gpulab.schedule.operations import Operation
 from gpulab.schedule.races import Mark
+from gpulab.unbacked import HostArray
 
 # Never recalibrated: a grade must not move because the kit's other profiles did.
 PROFILE = load_profile(Path(__file__).with_name("profile.json"))
@@ -105,10 +106,10 @@ class GradingDevice(VirtualDevice):
     def copy(self, target: Any, source: Any, stream: Any, **labels: Any) -> None:
         self._count_operation()
         super().copy(target, source, stream, **labels)
-        if isinstance(source, np.ndarray) and not self.dry_run:
+        if isinstance(source, HostArray) and not self.dry_run:
             self.tally.uploads.append((target.allocation.id, words_of(target.items)))
         mark = self._core.log.checker.tails.get(stream.queue)
-        if isinstance(target, np.ndarray) and target.size and mark:
+        if isinstance(target, HostArray) and target.size and mark:
             self.tally.downloads.append((calling_line(), mark))
 
     def launch(self, launch: Launch, stream: Stream, *, chunk: int | None = None) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpulab.schedule.operations import Region
+from gpulab.unbacked import HostArray
 
 Runs = NDArray[np.int64]
 """Sorted, disjoint (start, stop) pairs."""
@@ -47,7 +48,7 @@ def region_of(allocation: int, offset: int, runs: Runs) -> Region:
     return Region(allocation, start, stop, runs + offset if len(runs) > 1 else None)
 
 
-def array_region(allocation: int, offset: int, array: np.ndarray) -> Region:
+def array_region(allocation: int, offset: int, array: HostArray) -> Region:
     """The region of `array`, whose first item is at byte `offset` of an allocation."""
     if array.flags.forc:
         return Region(allocation, offset, offset + array.nbytes)

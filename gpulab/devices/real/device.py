@@ -24,6 +24,7 @@ from gpulab.devices.base import (
     Stream,
     Task,
     Workers,
+    check_backed,
     check_copy,
 )
 from gpulab.devices.driver import Driver
@@ -147,6 +148,7 @@ class RealDevice(Device):
         numba: bool = False,
     ) -> None:
         nbytes, queue = check_copy(target, source), handle(stream)
+        check_backed(target, source)
         if not nbytes:
             return
         to_host, from_host = isinstance(target, np.ndarray), isinstance(source, np.ndarray)

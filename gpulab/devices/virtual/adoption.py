@@ -7,8 +7,9 @@ import numpy as np
 from gpulab.devices.base import Device, Event, Stream
 from gpulab.devices.virtual.arrays import VirtualArray
 from gpulab.devices.virtual.handles import VirtualEvent, VirtualStream
-from gpulab.devices.virtual.memory import Allocation, address_of, allocation_ids, untouched_bytes
+from gpulab.devices.virtual.memory import Allocation, allocation_ids
 from gpulab.devices.virtual.pinned import Pin
+from gpulab.unbacked import HostArray, UnbackedArray
 
 if TYPE_CHECKING:
     from gpulab.devices.virtual.device import VirtualDevice
@@ -21,7 +22,7 @@ class Adopter:
         self._stand_in, self._real = stand_in, real
         self._streams: dict[Stream, VirtualStream] = {real.default_stream: stand_in.default_stream}
         self._events: dict[Event, VirtualEvent] = {}
-        self._blocks: dict[tuple[int, int], tuple[object, Allocation, np.ndarray]] = {}
+        self._blocks: dict[tuple[int, int], tuple[object, Allocation, UnbackedArray]] = {}
         self._pin = Pin(next(allocation_ids), 0, "pinned memory")
 
     def stream(self, stream: Stream) -> VirtualStream:
@@ -33,17 +34,17 @@ class Adopter:
     def event(self, event: Event) -> VirtualEvent:
         return self._events.setdefault(event, VirtualEvent(self._stand_in, timing=True))
 
-    def pin_of(self, array: np.ndarray) -> Pin | None:
-        return self._pin if self._real.is_pinned(array) else None
+    def pin_of(self, array: HostArray) -> Pin | None:
+        return self._pin if isinstance(array, np.ndarray) and self._real.is_pinned(array) else None
 
     def array(self, array: Any) -> VirtualArray:
         """Zeros with the layout of a CuPy array. Views of one block share their likeness."""
         block = array.data.mem
         key = (block.ptr, block.size)
         if key not in self._blocks:
-            allocation = Allocation("a device array", hollow=True)
-            self._blocks[key] = (block, allocation, untouched_bytes(block.size))
+            allocation = Allocation("a device array")
+            self._blocks[key] = (block, allocation, UnbackedArray((block.size,), np.uint8))
         _, allocation, data = self._blocks[key]
         offset = array.data.ptr - block.ptr if array.size else 0
-        items = np.ndarray(array.shape, array.dtype, data, offset, array.strides)
-        return VirtualArray(self._stand_in, allocation, address_of(data), items)
+        items = data.strided(array.shape, array.strides, offset, array.dtype)
+        return VirtualArray(self._stand_in, allocation, data.address, items)

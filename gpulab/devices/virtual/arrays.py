@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpulab.devices.base import Order, Shape
-from gpulab.devices.virtual.memory import Allocation, address_of
+from gpulab.devices.virtual.memory import Allocation
 from gpulab.errors import GpuLabError
 from gpulab.schedule.intervals import array_region
 from gpulab.schedule.operations import Region
+from gpulab.unbacked import HostArray, address_of
 
 if TYPE_CHECKING:
     from gpulab.devices.virtual.device import VirtualDevice
@@ -19,7 +20,7 @@ class VirtualArray:
     """Stands where a `cupy.ndarray` would. Views are free; only `get` shows the host its items."""
 
     def __init__(
-        self, device: "VirtualDevice", allocation: Allocation, base: int, items: np.ndarray
+        self, device: "VirtualDevice", allocation: Allocation, base: int, items: HostArray
     ) -> None:
         self.owner = device
         self.allocation = allocation
@@ -86,20 +87,23 @@ class VirtualArray:
     def __repr__(self) -> str:
         return f"<array of {self.dtype}, shape {self.shape}, on the virtual GPU>"
 
-    def _with(self, items: np.ndarray) -> Self:
+    def _with(self, items: HostArray) -> Self:
         return type(self)(self.owner, self.allocation, self._base, items)
 
 
-def view_at(array: np.ndarray, key: Any) -> np.ndarray | None:
+def view_at(array: HostArray, key: Any) -> HostArray | None:
     """`array[key]`, or None if that would be a copy."""
-    keys = key if isinstance(key, tuple) else (key,)
-    if not all(map(_gives_view, keys)):
+    if isinstance(key, str) or not gives_view(key):
         return None
+    keys = key if isinstance(key, tuple) else (key,)
     # The ellipsis makes even a single item a view, of no dimensions.
     return array[keys if ... in keys else (*keys, ...)]
 
 
-def _gives_view(key: object) -> bool:
-    if isinstance(key, slice) or key is None or key is ...:
+def gives_view(key: object) -> bool:
+    """Whether NumPy answers this index without a copy."""
+    if isinstance(key, tuple):
+        return all(map(gives_view, key))
+    if isinstance(key, slice | str) or key is None or key is ...:
         return True
     return isinstance(key, int | np.integer) and not isinstance(key, bool)

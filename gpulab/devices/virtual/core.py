@@ -3,19 +3,17 @@
 import threading
 from types import TracebackType
 
-import numpy as np
-from numpy.lib.array_utils import byte_bounds
-
 from gpulab.devices.virtual.adoption import Adopter
 from gpulab.devices.virtual.in_flight import TamperedWith
 from gpulab.devices.virtual.log import Log
-from gpulab.devices.virtual.memory import DeviceMemory, address_of
+from gpulab.devices.virtual.memory import DeviceMemory
 from gpulab.devices.virtual.pinned import PinnedMemory
 from gpulab.devices.virtual.prices import Prices
 from gpulab.errors import KernelError, RaceError
 from gpulab.profiles import Profile
 from gpulab.schedule.intervals import array_region
 from gpulab.schedule.operations import Region
+from gpulab.unbacked import HostArray, address_of, bounds_of
 
 
 class _ThisThread(threading.local):
@@ -61,10 +59,10 @@ class Core:
         elif error is not None and not isinstance(error, Exception):
             self.log.recover(interrupted=True)
 
-    def pinned_region(self, array: np.ndarray) -> Region | None:
+    def pinned_region(self, array: HostArray) -> Region | None:
         """Where `array` lies in pinned memory; None if it is pageable."""
         address = address_of(array)
-        bounds = (address, address + array.nbytes) if array.flags.forc else byte_bounds(array)
+        bounds = (address, address + array.nbytes) if array.flags.forc else bounds_of(array)
         pin = self.pinned.find(*bounds)
         if pin is None and self.thread.adopter:
             pin = self.thread.adopter.pin_of(array)

@@ -20,6 +20,7 @@ from gpulab.devices.base import (
     Stream,
     Task,
     Workers,
+    check_backed,
     check_copy,
 )
 from gpulab.devices.launches import Launch, NumbaLaunch
@@ -33,12 +34,14 @@ from gpulab.devices.virtual.log import Log
 from gpulab.devices.virtual.lookup import Lookup
 from gpulab.devices.virtual.pinned import PinnedArray
 from gpulab.devices.virtual.recorder import DEFAULT_QUEUE
+from gpulab.devices.virtual.unbacked_host import UnbackedHostArray
 from gpulab.errors import GpuLabError, GpuLabWarning, OutOfMemoryError
 from gpulab.lines import calling_line
 from gpulab.profiles import Profile
 from gpulab.schedule.operations import Region
 from gpulab.schedule.races import Mark
 from gpulab.timeline import Timeline
+from gpulab.unbacked import HostArray, UnbackedArray, address_of, order_of
 from gpulab.units import format_size
 
 
@@ -84,19 +87,31 @@ class VirtualDevice(Device):
                         f"of its {format_size(now.total)} are free. Delete arrays you no longer "
                         "need, or work in chunks."
                     )
-            data = self._new_bytes(nbytes)
-            name = _made_here("the device array")
-            allocation = self._core.memory.take(nbytes, name, hollow=self.dry_run)
-        items = np.ndarray(shape, dtype, data, order=order)
-        return VirtualArray(self, allocation, memory.address_of(data), items)
+            items: HostArray
+            if self.dry_run:
+                items = UnbackedArray(shape, dtype, order)
+            else:
+                items = np.ndarray(shape, dtype, memory.garbage_bytes(nbytes), order=order)
+            allocation = self._core.memory.take(nbytes, _made_here("the device array"))
+        return VirtualArray(self, allocation, address_of(items), items)
 
     def allocate_pinned(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> np.ndarray:
         shape, dtype, nbytes = memory.measure(shape, dtype)
         with self._core.lock, self._core:
-            data = self._new_bytes(nbytes)
-            self._core.pinned.add(data, _made_here("the pinned array"), owner=data.base)
-        array = PinnedArray(shape, dtype, data, order=order)
+            array: Any
+            if self.dry_run:
+                array = owner = UnbackedHostArray(shape, dtype, order)
+            else:
+                data = memory.garbage_bytes(nbytes)
+                array, owner = PinnedArray(shape, dtype, data, order=order), data.base
+            self._core.pinned.add(array, _made_here("the pinned array"), owner)
         array.guard = self._guard
+        return array
+
+    def allocate_pageable(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> np.ndarray:
+        if not self.dry_run:
+            return super().allocate_pageable(shape, dtype, order)
+        array: Any = UnbackedHostArray(*memory.measure(shape, dtype)[:2], order)
         return array
 
     @contextmanager
@@ -161,6 +176,8 @@ class VirtualDevice(Device):
             array = self._own.array(array)
             stream, reads = self.default_stream, (array.region,)
             log.in_stream("d2h", stream, reads=reads, nbytes=array.nbytes, pageable=True)
+            if isinstance(array.items, UnbackedArray):
+                return self.allocate_pageable(array.shape, array.dtype, order_of(array.items))
             return array.items.copy(order="A")
 
     def launch(self, launch: Launch, stream: Stream, *, chunk: int | None = None) -> None:
@@ -225,8 +242,8 @@ class VirtualDevice(Device):
                 with self._core.lock, self._core as log:
                     log.drain()  # so that the trace's own wait is not shown as the program's
 
-    def turns(self, count: int) -> Iterable[int]:
-        return tracing.some_turns(self._core, count) if self.dry_run else range(count)
+    def extrapolate(self, turns: range) -> Iterable[int]:
+        return tracing.some_turns(self._core, turns) if self.dry_run else turns
 
     @contextmanager
     def _then_wait(self) -> Iterator[None]:
@@ -239,12 +256,11 @@ class VirtualDevice(Device):
             raise
         self.synchronize()
 
-    def _new_bytes(self, nbytes: int) -> np.ndarray:
-        return memory.untouched_bytes(nbytes) if self.dry_run else memory.garbage_bytes(nbytes)
-
-    def _locate(self, array: Any) -> tuple[np.ndarray, Region | None]:
+    def _locate(self, array: Any) -> tuple[HostArray, Region | None]:
         """The items of one side of a copy, and their region unless they are pageable."""
-        if isinstance(array, np.ndarray):
+        if not self.dry_run:
+            check_backed(array)
+        if isinstance(array, HostArray):
             if isinstance(array, PinnedArray) and array.guard not in (None, self._guard):
                 warnings.warn(
                     "This array was pinned for another device, so here it counts as pageable. "

@@ -7,19 +7,18 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
 from gpulab.devices.base import Event, HostJob, Task
 from gpulab.devices.virtual.arrays import view_at
 from gpulab.devices.virtual.core import Core
 from gpulab.devices.virtual.handles import VirtualTask, queue_ids
 from gpulab.devices.virtual.lookup import Lookup
-from gpulab.devices.virtual.memory import address_of
 from gpulab.devices.virtual.recorder import Label
 from gpulab.lines import SourceLine, line_of
 from gpulab.schedule.intervals import array_region, region_of, runs_at
 from gpulab.schedule.operations import HOST, Operation, Region
 from gpulab.schedule.races import Mark
+from gpulab.unbacked import HostArray, address_of, bounds_of
 
 _LIBRARIES = ("gpulab", "numpy", "copy", "contextlib")
 _NOTEBOOK = ("IPython", "ipykernel", "decorator")
@@ -33,7 +32,7 @@ class HostGuard:
         self._in_job = False
 
     def host_uses(
-        self, array: np.ndarray, key: Any = ..., *, writes: bool, postpone: bool = False
+        self, array: HostArray, key: Any = ..., *, writes: bool, postpone: bool = False
     ) -> None:
         """Raises `RaceError`: now or, with `postpone`, from the next call to the device."""
         if not self._core.log.checker.tails:
@@ -51,9 +50,13 @@ class HostGuard:
             elif race:
                 raise log.failure(race)
 
-    def host_exposes(self, array: np.ndarray) -> None:
+    def host_exposes(self, array: HostArray) -> None:
         with self._core.lock, self._core as log:
-            log.in_flight.suspect(*byte_bounds(array), _user()[0])
+            log.in_flight.suspect(*bounds_of(array), _user()[0])
+
+    def add_alias(self, array: HostArray, alias: np.ndarray) -> None:
+        with self._core.lock, self._core:
+            self._core.pinned.add_alias(array, alias)
 
     def run_job(self, run: Callable[[], object]) -> Exception | None:
         """A job has declared its use of its buffer, so that use is not taken for the host's."""
@@ -82,13 +85,15 @@ def _user() -> tuple[SourceLine | None, str]:
     return None, purpose
 
 
-def _part(whole: Region, array: np.ndarray, key: Any) -> Region:
+def _part(whole: Region, array: HostArray, key: Any) -> Region:
     """The region of `array[key]`, given that of `array`."""
     if key is ...:
         return whole
-    first = whole.start + address_of(array) - byte_bounds(array)[0]
+    first = whole.start + address_of(array) - bounds_of(array)[0]
     fields = isinstance(key, str) or (isinstance(key, list) and key and isinstance(key[0], str))
-    view = array[key] if fields else view_at(array, key)
+    view = array[key] if fields and isinstance(array, np.ndarray) else view_at(array, key)
+    if view is None and fields:
+        return whole
     if view is None:
         axes: tuple[np.ndarray, ...] = np.indices(array.shape, sparse=True)
         steps = [axis * stride for axis, stride in zip(axes, array.strides, strict=True)]
@@ -127,6 +132,6 @@ class VirtualWorkers:
             errors = (leader.error for leader in leaders if isinstance(leader, VirtualTask))
             error = next(filter(None, errors), None)
             if error is None and log is self._core.live_log:
-                log.in_flight.release(*byte_bounds(job.buffer))
+                log.in_flight.release(*bounds_of(job.buffer))
                 error = self._guard.run_job(job.run)
             return VirtualTask(self._lookup.device, mark, error)

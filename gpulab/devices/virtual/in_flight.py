@@ -11,11 +11,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gpulab.devices.virtual.memory import GARBAGE, address_of
+from gpulab.devices.virtual.memory import GARBAGE
 from gpulab.lines import SourceLine
 from gpulab.schedule.intervals import IntervalMap, Key
 from gpulab.schedule.operations import HOST, Operation, Region
 from gpulab.schedule.races import Access, Race, RaceChecker
+from gpulab.unbacked import address_of
 from gpulab.units import KiB
 
 _PIECE_BYTES = 256 * KiB

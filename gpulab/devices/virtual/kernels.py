@@ -1,5 +1,7 @@
 """Running a launch on the CPU, and finding which bytes it touched."""
 
+import mmap
+import tempfile
 from dataclasses import replace
 from functools import reduce
 from operator import getitem
@@ -14,6 +16,7 @@ from gpulab.devices.virtual.prices import Prices
 from gpulab.schedule.intervals import Runs, region_of
 from gpulab.schedule.operations import Region
 from gpulab.schedule.work import KernelWork
+from gpulab.unbacked import UnbackedArray, bounds_of
 
 
 class Effects(NamedTuple):
@@ -50,7 +53,7 @@ def _interpret(launch: NumbaLaunch, args: tuple[Any, ...], dry_prices: Prices | 
             launch.kernel,
             launch.grid,
             launch.block,
-            _items(args),
+            _backed(args) if dry_prices else _items(args),
             shared_bytes=launch.shared_bytes,
             dry_run=dry_prices is not None,
         )
@@ -65,6 +68,35 @@ def _items(value: Any) -> Any:
     if isinstance(value, tuple):
         return simt.tuple_like(value, map(_items, value))
     return value.items if isinstance(value, VirtualArray) else value
+
+
+def _backed(args: tuple[Any, ...]) -> Any:
+    """`_items(args)`, with zeros behind the unbacked arrays for the length of one launch."""
+    spans: dict[int, tuple[int, int]] = {}
+    zeros: dict[int, np.ndarray] = {}
+
+    def each(value: Any, change: Any) -> Any:
+        if isinstance(value, tuple):
+            return simt.tuple_like(value, [each(item, change) for item in value])
+        unbacked = isinstance(value, VirtualArray) and isinstance(value.items, UnbackedArray)
+        return change(value.allocation.id, value.items) if unbacked else _items(value)
+
+    def measure(allocation: int, items: UnbackedArray) -> None:
+        low, high = bounds_of(items)
+        lowest, highest = spans.get(allocation, (low, high))
+        spans[allocation] = min(low - low % 256, lowest), max(high, highest)
+
+    def back(allocation: int, items: UnbackedArray) -> np.ndarray:
+        low, high = spans[allocation]
+        if allocation not in zeros:
+            with tempfile.TemporaryFile() as file:
+                file.truncate(high - low + 1)
+                zeros[allocation] = np.frombuffer(mmap.mmap(file.fileno(), 0), np.uint8)
+        data, offset = zeros[allocation], items.address - low
+        return np.ndarray(items.shape, items.dtype, data, offset, items.strides)
+
+    each(args, measure)
+    return each(args, back)
 
 
 def _regions(args: tuple[Any, ...], touched: dict[Any, Runs]) -> tuple[Region, ...]:

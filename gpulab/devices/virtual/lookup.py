@@ -2,14 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from gpulab.devices.base import Event, Stream, Task
+from gpulab.devices.base import Event, Stream, Task, check_backed
 from gpulab.devices.virtual.arrays import VirtualArray
 from gpulab.devices.virtual.core import Core
 from gpulab.devices.virtual.handles import VirtualEvent, VirtualStream, VirtualTask
 from gpulab.errors import GpuLabError, KernelError
 from gpulab.simt import tuple_like
+from gpulab.unbacked import HostArray
 
 if TYPE_CHECKING:
     from gpulab.devices.virtual.device import VirtualDevice
@@ -47,11 +46,8 @@ class Lookup:
 
     def array(self, array: Any) -> VirtualArray:
         if isinstance(array, VirtualArray):
-            if array.allocation.hollow and not self._thread.dry_log:
-                raise GpuLabError(
-                    "This device array was made in a dry run, so it holds no data. Make it again "
-                    "outside the `gpulab.trace(dry_run=True)` block."
-                )
+            if not self._thread.dry_log:
+                check_backed(array.items)
             if array.owner is self.device:
                 return array
         elif self._thread.adopter:
@@ -61,7 +57,7 @@ class Lookup:
     def argument(self, value: Any) -> Any:
         if isinstance(value, tuple):
             return tuple_like(value, map(self.argument, value))
-        if isinstance(value, np.ndarray):
+        if isinstance(value, HostArray):
             raise KernelError("A kernel cannot reach a NumPy array. Copy it to the device first.")
         if isinstance(value, VirtualArray) or hasattr(type(value), "__cuda_array_interface__"):
             return self.array(value)

@@ -2,9 +2,7 @@
 
 import itertools
 import math
-import mmap
 import operator
-import tempfile
 import weakref
 from collections import deque
 from contextlib import suppress
@@ -16,6 +14,7 @@ from numpy.typing import DTypeLike
 from gpulab.devices.base import Shape
 from gpulab.errors import OutOfMemoryError
 from gpulab.ram import available_ram
+from gpulab.unbacked import address_of
 from gpulab.units import MiB, format_size
 
 ALIGNMENT = 256
@@ -25,10 +24,6 @@ GARBAGE = 0xFF
 _LARGE = 64 * MiB
 
 allocation_ids = itertools.count()
-
-
-def address_of(array: np.ndarray) -> int:
-    return array.ctypes.data
 
 
 def bytes_of(array: np.ndarray) -> np.ndarray:
@@ -55,17 +50,6 @@ def garbage_bytes(nbytes: int) -> np.ndarray:
     )
 
 
-def untouched_bytes(nbytes: int) -> np.ndarray:
-    """Aligned zeros that take no RAM until they are written."""
-    try:
-        return _aligned(np.zeros(nbytes + ALIGNMENT, np.uint8))
-    except MemoryError:
-        # The system refuses to promise more than its RAM, but not to map a file with no content.
-        with tempfile.TemporaryFile() as file:
-            file.truncate(nbytes)
-            return np.frombuffer(mmap.mmap(file.fileno(), nbytes), np.uint8)[:]
-
-
 def _aligned(padded: np.ndarray) -> np.ndarray:
     skip = -address_of(padded) % ALIGNMENT
     return padded[skip : skip + padded.size - ALIGNMENT]
@@ -76,8 +60,6 @@ class Allocation:
     """One block of device memory. Each of its views holds it, and the last one frees it."""
 
     description: str
-    hollow: bool
-    """Made in a dry run, so that it holds no data."""
     id: int = field(default_factory=allocation_ids.__next__)
 
 
@@ -91,8 +73,8 @@ class DeviceMemory:
         self._blocks: dict[weakref.ref[Allocation], tuple[int, int]] = {}
         self._freed: deque[weakref.ref[Allocation]] = deque()
 
-    def take(self, nbytes: int, description: str, *, hollow: bool) -> Allocation:
-        allocation = Allocation(description, hollow)
+    def take(self, nbytes: int, description: str) -> Allocation:
+        allocation = Allocation(description)
         # The collector may free it in the middle of anything, so that only leaves a note.
         self._blocks[weakref.ref(allocation, self._freed.append)] = allocation.id, nbytes
         self.used += nbytes

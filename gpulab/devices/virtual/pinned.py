@@ -5,16 +5,16 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
 from gpulab.devices.virtual.memory import allocation_ids
 from gpulab.errors import GpuLabError
 from gpulab.schedule.intervals import IntervalMap, Key
+from gpulab.unbacked import HostArray, address_of, bounds_of
 
 _WRITABLE, _STRIDES = 0x1, 0x10  # Flags of Python's buffer protocol.
 
 # These look at shapes, or give views: they touch no item.
-_BLIND = {
+TOUCH_NO_ITEM = {
     *("shape", "size", "ndim", "result_type", "can_cast", "iscomplexobj", "isrealobj"),
     *("empty_like", "zeros_like", "ones_like", "full_like", "shares_memory", "may_share_memory"),
     *("reshape", "ravel", "transpose", "matrix_transpose", "swapaxes", "moveaxis", "rollaxis"),
@@ -22,7 +22,7 @@ _BLIND = {
     *("split", "array_split", "hsplit", "vsplit", "dsplit", "unstack", "diagonal", "rot90"),
     *("flip", "fliplr", "flipud", "broadcast_to", "broadcast_arrays", "sliding_window_view"),
 }
-_WRITE_FIRST_ARGUMENT = {"copyto", "put", "place", "putmask", "put_along_axis", "fill_diagonal"}
+WRITE_FIRST_ARGUMENT = {"copyto", "put", "place", "putmask", "put_along_axis", "fill_diagonal"}
 
 
 class Pin(NamedTuple):
@@ -40,9 +40,18 @@ class PinnedMemory:
         self._pins: IntervalMap[tuple[Pin, weakref.ref[object]]] = IntervalMap()
         self._sweep_at = 0
 
-    def add(self, array: np.ndarray, description: str, owner: object) -> None:
+    def add(self, array: HostArray, description: str, owner: object) -> None:
         """Pin `array` until it is removed, or until `owner`, which holds its memory, is freed."""
-        start, stop = byte_bounds(array)
+        self._enter(array, Pin(next(allocation_ids), bounds_of(array)[0], description), owner)
+
+    def add_alias(self, array: HostArray, alias: np.ndarray) -> None:
+        """If `array` is pinned, let `alias` count as the same memory for as long as it lives."""
+        if array.nbytes and (pin := self.find(*bounds_of(array))):
+            shift = address_of(alias) - address_of(array)
+            self._enter(alias, pin._replace(address=pin.address + shift), alias)
+
+    def _enter(self, array: HostArray, pin: Pin, owner: object) -> None:
+        start, stop = bounds_of(array)
         if self._alive(self._pins.overlapping(start, stop)):
             raise GpuLabError(
                 "Part of this array is already pinned. Pin the whole of it, or parts that do not "
@@ -52,10 +61,10 @@ class PinnedMemory:
             self._sweep_at = 2 * len(self._alive(list(self._pins.items()))) + 16
         if (start, stop) in self._pins:
             del self._pins[start, stop]  # left half entered by an interrupt
-        self._pins[start, stop] = Pin(next(allocation_ids), start, description), weakref.ref(owner)
+        self._pins[start, stop] = pin, weakref.ref(owner)
 
-    def remove(self, array: np.ndarray) -> None:
-        del self._pins[byte_bounds(array)]
+    def remove(self, array: HostArray) -> None:
+        del self._pins[bounds_of(array)]
 
     def find(self, start: int, stop: int) -> Pin | None:
         """The pin that holds all of these addresses."""
@@ -80,14 +89,26 @@ class Guard(Protocol):
     """Told of the host's accesses before they happen."""
 
     def host_uses(
-        self, array: np.ndarray, key: Any = ..., *, writes: bool, postpone: bool = False
+        self, array: HostArray, key: Any = ..., *, writes: bool, postpone: bool = False
     ) -> None: ...
-    def host_exposes(self, array: np.ndarray) -> None: ...
+    def host_exposes(self, array: HostArray) -> None: ...
+    def add_alias(self, array: HostArray, alias: np.ndarray) -> None: ...
+
+
+def report_buffer_request(guard: Guard, array: HostArray, flags: int) -> None:
+    """Python 3.12 and later announce `readinto`, `write`, `memoryview` and the like."""
+    if flags & _STRIDES:
+        guard.host_exposes(array)
+    else:
+        # Only those who are about to move the bytes ask for them without their layout.
+        # `readinto` would swallow an error raised here, and raise a TypeError of its own.
+        writes = bool(flags & _WRITABLE)
+        guard.host_uses(array, writes=writes, postpone=writes)
 
 
 def _reporting(name: str, *, writes: bool) -> Callable[..., Any]:
     def method(self: "PinnedArray", *args: Any, **kwargs: Any) -> Any:
-        return getattr(_used(self, writes=writes), name)(*args, **kwargs)
+        return getattr(report_use(self, writes=writes), name)(*args, **kwargs)
 
     method.__name__, method.__doc__ = name, getattr(np.ndarray, name).__doc__
     return method
@@ -110,7 +131,7 @@ class PinnedArray(np.ndarray):
         return _plain(result)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        value = _used(value, writes=False)
+        value = report_use(value, writes=False)
         if self.guard:
             self.guard.host_uses(_plain(self), key, writes=True)
         super().__setitem__(key, value)
@@ -119,28 +140,22 @@ class PinnedArray(np.ndarray):
         if method == "at":
             if isinstance(inputs[0], PinnedArray) and inputs[0].guard:
                 inputs[0].guard.host_uses(_plain(inputs[0]), inputs[1], writes=True)
-            return ufunc.at(_plain(inputs[0]), *_used(inputs[1:], writes=False))
+            return ufunc.at(_plain(inputs[0]), *report_use(inputs[1:], writes=False))
         return _call(getattr(ufunc, method), inputs, kwargs)
 
     def __array_function__(
         self, func: Callable[..., Any], types: Any, args: Any, kwargs: Any
     ) -> Any:
-        if func.__name__ in _BLIND:
+        if func.__name__ in TOUCH_NO_ITEM:
             result = super().__array_function__(func, types, args, kwargs)
             return _plain(result) if func.__name__.endswith("_like") else result
-        if func.__name__ in _WRITE_FIRST_ARGUMENT and args:
-            args = (_used(args[0], writes=True), *args[1:])
+        if func.__name__ in WRITE_FIRST_ARGUMENT and args:
+            args = (report_use(args[0], writes=True), *args[1:])
         return _call(func, args, kwargs)
 
     def __buffer__(self, flags: int) -> memoryview:
-        """Python 3.12 and later call this for `readinto`, `write`, `memoryview` and the like."""
-        if self.guard and flags & _STRIDES:
-            self.guard.host_exposes(_plain(self))
-        elif self.guard:
-            # Only those who are about to move the bytes ask for them without their layout.
-            # `readinto` would swallow an error raised here, and raise a TypeError of its own.
-            writes = bool(flags & _WRITABLE)
-            self.guard.host_uses(_plain(self), writes=writes, postpone=writes)
+        if self.guard:
+            report_buffer_request(self.guard, _plain(self), flags)
         return _plain(self).__buffer__(flags)
 
     def __release_buffer__(self, buffer: memoryview) -> None:
@@ -167,10 +182,10 @@ def _is_view(result: Any, array: np.ndarray) -> bool:
     return not result.size or np.may_share_memory(_plain(result), _plain(array))
 
 
-def _used(value: Any, *, writes: bool) -> Any:
+def report_use(value: Any, *, writes: bool) -> Any:
     """`value` with its pinned arrays reported, and replaced by plain views."""
     if type(value) in (list, tuple):
-        return type(value)(_used(item, writes=writes) for item in value)
+        return type(value)(report_use(item, writes=writes) for item in value)
     if isinstance(value, PinnedArray) and value.guard:
         value.guard.host_uses(_plain(value), writes=writes)
     return _plain(value)
@@ -178,8 +193,8 @@ def _used(value: Any, *, writes: bool) -> Any:
 
 def _call(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
     """Call a NumPy function that reads its arguments and writes to `out`."""
-    plain = {name: _used(value, writes=name == "out") for name, value in kwargs.items()}
-    result = function(*_used(tuple(args), writes=False), **plain)
+    plain = {name: report_use(value, writes=name == "out") for name, value in kwargs.items()}
+    result = function(*report_use(tuple(args), writes=False), **plain)
     out = kwargs.get("out")
     if isinstance(out, tuple) and len(out) == 1:
         (out,) = out

@@ -8,6 +8,7 @@ import numpy as np
 from gpulab.devices.launches import NumbaLaunch
 from gpulab.devices.virtual.arrays import VirtualArray
 from gpulab.simt import SECTOR_BYTES, Outcome, current_budget
+from gpulab.unbacked import UnbackedArray
 
 _MOST_KEPT = 64
 
@@ -45,7 +46,7 @@ def _looks(value: Any, firsts: dict[int, tuple[int, int]]) -> Hashable:
     ordinal, first = firsts.setdefault(allocation.id, (len(firsts), offset))
     # Hollow arrays all hold zeros. They differ only in how they overlap, and in how they align.
     place = (ordinal, offset - first, offset % SECTOR_BYTES)
-    contents = None if allocation.hollow else (allocation.id, offset)
+    contents = None if isinstance(value.items, UnbackedArray) else (allocation.id, offset)
     return _kind(value), value.shape, value.strides, place, contents
 
 

@@ -146,6 +146,11 @@ class Pace:
         if (turn := self._turn_of.pop(timed.operation.index, None)) is not None:
             self._ends[turn] = timed.end
 
+    def extrapolated(self, spans: int, end: float) -> None:
+        """Count the rest of an inner loop as part of this turn."""
+        self.spans += spans
+        self._ends[self.turn] = end
+
     def seconds_a_turn(self) -> float:
         """Compares two stretches, leaving out the pipeline's filling and its draining."""
         ends = list(accumulate(self._ends, max))

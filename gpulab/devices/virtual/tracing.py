@@ -8,9 +8,10 @@ from gpulab.devices.virtual.core import Core
 from gpulab.devices.virtual.log import Log
 from gpulab.devices.virtual.prices import Prices
 from gpulab.devices.virtual.recorder import Pace, Recorder
+from gpulab.errors import GpuLabError
 from gpulab.timeline import Timeline
 
-REHEARSED_TURNS = 192
+SAMPLED_TURNS = 192
 
 
 @contextmanager
@@ -40,23 +41,27 @@ def rehearsal(core: Core, adopter: Adopter | None) -> Iterator[None]:
         thread.dry_log = thread.adopter = thread.prices = None
 
 
-def some_turns(core: Core, count: int) -> Iterator[int]:
+def some_turns(core: Core, turns: range) -> Iterator[int]:
     """The first turns of a loop. The clock then moves on by what the others would have taken."""
-    if count <= REHEARSED_TURNS:
-        yield from range(count)
+    if not turns[SAMPLED_TURNS:]:
+        yield from turns
         return
-    log, pace = core.log, Pace(REHEARSED_TURNS)
+    log, pace = core.log, Pace(SAMPLED_TURNS)
     log.listeners.append(pace)
     try:
-        for turn in range(REHEARSED_TURNS):
-            pace.turn = turn
+        for pace.turn, turn in enumerate(turns[:SAMPLED_TURNS]):
             yield turn
         with core.lock, core:
             log.drain()
     finally:
         log.listeners.remove(pace)
-    left = count - REHEARSED_TURNS
+    if not pace.spans:
+        raise GpuLabError(
+            "No copy or launch was issued during the turns of gpulab.extrapolate, so there is "
+            "nothing to extrapolate from. Put it on the loop that issues the work, not in a list."
+        )
+    left = (turns[-1] - turns[0]) // turns.step + 1 - SAMPLED_TURNS
     log.scheduler.skip(left * pace.seconds_a_turn())
     for listener in log.listeners:
-        if isinstance(listener, Recorder):
-            listener.extrapolated(round(pace.spans * left / REHEARSED_TURNS), log.scheduler.now)
+        if isinstance(listener, Recorder | Pace):
+            listener.extrapolated(round(pace.spans * left / SAMPLED_TURNS), log.scheduler.now)

@@ -12,6 +12,7 @@ from gpulab.engine.sinks.base import Sink
 from gpulab.engine.sources import Source
 from gpulab.engine.sources.options import parse_byte_order
 from gpulab.errors import GpuLabError
+from gpulab.unbacked import HostArray
 
 __all__ = ["Sink", "check_output", "open_sink"]
 
@@ -60,7 +61,7 @@ def _stored_layout(
 ) -> Layout:
     byte_order = parse_byte_order(asked)
     stored = np.dtype(dtype).newbyteorder(byte_order or "=")
-    if isinstance(out, np.ndarray) and out.dtype == stored.newbyteorder():
+    if isinstance(out, HostArray) and out.dtype == stored.newbyteorder():
         if byte_order and stored.itemsize > 1:
             raise GpuLabError(
                 f"The output array is {out.dtype.str}, but {stored.str} is asked for. Leave the "

@@ -16,6 +16,7 @@ from gpulab.engine.sources.options import spell
 from gpulab.engine.sources.strided import flat_bytes, pair_up
 from gpulab.errors import GpuLabError, OutOfMemoryError
 from gpulab.ram import available_ram
+from gpulab.unbacked import HostArray
 from gpulab.units import MiB, format_size
 
 # The exact answer for two strided views can take exponential time. NumPy's stubs allow no limit.
@@ -49,7 +50,7 @@ class ArraySink(Sink):
 
 def open_array(out: object, layout: Layout, durable: bool, sources: Sequence[Source]) -> Sink:
     check_array(out, layout, sources)
-    if isinstance(out, np.ndarray):
+    if isinstance(out, HostArray):
         return ArraySink(out, layout, lent=True, durable=durable)
     try:
         array = np.empty(layout.shape, layout.encoding.stored, layout.order)
@@ -59,7 +60,7 @@ def open_array(out: object, layout: Layout, durable: bool, sources: Sequence[Sou
 
 
 def check_array(out: object, layout: Layout, sources: Sequence[Source]) -> None:
-    if isinstance(out, np.ndarray):
+    if isinstance(out, HostArray):
         _check_form(out, layout)
         _check_apart(out, sources)
         _check_room_behind(out)

@@ -2,20 +2,19 @@
 
 import os
 
-import numpy as np
-
 from gpulab.engine.sources.arrays import open_array
 from gpulab.engine.sources.base import Source
 from gpulab.engine.sources.files import open_file
 from gpulab.engine.sources.options import SourceOptions
 from gpulab.errors import GpuLabError
+from gpulab.unbacked import HostArray
 
 __all__ = ["Source", "SourceOptions", "open_source"]
 
 
 def open_source(source: object, options: SourceOptions) -> Source:
     """Open a path or a NumPy array, and check it against `options`. Use it in a `with` block."""
-    if isinstance(source, np.ndarray):
+    if isinstance(source, HostArray):
         return open_array(source, options)
     if isinstance(source, str | os.PathLike):
         return open_file(source, options)

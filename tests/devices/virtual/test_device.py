@@ -117,7 +117,7 @@ def test_a_long_loop_is_extrapolated_to_what_all_of_it_takes(fresh, streams):
     with gpulab.trace(dry_run=True) as whole:
         ring(fresh, range(1000), 4 * MiB, streams)
     with gpulab.trace(dry_run=True) as short, fresh.stopwatch() as watch:
-        ring(fresh, fresh.turns(1000), 4 * MiB, streams)
+        ring(fresh, gpulab.extrapolate(range(1000)), 4 * MiB, streams)
     assert short.seconds == pytest.approx(whole.seconds, rel=0.01)
     assert watch.seconds == pytest.approx(whole.seconds, rel=0.01)
     assert len(short.spans) < len(short.spans) + short.omitted_spans == len(whole.spans)
@@ -125,9 +125,9 @@ def test_a_long_loop_is_extrapolated_to_what_all_of_it_takes(fresh, streams):
 
 def test_a_dry_run_predicts_what_the_run_itself_does(fresh):
     with gpulab.trace(dry_run=True) as dry:
-        ring(fresh, fresh.turns(10), MiB)
+        ring(fresh, gpulab.extrapolate(range(10)), MiB)
     with gpulab.trace() as wet:
-        ring(fresh, fresh.turns(10), MiB)
+        ring(fresh, gpulab.extrapolate(range(10)), MiB)
     assert [s.end for s in dry.spans] == pytest.approx([s.end for s in wet.spans])
     assert [(s.stream, s.worker) for s in wet.spans[:12:4]] == [(1, 0), (2, 1), (3, 0)]
     assert "workers.submit" in wet.waits[0].line.text
