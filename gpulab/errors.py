@@ -1,5 +1,7 @@
 """What gpulab raises. Every message names the cause and the cure."""
 
+from gpulab.lines import SourceLine
+
 
 class GpuLabError(Exception):
     """Something gpulab was asked to do cannot be done."""
@@ -8,9 +10,15 @@ class GpuLabError(Exception):
 class RaceError(GpuLabError):
     """Two accesses to the same bytes, one a write, with nothing to order them."""
 
+    line: SourceLine | None = None
+    """For a race inside a kernel, the line that the message names."""
+
 
 class KernelError(GpuLabError):
     """A kernel did something that a GPU or Numba would refuse, or that has no defined result."""
+
+    line: SourceLine | None = None
+    """The kernel's line, if the message names one."""
 
 
 class OutOfMemoryError(GpuLabError, MemoryError):

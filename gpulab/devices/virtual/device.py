@@ -33,12 +33,12 @@ from gpulab.devices.virtual.host import HostGuard, VirtualWorkers
 from gpulab.devices.virtual.log import Log
 from gpulab.devices.virtual.lookup import Lookup
 from gpulab.devices.virtual.pinned import PinnedArray
-from gpulab.devices.virtual.recorder import DEFAULT_QUEUE
+from gpulab.devices.virtual.recorder import DEFAULT_QUEUE, IssuedOperations
 from gpulab.devices.virtual.unbacked_host import UnbackedHostArray
 from gpulab.errors import GpuLabError, GpuLabWarning, OutOfMemoryError
 from gpulab.lines import calling_line
 from gpulab.profiles import Profile
-from gpulab.schedule.operations import Region
+from gpulab.schedule.operations import Operation, Region
 from gpulab.schedule.races import Mark
 from gpulab.timeline import Timeline
 from gpulab.unbacked import HostArray, UnbackedArray, address_of, order_of
@@ -68,6 +68,25 @@ class VirtualDevice(Device):
     def peak_bytes(self) -> int:
         """The most device memory that has been in use at once."""
         return self._core.memory.peak
+
+    @contextmanager
+    def record_operations(self) -> Iterator[list[Operation]]:
+        """A list that grows by each copy, kernel and host job of a block, as it is issued."""
+        log, issued = self._core.log, IssuedOperations()
+        log.listeners.append(issued)
+        try:
+            yield issued.operations
+        finally:
+            log.listeners.remove(issued)
+
+    def is_pending(self, operation: Operation) -> bool:
+        """Whether the host has yet to wait for a copy or a kernel. Asking is not a wait."""
+        with self._core.lock:
+            return not self._core.log.checker.is_known(operation.queue, operation.index)
+
+    def peek(self, array: VirtualArray) -> np.ndarray:
+        """The items that `array` holds now, with no copy or check. Empty if it has no storage."""
+        return array.items if isinstance(array.items, np.ndarray) else np.empty(0, array.dtype)
 
     def memory(self) -> Memory:
         with self._core.lock, self._core as log:

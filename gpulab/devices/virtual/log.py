@@ -8,7 +8,15 @@ from typing import Any
 
 from gpulab.devices.virtual.handles import Stamp, VirtualEvent, VirtualStream
 from gpulab.devices.virtual.in_flight import InFlight
-from gpulab.devices.virtual.recorder import DEFAULT_QUEUE, SPAN_KINDS, Label, Pace, Recent, Recorder
+from gpulab.devices.virtual.recorder import (
+    DEFAULT_QUEUE,
+    SPAN_KINDS,
+    IssuedOperations,
+    Label,
+    Pace,
+    Recent,
+    Recorder,
+)
 from gpulab.errors import GpuLabError
 from gpulab.lines import calling_line
 from gpulab.profiles import Profile
@@ -36,7 +44,7 @@ class Log:
         self.postponed: Race | None = None
         """Found where no error could be raised. The next operation raises it."""
         self._recent = Recent()
-        self.listeners: list[Recent | Recorder | Pace] = [self._recent]
+        self.listeners: list[Recent | Recorder | Pace | IssuedOperations] = [self._recent]
         self._describe = describe
         self._clock = object()
         self._stamps: dict[int, Stamp] = {}

@@ -129,6 +129,19 @@ class Recent:
         return recorder
 
 
+class IssuedOperations:
+    """Lists the operations as they are issued."""
+
+    def __init__(self) -> None:
+        self.operations: list[Operation] = []
+
+    def issued(self, operation: Operation, label: Label, *, always: bool = False) -> None:
+        self.operations.append(operation)
+
+    def finished(self, timed: Timed) -> None:
+        """Their times are a trace's business."""
+
+
 class Pace:
     """Finds the steady time a turn of a loop, from the turns that a dry run goes through."""
 

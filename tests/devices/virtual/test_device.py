@@ -281,6 +281,22 @@ def test_memory_pinned_for_another_device_is_pageable_and_says_so(fresh):
     assert timeline.spans[0].pageable
 
 
+def test_operations_can_be_listed_and_asked_about_without_a_wait(fresh):
+    host, array, stream = fresh.allocate_pinned(4, "f4"), fresh.allocate(4, "f4"), fresh.stream()
+    host[:] = 3
+    with fresh.record_operations() as operations:
+        fresh.copy(array, host, stream)
+        fresh.launch(doubling(array, array), stream)
+    fresh.copy(host, array, stream)
+    assert [operation.kind for operation in operations] == ["h2d", "kernel"]
+    assert fresh.peek(array).tolist() == [6] * 4
+    assert all(map(fresh.is_pending, operations))
+    fresh.synchronize(stream)
+    assert not any(map(fresh.is_pending, operations))
+    with fresh.trace(dry_run=True):
+        assert fresh.peek(fresh.allocate(4, "f4")).size == 0
+
+
 def test_a_traces_own_wait_is_not_the_programs(fresh):
     host, array = fresh.allocate_pinned(MiB, "u1"), fresh.allocate(MiB, "u1")
     with gpulab.trace() as timeline:
