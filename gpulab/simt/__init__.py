@@ -1,19 +1,23 @@
-"""Runs Numba CUDA kernels on the CPU, counts their memory traffic and checks them for faults.
+"""Runs CUDA kernels on the CPU, counts their memory traffic and checks them for faults.
 
-`compiler/` types a kernel as Numba would and turns it into Python functions, `library/` holds
-what a kernel can call, and `runtime/` runs many threads at once as NumPy operations.
+`numba/` compiles a kernel to a `Program`, and `runtime/` runs that on many threads at once.
 """
 
-from gpulab.simt.budget import current_budget, work_budget
-from gpulab.simt.flags import Flag
 from gpulab.simt.inspection import inspect_kernel
-from gpulab.simt.kernel import Kernel
 from gpulab.simt.launch import Outcome, run
-from gpulab.simt.limits import WARP_THREADS, Dim3, check_arguments, launch_shape
+from gpulab.simt.numba import names
+from gpulab.simt.numba.arguments import check_arguments
+from gpulab.simt.numba.kernel import Kernel
 from gpulab.simt.report import Counts, Report
+from gpulab.simt.runtime import limits
 from gpulab.simt.runtime.arguments import tuple_like
-from gpulab.simt.runtime.traffic import BANK_BYTES, BANKS, SECTOR_BYTES, UNITS
-from gpulab.simt.runtime.watching import WarpAccess
+from gpulab.simt.runtime.budget import current_budget, work_budget
+from gpulab.simt.runtime.errors import CompileError, KernelRaisedError, WorkBudgetError
+from gpulab.simt.runtime.flags import Flag
+from gpulab.simt.runtime.limits import WARP_THREADS, Dim3, launch_shape
+from gpulab.simt.runtime.memory import BANK_BYTES, BANKS
+from gpulab.simt.runtime.recording import WarpAccess
+from gpulab.simt.runtime.traffic import SECTOR_BYTES, UNITS
 
 __all__ = [
     "BANKS",
@@ -21,17 +25,22 @@ __all__ = [
     "SECTOR_BYTES",
     "UNITS",
     "WARP_THREADS",
+    "CompileError",
     "Counts",
     "Dim3",
     "Flag",
     "Kernel",
+    "KernelRaisedError",
     "Outcome",
     "Report",
     "WarpAccess",
+    "WorkBudgetError",
     "check_arguments",
     "current_budget",
     "inspect_kernel",
     "launch_shape",
+    "limits",
+    "names",
     "run",
     "tuple_like",
     "work_budget",

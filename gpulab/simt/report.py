@@ -1,15 +1,16 @@
-"""What `inspect_kernel` found, as numbers, text and HTML."""
+"""The report that `inspect_kernel` gives, as numbers, text and HTML."""
 
 import html
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
 
 from gpulab.lines import SourceLine
 from gpulab.schedule.work import KernelWork
-from gpulab.simt.flags import Flag
-from gpulab.simt.limits import Dim3
-from gpulab.simt.runtime.watching import WarpAccess
+from gpulab.simt.runtime.flags import Flag
+from gpulab.simt.runtime.limits import Dim3
+from gpulab.simt.runtime.recording import WarpAccess
+
+BlockId = int | tuple[int, ...]
 
 _BASIS = "Counted from the source, for every warp. A compiler may merge or move some accesses."
 
@@ -68,9 +69,9 @@ class Report:
     """The lines that touch memory, in source order."""
     flags: tuple[Flag, ...]
     work: KernelWork
-    _watch: Callable[[Any, int], list[WarpAccess]] = field(compare=False)
+    _watch: Callable[[BlockId, int], list[WarpAccess]] = field(compare=False)
 
-    def warp(self, block: int | tuple[int, ...] = 0, warp: int = 0) -> list[WarpAccess]:
+    def warp(self, block: BlockId = 0, warp: int = 0) -> list[WarpAccess]:
         """The accesses of one warp, in the order that it made them: at most the first 1,000.
 
         `block` is a `blockIdx`, or a number that counts along x first. This runs the launch

@@ -7,9 +7,10 @@ import pytest
 from numba import cuda, from_dtype
 
 from gpulab import KernelError, simt
-from gpulab.simt.compiler.flow import Fact
-from gpulab.simt.compiler.scope import Findings, Scope
-from gpulab.simt.runtime.sites import Doubt
+from gpulab.simt.numba.compiler.flow import VariableInfo
+from gpulab.simt.numba.compiler.scope import KernelInfo, Scope
+from gpulab.simt.numba.frontend import LANGUAGE
+from gpulab.simt.runtime.sites import Dependence
 from tests.simt.snippets import function, kernel
 
 OF_ANY = [
@@ -40,8 +41,10 @@ def expressions(kinds):
 
 def our_type(expression, kinds):
     made = kernel(expression, "a, b")
-    facts = {name: Fact(kind, Doubt.NONE) for name, kind in zip("ab", kinds, strict=True)}
-    scope = Scope(made, facts, Findings(made.name))
+    symbols = {
+        name: VariableInfo(kind, Dependence.NONE) for name, kind in zip("ab", kinds, strict=True)
+    }
+    scope = Scope(made, symbols, KernelInfo(made.name, LANGUAGE))
     return scope.expression(scope.tree.body[0].value).type
 
 

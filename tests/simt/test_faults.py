@@ -5,7 +5,7 @@ import pytest
 from numba import cuda
 
 from gpulab import GpuLabError, KernelError, simt
-from gpulab.simt import names
+from gpulab.simt.numba import names
 from tests.simt.snippets import floats, kernel
 
 

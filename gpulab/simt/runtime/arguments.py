@@ -1,32 +1,39 @@
-"""Turns NumPy arguments into views of device memory. Arrays that overlap share one `Memory`."""
+"""Lays a launch's arrays out in global memory. Arrays that overlap share one `Segment`."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
 from gpulab.errors import KernelError
-from gpulab.simt.runtime.memory import Array, Kind, Memory, granule
-from gpulab.simt.runtime.values import View
+from gpulab.simt.runtime.memory import AccessKind, Buffer, Segment, granule
+from gpulab.unbacked import HostArray, UnbackedArray, address_of
 
-Place = tuple[int, ...]
+_ALIGNMENT = 256
+
+ArgumentPath = tuple[int, ...]
 """An argument's position, then its position in each tuple that holds it."""
 
 
-def arrays_in(args: Sequence[Any], place: Place = ()) -> Iterator[tuple[Place, np.ndarray]]:
+def arrays_in(
+    args: Sequence[object], place: ArgumentPath = ()
+) -> Iterator[tuple[ArgumentPath, HostArray]]:
     for position, argument in enumerate(args):
         if isinstance(argument, tuple):
             yield from arrays_in(argument, (*place, position))
         elif isinstance(argument, np.ndarray | np.void):
             yield (*place, position), np.asarray(argument)
+        elif isinstance(argument, UnbackedArray):
+            yield (*place, position), argument
 
 
 def map_arguments(
-    args: Sequence[Any], change: Callable[[Place, Any], Any], place: Place = ()
-) -> tuple[Any, ...]:
+    args: Sequence[object],
+    change: Callable[[ArgumentPath, object], object],
+    place: ArgumentPath = (),
+) -> tuple[object, ...]:
     """`args`, with `change` applied to all that is not a tuple."""
     changed = [
         map_arguments(argument, change, (*place, position))
@@ -37,70 +44,93 @@ def map_arguments(
     return tuple_like(args, changed)
 
 
-def tuple_like(original: Sequence[Any], items: Iterable[Any]) -> tuple[Any, ...]:
+def tuple_like(original: Sequence[object], items: Iterable[object]) -> tuple[object, ...]:
     """`items` as a tuple, with the names of `original` if it has any: a kernel may use them."""
     return getattr(original, "_make", tuple)(items)
 
 
-def view_arguments(
-    args: Sequence[Any], uses: Mapping[Any, set[Kind]], finest_view: int
-) -> dict[Place, View]:
-    """A view for each array, given how the kernel uses each and the smallest item it views."""
-    views = {}
-    for group in _overlapping(dict(arrays_in(args))):
-        data = bytes_under(list(group.values()))
-        start = data.ctypes.data
-        sizes = [finest_view]
-        for place, array in group.items():
-            _check_aligned(place, array)
-            sizes += granule(array.dtype), array.ctypes.data - start, *array.strides
-        kinds = {kind for place in group for kind in uses.get(place, ())}
-        memory = Memory("global", data, math.gcd(*sizes), kinds)
-        for place, array in group.items():
-            views[place] = view_of(array, memory, array.ctypes.data - start)
-    return views
+@dataclass(slots=True)
+class _Extent:
+    """Where an array lies: the addresses of its first item, its lowest byte and its end."""
+
+    first: int
+    low: int
+    high: int
+    array: HostArray
 
 
-def view_of(array: np.ndarray, memory: Memory, offset_bytes: int = 0) -> View:
-    origin = np.int64(offset_bytes // memory.cell_bytes)
-    strides = tuple(np.int64(stride // memory.cell_bytes) for stride in array.strides)
-    shape = tuple(map(np.int64, array.shape))
-    return View(Array(memory, origin), array.dtype, origin, shape, strides)
+def _extent(array: HostArray) -> _Extent:
+    first = address_of(array)
+    if 0 in array.shape:
+        return _Extent(first, first, first, array)
+    low, high = first, first + array.dtype.itemsize
+    for size, stride in zip(array.shape, array.strides, strict=True):
+        if stride < 0:
+            low += (size - 1) * stride
+        else:
+            high += (size - 1) * stride
+    return _Extent(first, low, high, array)
 
 
-def _overlapping(arrays: dict[Place, np.ndarray]) -> list[dict[Place, np.ndarray]]:
-    groups: list[dict[Place, np.ndarray]] = []
+def global_buffers(
+    args: Sequence[object], accesses: Mapping[ArgumentPath, set[AccessKind]], access_bytes: int
+) -> dict[ArgumentPath, Buffer]:
+    """A buffer for each array among `args`. The other two parameters are a `Program`'s."""
+    buffers = {}
+    for group in _overlapping({place: _extent(array) for place, array in arrays_in(args)}):
+        low, high = min(e.low for e in group.values()), max(e.high for e in group.values())
+        sizes = [access_bytes]
+        for place, extent in group.items():
+            _check_aligned(place, extent)
+            sizes += granule(extent.array.dtype), extent.first - low, *extent.array.strides
+        backed = [e.array for e in group.values() if isinstance(e.array, np.ndarray)]
+        data = _bytes_at(low, high, backed) if backed else high - low
+        kinds = {kind for place in group for kind in accesses.get(place, ())}
+        memory = Segment("global", data, math.gcd(*sizes), kinds, low)
+        for place, extent in group.items():
+            buffers[place] = Buffer(memory, np.int64((extent.first - low) // memory.cell_bytes))
+    return buffers
+
+
+def _overlapping(extents: dict[ArgumentPath, _Extent]) -> list[dict[ArgumentPath, _Extent]]:
+    groups: list[dict[ArgumentPath, _Extent]] = []
     reach = 0
-    for place, array in sorted(arrays.items(), key=lambda entry: byte_bounds(entry[1])):
-        low, high = byte_bounds(array)
-        if not array.size:
-            groups.insert(0, {place: array})
+    for place, extent in sorted(extents.items(), key=lambda entry: entry[1].low):
+        if extent.low == extent.high:
+            groups.insert(0, {place: extent})
             continue
-        if low >= reach:
+        if extent.low >= reach:
             groups.append({})
-        groups[-1][place] = array
-        reach = max(reach, high)
+        groups[-1][place] = extent
+        reach = max(reach, extent.high)
     return groups
 
 
-def bytes_under(arrays: list[np.ndarray]) -> np.ndarray:
-    """Every byte from the lowest item of `arrays` to the highest, with no copy."""
-    if not arrays[0].size:
-        return np.empty(0, np.uint8)
-    lows, highs = zip(*map(byte_bounds, arrays), strict=True)
-    interface = {
-        "version": 3,
-        "typestr": "|u1",
-        "shape": (max(highs) - min(lows),),
-        "data": (min(lows), not any(array.flags.writeable for array in arrays)),
-    }
-    return np.asarray(SimpleNamespace(__array_interface__=interface, owners=arrays))
+def _bytes_at(low: int, high: int, owners: list[np.ndarray]) -> np.ndarray:
+    """The bytes between two addresses that lie in `owners`, with no copy."""
+    data = low, not any(array.flags.writeable for array in owners)
+    interface = {"version": 3, "typestr": "|u1", "shape": (high - low,), "data": data}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owners=owners))
 
 
-def _check_aligned(place: Place, array: np.ndarray) -> None:
-    if not array.flags.aligned:
+def aligned_copy(array: np.ndarray) -> np.ndarray:
+    """A copy with the same strides, in an allocation that is aligned as a GPU's are."""
+    extent = _extent(array)
+    nbytes = extent.high - extent.low
+    room = np.empty(nbytes + _ALIGNMENT, np.uint8)
+    start = -room.ctypes.data % _ALIGNMENT
+    room[start : start + nbytes] = _bytes_at(extent.low, extent.high, [array])
+    return np.ndarray(
+        array.shape, array.dtype, room, start + extent.first - extent.low, array.strides
+    )
+
+
+def _check_aligned(place: ArgumentPath, extent: _Extent) -> None:
+    dtype, steps = extent.array.dtype, zip(extent.array.shape, extent.array.strides, strict=True)
+    spacing = math.gcd(extent.first, *(stride for size, stride in steps if size > 1))
+    if spacing % dtype.alignment and extent.low < extent.high:
         raise KernelError(
-            f"Argument {place[0] + 1} of the kernel holds {array.dtype} items at addresses that "
-            f"are not multiples of {array.dtype.alignment}, and a GPU faults on those. Copy it, "
+            f"Argument {place[0] + 1} of the kernel holds {dtype} items at addresses that "
+            f"are not multiples of {dtype.alignment}, and a GPU faults on those. Copy it, "
             "or start the view on a whole item."
         )

@@ -6,10 +6,9 @@ import numpy as np
 
 from gpulab.lines import SourceLine
 from gpulab.simt.runtime import traffic
-from gpulab.simt.runtime.lanes import Lanes
-from gpulab.simt.runtime.memory import Memory
-from gpulab.simt.runtime.sites import OPERATIONS, Cost, Site
-from gpulab.simt.runtime.values import View
+from gpulab.simt.runtime.masks import ActiveMask
+from gpulab.simt.runtime.memory import Buffer, Segment
+from gpulab.simt.runtime.sites import OPERATIONS, Site, StatementCost
 
 _UNMERGED_SECTORS = 1 << 20
 
@@ -38,19 +37,27 @@ class _Sectors:
         return float(weights[first].sum())
 
 
-class Counter:
-    """Told of every statement and access in the batches that are counted."""
+class Counters:
+    """The totals of the statements and accesses in the batches that are counted."""
 
     def __init__(self) -> None:
-        self.statements: dict[Cost, float] = defaultdict(float)
+        self.statements: dict[StatementCost, float] = defaultdict(float)
         """How many warps ran each."""
         self._traffic: dict[tuple[SourceLine, str], float] = defaultdict(float)
-        self._sectors: dict[tuple[Memory, bool], _Sectors] = defaultdict(_Sectors)
+        self._sectors: dict[tuple[Segment, bool], _Sectors] = defaultdict(_Sectors)
 
-    def access(self, site: Site, view: View, lanes: Lanes, cells: np.ndarray, times: float) -> None:
-        memory = view.array.memory
+    def access(
+        self,
+        site: Site,
+        buffer: Buffer,
+        item: np.dtype,
+        lanes: ActiveMask,
+        cells: np.ndarray,
+        times: float,
+    ) -> None:
+        memory = buffer.memory
         weights = lanes.batch.warp_weights * times
-        for request in traffic.requests(site, view, lanes, cells):
+        for request in traffic.requests(site, buffer, item, lanes, cells):
             name = "constant" if memory.space == "constant" else f"{memory.space}_{request.kind}"
             cost = float((request.costs() * weights).sum())
             self._traffic[site.line, f"{name}_requests"] += lanes.warps * times
@@ -75,6 +82,6 @@ class Counter:
         """Distinct bytes read plus distinct bytes written, in whole sectors."""
         total = 0.0
         for (memory, _), sectors in self._sectors.items():
-            end = memory.address % traffic.SECTOR_BYTES + len(memory.data)
+            end = memory.address % traffic.SECTOR_BYTES + memory.nbytes
             total += min(sectors.total(), -(-end // traffic.SECTOR_BYTES))
         return total * traffic.SECTOR_BYTES

@@ -1,8 +1,8 @@
-"""The cells that a launch touches, kept as runs so that a dense sweep costs next to nothing."""
+"""The set of cells that a launch touches, kept as runs so that a dense sweep costs little."""
 
 import numpy as np
 
-from gpulab.simt.runtime.lanes import Value, varies
+from gpulab.simt.runtime.masks import Numbers, varies
 
 _UNMERGED_RUNS = 1 << 18
 _PIECE_RUNS = 64
@@ -18,7 +18,7 @@ class Footprint:
         self._singles: set[tuple[int, int]] = set()
         self._room = _UNMERGED_RUNS
 
-    def add(self, cells: Value, width: int) -> None:
+    def add(self, cells: Numbers, width: int) -> None:
         """Add the `width` cells that start at each of `cells`."""
         if not varies(cells):
             self._singles.add((int(cells), int(cells) + width))

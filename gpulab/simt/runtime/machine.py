@@ -1,28 +1,32 @@
-"""Everything that changes while a launch runs."""
+"""The state of a launch while it runs."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from gpulab.errors import KernelError
 from gpulab.lines import SourceLine
-from gpulab.simt.budget import STEP_THREADS
-from gpulab.simt.flags import Flag, FlagKind
-from gpulab.simt.runtime.counting import Counter
-from gpulab.simt.runtime.lanes import Batch, Lanes, Value
-from gpulab.simt.runtime.races import RaceChecker
-from gpulab.simt.runtime.sites import Cost, Doubt, Site
-from gpulab.simt.runtime.values import Either, View, blend
+from gpulab.simt.runtime.budget import STEP_THREADS
+from gpulab.simt.runtime.counting import Counters
+from gpulab.simt.runtime.errors import at_line
+from gpulab.simt.runtime.flags import Flag, FlagKind
+from gpulab.simt.runtime.masks import ActiveMask, BlockBatch, Numbers
+from gpulab.simt.runtime.memory import Buffer
+from gpulab.simt.runtime.races import ThreadRaceChecker
+from gpulab.simt.runtime.sites import Dependence, Site, StatementCost
 
 DYNAMIC_SHARED = "dynamic"
 """Among a batch's declared arrays, the one that the launch sizes."""
 
-_SAMPLE_TURNS = 8
+PRINTED_LINES = 10_000
+"""A GPU drops what does not fit in its buffer too."""
+
+_SAMPLE_ITERATIONS = 8
 """Enough for a thread that walks through float32 items to cross into a new sector."""
 
 
-class OutOfSteps(Exception):
+class BudgetExhausted(Exception):
     """The budget ran out, with `thread` at `line`."""
 
     def __init__(self, line: SourceLine, thread: str) -> None:
@@ -34,56 +38,64 @@ class OutOfSteps(Exception):
             self.line, self._steps = loop, steps
 
 
-class Machine:
-    """One launch. Compiled code is made of functions that take this and nothing else."""
+class SimtMachine:
+    """The registers and active mask of one launch.
 
-    batch: Batch
-    lanes: Lanes
+    Compiled code is made of functions that take this and nothing else.
+    """
+
+    batch: BlockBatch
+    lanes: ActiveMask
     """The lanes on the path that is running. They mean nothing while `running` is false."""
 
-    def __init__(
-        self, name: str, shared_bytes: int, races: RaceChecker | None, *, dry_run: bool
-    ) -> None:
-        self.name, self.shared_bytes, self.races, self.dry_run = name, shared_bytes, races, dry_run
-        self.counter: Counter | None = None
+    def __init__(self, name: str, shared_bytes: int, races: ThreadRaceChecker | None) -> None:
+        self.name, self.shared_bytes, self.races = name, shared_bytes, races
+        self.counter: Counters | None = None
         self.sampling = False
         """Whether the counts are to be scaled up, and so need not be exact."""
         self.flags: dict[Hashable, Flag] = {}
-        self.unknown: int = Doubt.DATA if dry_run else Doubt.DATA + 1
-        """The least doubt that makes a value a guess."""
+        self.guessed: int = Dependence.MEMORY + 1
+        """The least dependence that makes a value a guess. With true data, none does."""
         self.times = 1.0
-        """How many turns of the loops around it the present turn stands for."""
+        """How many iterations of the loops around it the present iteration stands for."""
         self.steps = self.step_limit = 0.0
-        self.lines_to_print = 0
+        self.lines_to_print = PRINTED_LINES
         self.call_depth = 0
 
-    def begin(self, lanes: Lanes, variables: dict[Any, Value]) -> None:
+    def begin(self, lanes: ActiveMask) -> None:
         """Put `lanes` at the top of the kernel."""
         self.batch, self.lanes, self.running = lanes.batch, lanes, True
-        self.variables = variables
-        self.waiting: dict[Any, tuple[Lanes, dict[Any, Value]]] = {}
-        """The lanes that have reached each junction ahead, with their variables."""
+        self.variables: dict[Hashable, Any] = {}
+        """The front end's registers, in whatever form it keeps them."""
+        self.waiting: dict[Hashable, tuple[ActiveMask, dict[Hashable, Any]]] = {}
+        """The lanes that have reached each join point ahead, with their variables."""
         self.exited = np.zeros((1, 1), bool)
-        self.declared: dict[Hashable, Any] = {}
+        self.declared: dict[Hashable, Buffer] = {}
         """The batch's shared, local and constant arrays."""
         self.step_size = 1 + lanes.batch.size / STEP_THREADS
 
-    def spend(self, cost: Cost) -> None:
+    def spend(self, cost: StatementCost) -> None:
         self.steps += cost.steps * self.step_size
         if self.steps > self.step_limit:
-            raise OutOfSteps(cost.line, self.lanes.name())
+            raise BudgetExhausted(cost.line, self.lanes.name())
         if self.counter:
             self.counter.statements[cost] += self.lanes.warps * self.times
 
+    @property
+    def guesses_memory(self) -> bool:
+        """Whether memory may hold something else in the real launch."""
+        return self.guessed <= Dependence.MEMORY
+
     def knows(self, site: Site) -> bool:
         """Whether the real launch is sure to do at `site` what this one is doing."""
-        return site.doubt < self.unknown
+        return site.dependence < self.guessed
 
     def error(self, line: SourceLine, message: str, entry: int = 0) -> KernelError:
-        return KernelError(f"In {self.name}, {self.lanes.name(entry)} {message}\n  {line}")
+        text = f"In {self.name}, {self.lanes.name(entry)} {message}\n  {line}"
+        return at_line(KernelError(text), line)
 
     def fault(self, site: Site, message: str, entry: int = 0) -> None:
-        """Raise, naming the thread at `entry`, unless a dry run may have come here by a guess."""
+        """Raise, naming the thread at `entry`, unless a guess may have led here."""
         if self.knows(site):
             raise self.error(site.line, message, entry)
 
@@ -92,47 +104,50 @@ class Machine:
             text = f"{self.lanes.name(entry).capitalize()} {message}"
             self.flags[kind, site.line] = Flag(kind, site.line, text)
 
-    def choose(self, test: Value, yes: Callable[[], Value], no: Callable[[], Value]) -> Value:
-        """Work out `yes` on the lanes where `test` holds, and `no` on the rest."""
-        whole = self.lanes
-        chosen, other = whole.split(test)
-        if not chosen or not other:
-            return yes() if chosen else no()
-        self.lanes = chosen
-        first = yes()
-        self.lanes = other
-        second = no()
-        self.lanes = whole
-        return blend(chosen.active, first, second)
+    def require(self, site: Site, holds: Numbers, message: str) -> None:
+        """Fault, naming the first thread for which `holds` is false."""
+        holds = self.lanes.compress(holds)
+        if not holds.all():
+            self.fault(site, message, int(self.lanes.per_lane(holds).argmin()))
 
-    def with_view(self, view: View | Either, action: Callable[[View], Value]) -> Value:
-        """Apply `action` to each array that a variable names, on the lanes where it does."""
-        if isinstance(view, View):
-            return action(view)
-        return self.choose(
-            view.mask,
-            lambda: self.with_view(view.chosen, action),
-            lambda: self.with_view(view.other, action),
-        )
+    def declare(self, key: Hashable, make: Callable[[], Buffer]) -> Buffer:
+        """The batch's shared, local or constant buffer for `key`, made on first use."""
+        if key not in self.declared:
+            self.declared[key] = make()
+        return self.declared[key]
 
-    def turns(self, start: int, stop: int) -> Iterator[int]:
-        """`range(start, stop)`. In a sample, a few turns stand for the middle of a long loop.
+    def exit(self) -> None:
+        """End the active threads."""
+        self.exited = self.exited | self.lanes.active
+        self.running = False
 
-        The others run without being counted or, in a dry run, do not run.
+    def print(self, lines: Callable[[int], Iterable[str]]) -> None:
+        """Print a line for each active lane, while there is room. `lines(n)` gives the first n."""
+        count = min(len(self.lanes.numbers), self.lines_to_print)
+        for line in lines(count):
+            print(line)
+        self.lines_to_print -= count
+        if count and not self.lines_to_print:
+            print(f"({self.name} has printed {PRINTED_LINES:,} lines. Any more are dropped.)")
+
+    def iterations(self, start: int, stop: int) -> Iterator[int]:
+        """`range(start, stop)`. In a sample, a few iterations stand for the middle of a long loop.
+
+        The others run without being counted or, if memory is a guess anyway, do not run.
         """
-        if not self.sampling or stop - start <= 4 * _SAMPLE_TURNS:
+        if not self.sampling or stop - start <= 4 * _SAMPLE_ITERATIONS:
             yield from range(start, stop)
             return
-        counter, times, middle = self.counter, self.times, start + _SAMPLE_TURNS
+        counter, times, middle = self.counter, self.times, start + _SAMPLE_ITERATIONS
         yield from range(start, middle)
         try:
-            self.times = times * (stop - 1 - middle) / _SAMPLE_TURNS
-            yield from range(middle, middle + _SAMPLE_TURNS)
-            if self.dry_run:
-                self.unknown = Doubt.SKIPPED_TURNS
+            self.times = times * (stop - 1 - middle) / _SAMPLE_ITERATIONS
+            yield from range(middle, middle + _SAMPLE_ITERATIONS)
+            if self.guesses_memory:
+                self.guessed = Dependence.LOOP_CARRIED
             else:
                 self.counter = None
-                yield from range(middle + _SAMPLE_TURNS, stop - 1)
+                yield from range(middle + _SAMPLE_ITERATIONS, stop - 1)
         finally:
             self.counter, self.times = counter, times
         yield stop - 1

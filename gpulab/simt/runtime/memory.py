@@ -1,4 +1,4 @@
-"""Bytes that a kernel can reach, and the arrays that lie in them."""
+"""The memory that a kernel can reach: segments of bytes, and the buffers that lie in them."""
 
 import math
 from collections.abc import Collection
@@ -8,51 +8,79 @@ from typing import Literal
 import numpy as np
 
 from gpulab.simt.runtime.footprint import Footprint
-from gpulab.simt.runtime.lanes import Value
+from gpulab.simt.runtime.masks import BlockBatch, Numbers
 
 Space = Literal["global", "shared", "local", "constant"]
-Kind = Literal["load", "store", "atomic", "cas"]
-KINDS: tuple[Kind, ...] = ("load", "store", "atomic", "cas")
+AccessKind = Literal["load", "store", "atomic", "cas"]
+KINDS: tuple[AccessKind, ...] = ("load", "store", "atomic", "cas")
 
 
-class Memory:
+BANKS = 32
+BANK_BYTES = 4
+_POISON = 0xFF
+"""New memory holds NaN as a float and -1 as an integer, never a lucky 0."""
+
+
+class Segment:
     """A run of bytes, addressed in cells: the largest unit that divides every access to it."""
 
     def __init__(
-        self, space: Space, data: np.ndarray, cell_bytes: int, kinds: Collection[Kind] = ()
+        self,
+        space: Space,
+        data: np.ndarray | int,
+        cell_bytes: int,
+        kinds: Collection[AccessKind] = (),
+        address: int = 0,
     ) -> None:
-        self.space, self.data, self.cell_bytes = space, data, cell_bytes
-        self.cells = len(data) // cell_bytes
-        self.address = data.ctypes.data % 256 if space == "global" else 0
+        """`data` holds the bytes. A count in its place gives an unbacked segment of zeros."""
+        self.space, self.cell_bytes, self.address = space, cell_bytes, address % 256
+        self.data = None if isinstance(data, int) else data
+        self.nbytes = data if isinstance(data, int) else len(data)
+        self.cells = self.nbytes // cell_bytes
         self.kinds = kinds if set(kinds) - {"load"} else ()
         """The kinds of access to check for races: none if the kernel only reads it."""
+        self.drops_writes = self.data is None
         self._items: dict[np.dtype, np.ndarray] = {}
 
     def items(self, item: np.dtype) -> np.ndarray:
-        """The item that starts at each cell."""
+        """The item that starts at each cell of a segment that is backed."""
         if item not in self._items:
             count = self.cells - item.itemsize // self.cell_bytes + 1
             self._items[item] = np.ndarray((count,), item, self.data, strides=(self.cell_bytes,))
         return self._items[item]
 
+    def read(self, item: np.dtype, cells: Numbers) -> Numbers:
+        return item.type(0) if self.data is None else self.items(item)[cells]
+
 
 @dataclass(slots=True, eq=False)
-class Array:
-    """An argument, or an array that the kernel declares."""
+class Buffer:
+    """The storage of an array argument, or of an array that the kernel declares."""
 
-    memory: Memory
-    origin: Value
+    memory: Segment
+    origin: Numbers
     """The cell of its first item. Each block has its own in shared memory."""
     read: Footprint = field(default_factory=Footprint)
     written: Footprint = field(default_factory=Footprint)
     updated: Footprint = field(default_factory=Footprint)
     """By atomic operations, which are in neither of the other two."""
 
-    def footprint(self, kind: Kind) -> Footprint:
+    def footprint(self, kind: AccessKind) -> Footprint:
         return self.read if kind == "load" else self.written if kind == "store" else self.updated
 
     def is_changed(self) -> bool:
         return bool(len(self.written.runs()) or len(self.updated.runs()))
+
+
+def allocate(batch: BlockBatch, space: Space, nbytes: int, cell_bytes: int) -> Buffer:
+    """Shared memory for each block of the batch, or local memory for each thread."""
+    # Each block's copy starts in bank 0.
+    unit = math.lcm(cell_bytes, BANKS * BANK_BYTES if space == "shared" else 8)
+    stride = -(-nbytes // unit) * unit
+    owners = batch.rows if space == "shared" else batch.rows * batch.threads + batch.columns
+    data = np.full(owners.size * stride, _POISON, np.uint8)
+    memory = Segment(space, data, cell_bytes, KINDS if space == "shared" else ())
+    return Buffer(memory, owners * (stride // cell_bytes) if owners.size > 1 else np.int64(0))
 
 
 def granule(item: np.dtype) -> int:

@@ -1,15 +1,16 @@
-"""Which earlier accesses a thread is sure to come after.
+"""The happens-before order between the threads of a launch.
 
-Its own; those of its warp before a `syncwarp`; those of its block before a `syncthreads`; and
-any made before a `threadfence` that an atomic operation has since announced.
+A thread's access comes after its own earlier ones; those of its warp before a `syncwarp`; those of
+its block before a `syncthreads`; and any made before a `threadfence` that an atomic operation has
+since announced.
 """
 
 import bisect
 
 import numpy as np
 
-from gpulab.simt.limits import WARP_THREADS
-from gpulab.simt.runtime.lanes import Batch
+from gpulab.simt.runtime.limits import WARP_THREADS
+from gpulab.simt.runtime.masks import BlockBatch
 from gpulab.simt.runtime.memory import Space
 from gpulab.simt.runtime.sites import Site
 
@@ -25,7 +26,7 @@ class Ordering:
     def __init__(self, most_lanes: int) -> None:
         self._bits = (most_lanes - 1).bit_length()
         self._sites: list[Site] = []
-        self._batches: list[tuple[int, Batch]] = []
+        self._batches: list[tuple[int, BlockBatch]] = []
         self._fenced = self._announced = self._next
 
     @property
@@ -42,7 +43,7 @@ class Ordering:
     def lane(self, stamps: np.ndarray) -> np.ndarray:
         return stamps & ((1 << self._bits) - 1)
 
-    def begin(self, batch: Batch) -> None:
+    def begin(self, batch: BlockBatch) -> None:
         self._batch, self._began = batch, self._next
         self._batches.append((self._began, batch))
         self._barriers = np.full(batch.shape[0], self._began)

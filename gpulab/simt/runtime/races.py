@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gpulab.errors import KernelError, RaceError
-from gpulab.simt.runtime.lanes import Batch, Lanes
-from gpulab.simt.runtime.memory import Kind, Memory
+from gpulab.simt.runtime.masks import ActiveMask, BlockBatch
+from gpulab.simt.runtime.memory import AccessKind, Segment
 from gpulab.simt.runtime.ordering import OTHER_BLOCK, Ordering
 from gpulab.simt.runtime.sites import Site
 
 # A compare-and-swap loop starts from a plain read on purpose, and is right whatever that gives.
-_CONFLICTS: dict[Kind, tuple[Kind, ...]] = {
+_CONFLICTS: dict[AccessKind, tuple[AccessKind, ...]] = {
     "load": ("store", "atomic"),
     "store": ("store", "load", "atomic", "cas"),
     "atomic": ("store", "load"),
@@ -36,27 +36,27 @@ class _Shadow:
 
     latest: np.ndarray | None = None
     rival: np.ndarray | None = None
-    waiting: list[tuple[np.ndarray, Lanes, int]] = field(default_factory=list)
+    waiting: list[tuple[np.ndarray, ActiveMask, int]] = field(default_factory=list)
     """Accesses not yet entered. In shared memory, a barrier mostly makes that needless."""
     newest: int = 0
 
 
-class Collision(Exception):
+class AccessFault(Exception):
     """A fault at one entry of an access. The caller knows which item that is."""
 
-    def __init__(self, entry: int, error: type[Exception], message: str) -> None:
+    def __init__(self, entry: int, error: type[KernelError | RaceError], message: str) -> None:
         self.entry, self.error, self.message = entry, error, message
 
 
-class RaceChecker:
+class ThreadRaceChecker:
     """The shadows of one launch."""
 
     def __init__(self, most_lanes: int) -> None:
         self.order = Ordering(most_lanes)
-        self._shadows: dict[tuple[Memory, Kind], _Shadow] = {}
+        self._shadows: dict[tuple[Segment, AccessKind], _Shadow] = {}
         self._type: type[np.integer] = np.uint32
 
-    def begin(self, batch: Batch) -> None:
+    def begin(self, batch: BlockBatch) -> None:
         self._shadows = {k: v for k, v in self._shadows.items() if k[0].space == "global"}
         for (memory, _), shadow in self._shadows.items():
             self._enter(memory, shadow)
@@ -69,8 +69,8 @@ class RaceChecker:
                 if memory.space == "shared":
                     shadow.waiting.clear()
 
-    def check(self, memory: Memory, site: Site, lanes: Lanes, cells: np.ndarray) -> None:
-        """Raise `Collision` if this access conflicts with an earlier one, or with itself."""
+    def check(self, memory: Segment, site: Site, lanes: ActiveMask, cells: np.ndarray) -> None:
+        """Raise `AccessFault` if this access conflicts with an earlier one, or with itself."""
         first = self.order.stamp(site)
         if first >> 32 and self._type is np.uint32:
             self._widen()
@@ -82,9 +82,9 @@ class RaceChecker:
             shadow = self._shadows.get((memory, kind))
             if shadow and shadow.newest >= settled:
                 self._enter(memory, shadow)
-                for marks in (shadow.latest, shadow.rival):
-                    if marks is not None:
-                        self._compare(memory, site, lanes, marks[cells])
+                for stamps in (shadow.latest, shadow.rival):
+                    if stamps is not None:
+                        self._compare(memory, site, lanes, stamps[cells])
         if rivals:
             self._remember(memory, site, lanes, cells, first)
 
@@ -93,12 +93,12 @@ class RaceChecker:
         self._type = np.int64
         for shadow in self._shadows.values():
             shadow.latest, shadow.rival = (
-                None if marks is None else marks.astype(np.int64)
-                for marks in (shadow.latest, shadow.rival)
+                None if stamps is None else stamps.astype(np.int64)
+                for stamps in (shadow.latest, shadow.rival)
             )
 
     def _remember(
-        self, memory: Memory, site: Site, lanes: Lanes, cells: np.ndarray, first: int
+        self, memory: Segment, site: Site, lanes: ActiveMask, cells: np.ndarray, first: int
     ) -> None:
         shadow = self._shadows.setdefault((memory, site.kind), _Shadow())
         shadow.newest = first
@@ -115,10 +115,10 @@ class RaceChecker:
             entry = int(lost.argmax())
             raise self._race(memory, site, lanes, entry, int(winners[entry]))
 
-    def _stamps(self, lanes: Lanes, first: int) -> np.ndarray:
+    def _stamps(self, lanes: ActiveMask, first: int) -> np.ndarray:
         return lanes.numbers.astype(self._type) + self._type(first)
 
-    def _enter(self, memory: Memory, shadow: _Shadow) -> None:
+    def _enter(self, memory: Segment, shadow: _Shadow) -> None:
         for cells, lanes, first in shadow.waiting:
             if shadow.latest is None:
                 shadow.latest = np.zeros(memory.cells, self._type)
@@ -132,7 +132,7 @@ class RaceChecker:
 
     def _keep_rivals(
         self,
-        memory: Memory,
+        memory: Segment,
         shadow: _Shadow,
         cells: np.ndarray,
         displaced: np.ndarray,
@@ -149,7 +149,7 @@ class RaceChecker:
             chosen = distance == level
             shadow.rival[cells[chosen]] = displaced[chosen]
 
-    def _compare(self, memory: Memory, site: Site, lanes: Lanes, found: np.ndarray) -> None:
+    def _compare(self, memory: Segment, site: Site, lanes: ActiveMask, found: np.ndarray) -> None:
         if self.order.plainly_ordered(found, lanes.numbers, memory.space):
             return
         distance = self.order.distance(found, lanes.numbers)
@@ -157,12 +157,14 @@ class RaceChecker:
             entry = int(distance.argmax())
             raise self._race(memory, site, lanes, entry, int(found[entry]))
 
-    def _check_written(self, memory: Memory, site: Site, lanes: Lanes, cells: np.ndarray) -> None:
+    def _check_written(
+        self, memory: Segment, site: Site, lanes: ActiveMask, cells: np.ndarray
+    ) -> None:
         stores = self._shadows.get((memory, "store"))
         found = stores.latest[cells] if stores and stores.latest is not None else np.zeros(1)
         if not found.all():
             entry = int(found.argmin())
-            raise Collision(
+            raise AccessFault(
                 entry,
                 KernelError,
                 f"{lanes.name(entry)} {_VERBS[site.kind]} {{item}} in shared memory, which no "
@@ -171,9 +173,11 @@ class RaceChecker:
                 f"then call cuda.syncthreads().\n  {site.line}",
             )
 
-    def _race(self, memory: Memory, site: Site, lanes: Lanes, entry: int, stamp: int) -> Collision:
+    def _race(
+        self, memory: Segment, site: Site, lanes: ActiveMask, entry: int, stamp: int
+    ) -> AccessFault:
         other, thread, same_block = self.order.describe(stamp, int(lanes.numbers[entry]))
-        return Collision(
+        return AccessFault(
             entry,
             RaceError,
             f"two threads touch {{item}} in {memory.space} memory, and nothing orders them.\n"

@@ -1,20 +1,22 @@
-"""What the compiler tells the runtime about each place in the source."""
+"""What a front end tells the runtime about each access and statement in the source."""
 
 from dataclasses import dataclass
 from enum import IntEnum
 
 from gpulab.lines import SourceLine
-from gpulab.simt.runtime.memory import Kind
+from gpulab.simt.runtime.memory import AccessKind
 
 OPERATIONS = ("float32_ops", "float64_ops", "integer_ops", "special_ops")
 
 
-class Doubt(IntEnum):
-    """Whether a dry run can know a value, given that it has no data and skips loop turns."""
+class Dependence(IntEnum):
+    """What a value depends on, besides the launch's shape, its numbers and the thread's index."""
 
     NONE = 0
-    SKIPPED_TURNS = 1
-    DATA = 2
+    LOOP_CARRIED = 1
+    """Earlier iterations of a loop."""
+    MEMORY = 2
+    """Something that was loaded."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -22,10 +24,11 @@ class Site:
     """A place where a kernel can fault."""
 
     line: SourceLine
-    doubt: Doubt
+    dependence: Dependence
+    """That of its address, and of the tests that lead to it."""
     text: str = ""
     """The array, as the source spells it."""
-    kind: Kind = "load"
+    kind: AccessKind = "load"
     pieces: int = 1
     """The instructions that it takes to move one item: none if it is still in a register."""
     from_end: bool = False
@@ -33,7 +36,7 @@ class Site:
 
 
 @dataclass(slots=True, eq=False)
-class Cost:
+class StatementCost:
     """One statement's instructions on a GPU, and its steps in this interpreter."""
 
     line: SourceLine
@@ -43,7 +46,7 @@ class Cost:
     integer_ops: float = 0
     special_ops: float = 0
 
-    def absorb(self, other: "Cost") -> None:
+    def absorb(self, other: "StatementCost") -> None:
         """Add the instructions of `other`."""
         for name in OPERATIONS:
             setattr(self, name, getattr(self, name) + getattr(other, name))

@@ -1,4 +1,4 @@
-"""What one access costs each warp."""
+"""The sectors, wavefronts or constant reads that one access costs each warp."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,14 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from gpulab.simt.runtime.lanes import Lanes
-from gpulab.simt.runtime.memory import Space
+from gpulab.simt.runtime.masks import ActiveMask
+from gpulab.simt.runtime.memory import BANK_BYTES, BANKS, Buffer, Space
 from gpulab.simt.runtime.sites import Site
-from gpulab.simt.runtime.values import View
 
 SECTOR_BYTES = 32
-BANKS = 32
-BANK_BYTES = 4
 ABSENT = -1
 UNITS = {"global": "sectors", "shared": "wavefronts", "constant": "reads"}
 
@@ -40,8 +37,10 @@ class Request:
         return np.bincount(warps, minlength=len(self.addresses))
 
 
-def requests(site: Site, view: View, lanes: Lanes, cells: np.ndarray) -> Iterator[Request]:
-    memory, piece_bytes = view.array.memory, view.item.itemsize // site.pieces
+def requests(
+    site: Site, buffer: Buffer, item: np.dtype, lanes: ActiveMask, cells: np.ndarray
+) -> Iterator[Request]:
+    memory, piece_bytes = buffer.memory, item.itemsize // site.pieces
     kind = "atomic" if site.kind == "cas" else site.kind
     for piece in range(site.pieces):
         addresses = cells * memory.cell_bytes + (memory.address + piece * piece_bytes)

@@ -1,1 +1,0 @@
-"""Types a kernel as Numba would, and turns its syntax tree into functions of a `Machine`."""

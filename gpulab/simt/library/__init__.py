@@ -1,1 +1,0 @@
-"""The functions that a kernel can call. Each takes compiled arguments and gives compiled code."""

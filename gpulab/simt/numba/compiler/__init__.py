@@ -1,0 +1,1 @@
+"""Types a kernel as Numba would, and turns its syntax tree into functions of a `SimtMachine`."""

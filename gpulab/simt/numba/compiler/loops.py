@@ -1,0 +1,261 @@
+"""Loops. Lanes that finish, or break, wait at the loop's end until the last has done so."""
+
+import ast
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpulab.simt.numba.compiler import syntax
+from gpulab.simt.numba.compiler.flow import Edge, JoinPoint, SymbolTable, VariableInfo
+from gpulab.simt.numba.compiler.iterables import iterable
+from gpulab.simt.numba.compiler.scope import Closure, Code, Loop, Scope, StatementRules
+from gpulab.simt.numba.compiler.statements import arrive, assign, in_order, leave, nothing
+from gpulab.simt.numba.compiler.types import INT64, is_number
+from gpulab.simt.numba.values import Value
+from gpulab.simt.numba.views import range_length
+from gpulab.simt.runtime.machine import BudgetExhausted, SimtMachine
+from gpulab.simt.runtime.sites import Dependence, Site, StatementCost
+
+_CONTROL_OPS = 4
+"""An iteration's count, test and jump. Numba's range keeps them even where the loop is unrolled."""
+_UNROLLED_FULLY = 32
+_UNROLLED_ITERATIONS = 16
+"""So many of an innermost `while i < n: ...; i += step` share one count, test and jump."""
+_GUESSED_ITERATIONS = 256
+"""Without its data, a loop that data ends may never end. After this many iterations, a sample
+leaves it, or takes it to run until its counter ends it."""
+
+_Top = Callable[[], tuple[Code | None, Closure]]
+"""Compiles the start of an iteration: the loop's test, if any, and what comes before the body."""
+_Skip = Callable[[SimtMachine, "_CompiledLoop"], None]
+
+
+@dataclass(slots=True)
+class _CompiledLoop:
+    """A loop whose variables have settled on their types."""
+
+    entry: Edge
+    test: Code | None
+    finish: Edge | None
+    cost: StatementCost
+    body: Closure
+    back: Edge | None
+    site: Site
+    ending: Closure = nothing
+
+    def keep(self, machine: SimtMachine, test: Value) -> bool:
+        """Send the lanes that fail `test` to the end. Returns whether any are left."""
+        staying, leaving = machine.lanes.split(test)
+        if leaving and self.finish:
+            self.finish.send(machine, leaving, dict(machine.variables))
+        machine.running = staying is not None
+        machine.lanes = staying or machine.lanes
+        return machine.running
+
+    def iteration(self, machine: SimtMachine) -> bool:
+        """Run the body once. Returns whether any lanes are still in the loop."""
+        machine.spend(self.cost)
+        self.body(machine)
+        if self.back:
+            self.back.take(machine)
+        self.entry.join_point.resume(machine)
+        return machine.running
+
+    @contextmanager
+    def running(self, machine: SimtMachine) -> Iterator[None]:
+        self.entry.take(machine)
+        self.entry.join_point.resume(machine)
+        began = machine.steps
+        try:
+            yield
+        except BudgetExhausted as stop:
+            stop.blame(self.cost.line, machine.steps - began)
+            raise
+        self.ending(machine)
+
+
+def _compile(
+    scope: Scope, node: ast.For | ast.While, top: _Top, carried_names: set[str]
+) -> _CompiledLoop:
+    """Compile the body again and again, until what comes round the loop adds nothing new.
+
+    The variables in `carried_names` depend on earlier iterations.
+    """
+    outer_dependence, outside = scope.dependence, scope.symbols
+    carried: SymbolTable = {}
+    while True:
+        head = scope.join_point(node, repeats=True)
+        head.symbols.update(carried)
+        entry = head.edge(outside)
+        assumed = dict(head.symbols), scope.dependence
+        changing = syntax.names_assigned(node)
+        context = Loop(node, head, scope.join_point(node), StatementCost(scope.line), changing)
+        finished = scope.join_point(node, repeats=bool(node.orelse))
+        loop = _compile_iteration(scope, context, top, entry, finished)
+        carried = {
+            name: symbol.merge(VariableInfo(symbol.type, Dependence.LOOP_CARRIED))
+            if name in carried_names
+            else symbol
+            for name, symbol in head.symbols.items()
+        }
+        if (carried, scope.dependence) == assumed:
+            break
+    head.close()
+    scope.cost.absorb(context.before)
+    loop.ending = _ending(scope, node, finished, context.end)
+    if not syntax.contains([node], ast.Return, ast.Raise):
+        scope.dependence = outer_dependence
+    return loop
+
+
+def _compile_iteration(
+    scope: Scope, context: Loop, top: _Top, entry: Edge, finished: JoinPoint
+) -> _CompiledLoop:
+    scope.symbols, scope.reachable = dict(context.head.symbols), True
+    scope.forget_loads()
+    scope.loops.append(context)
+    with scope.costing(StatementCost(scope.line, steps=3)) as cost:
+        test, start = top()
+    finish = None
+    if test is None:
+        finish = finished.edge(context.head.symbols)
+    elif not test.constant:
+        finish, scope.dependence = (
+            finished.edge(scope.symbols),
+            max(scope.dependence, test.dependence),
+        )
+    body = in_order(start, scope.block(context.node.body))
+    back = leave(scope, context.head)
+    scope.loops.pop()
+    return _CompiledLoop(entry, test, finish, cost, body, back, scope.site())
+
+
+def _ending(
+    scope: Scope, node: ast.For | ast.While, finished: JoinPoint, end: JoinPoint
+) -> Closure:
+    arrive(scope, finished)
+    otherwise = scope.block(node.orelse)
+    edge = leave(scope, end)
+    arrive(scope, end)
+    scope.forget_loads()
+
+    def run(machine: SimtMachine) -> None:
+        finished.resume(machine)
+        if machine.running:
+            otherwise(machine)
+        if edge:
+            edge.take(machine)
+        end.resume(machine)
+
+    return run
+
+
+def _for(node: ast.For, scope: Scope) -> Closure:
+    key = object()
+    with scope.costing(StatementCost(scope.line)) as fetching:
+        items = iterable(scope, node.iter, Code(INT64, lambda machine: machine.variables[key]))
+    with scope.under(
+        items.count.dependence, lasting=syntax.contains([node], ast.Return, ast.Raise)
+    ):
+        carried_names = syntax.names_assigned(*node.body)
+        loop = _compile(
+            scope, node, lambda: (None, assign(scope, node.target, items.item)), carried_names
+        )
+    stops_early = syntax.contains(node.body, ast.Break, ast.Return)
+    if stops_early or items.count.constant is None or items.count.constant > _UNROLLED_FULLY:
+        loop.cost.integer_ops += _CONTROL_OPS
+    loop.cost.steps += fetching.steps
+    scope.cost.absorb(fetching)
+
+    def run(machine: SimtMachine) -> None:
+        count, done = items.count.run(machine), 0
+        skips = not stops_early or (
+            machine.guesses_memory and loop.site.dependence == Dependence.MEMORY
+        )
+        with loop.running(machine):
+            while machine.running and loop.keep(machine, count > done):
+                stop = int(machine.lanes.compress(count).min())
+                for iteration in (machine.iterations if skips else range)(done, stop):
+                    machine.variables[key] = np.int64(iteration)
+                    if not loop.iteration(machine):
+                        break
+                done = stop
+
+    return run
+
+
+def _while(node: ast.While, scope: Scope) -> Closure:
+    counter = syntax.loop_counter(node)
+    skip_ahead = _skipper(scope, counter) if counter else None
+    counted, carried_names = None, set[str]()
+    if counter and not counter.stops_early:
+        counted, carried_names = skip_ahead, syntax.names_assigned(*node.body) - {counter.name}
+    earlier = scope.info.exchanges
+    loop = _compile(
+        scope, node, lambda: (scope.truth(scope.expression(node.test)), nothing), carried_names
+    )
+    if scope.info.exchanges > earlier:
+        scope.info.features.add("spin")
+    if counted and not syntax.contains(node.body, ast.For, ast.While):
+        # Less one, since the step has been charged to its own line.
+        loop.cost.integer_ops = _CONTROL_OPS / _UNROLLED_ITERATIONS - 1
+    else:
+        loop.cost.integer_ops += 1
+    loop.cost.steps += 5
+    return functools.partial(_run_while, loop, counted, skip_ahead)
+
+
+def _run_while(
+    loop: _CompiledLoop, at_once: _Skip | None, when_guessing: _Skip | None, machine: SimtMachine
+) -> None:
+    test = loop.test.run if loop.test else nothing
+    with loop.running(machine):
+        if at_once and machine.sampling and loop.keep(machine, test(machine)):
+            at_once(machine, loop)
+        for iteration in itertools.count():
+            guessing = iteration >= _GUESSED_ITERATIONS and not machine.knows(loop.site)
+            if guessing and when_guessing and machine.running:
+                when_guessing(machine, loop)
+            if not machine.running or not loop.keep(machine, not guessing and test(machine)):
+                break
+            loop.iteration(machine)
+
+
+def _skipper(scope: Scope, counter: syntax.LoopCounter) -> _Skip | None:
+    """For `while i < n: ...; i += step`, runs as far as the counter allows, as `for` would."""
+    name = counter.name
+    if name not in scope.symbols:
+        return None
+    with scope.costing(StatementCost(scope.line)):
+        bound, step = scope.expression(counter.bound), scope.expression(counter.step)
+    whole = all(is_number(kind, "i") for kind in (scope.symbols[name].type, bound.type, step.type))
+    if not whole or Dependence.MEMORY in (bound.dependence, step.dependence):
+        return None
+
+    def skip_ahead(machine: SimtMachine, loop: _CompiledLoop) -> None:
+        first, stride = machine.variables[name], step.run(machine) * np.int64(counter.sign)
+        count = machine.lanes.compress(range_length(first, bound.run(machine), stride)).min()
+        for iteration in machine.iterations(0, int(count)):
+            machine.variables[name] = first + stride * np.int64(iteration)
+            if not loop.iteration(machine):
+                break
+
+    return skip_ahead
+
+
+def _jump(node: ast.Break | ast.Continue, scope: Scope) -> Closure:
+    loop = scope.loops[-1]
+    scope.reachable = False
+    return (loop.end if isinstance(node, ast.Break) else loop.head).edge(scope.symbols).take
+
+
+STATEMENTS: StatementRules = {
+    ast.For: _for,
+    ast.While: _while,
+    ast.Break: _jump,
+    ast.Continue: _jump,
+}

@@ -1,0 +1,37 @@
+"""Tracks the loads that a compiler would keep in registers, and so not repeat."""
+
+import ast
+from dataclasses import dataclass, field
+
+from gpulab.simt.numba.compiler import syntax
+from gpulab.simt.numba.compiler.types import ArrayType
+
+
+@dataclass(frozen=True, slots=True)
+class Registers:
+    """Items by their spelling, each with the names and memory spaces that it depends on."""
+
+    held: dict[str, frozenset[str]] = field(default_factory=dict)
+
+    def holds(self, item: ast.expr) -> bool:
+        return ast.unparse(item) in self.held
+
+    def after_reading(self, item: ast.expr, array: ArrayType) -> "Registers":
+        depends_on = frozenset(syntax.names_read(item)) | _spaces(array)
+        return Registers(self.held | {ast.unparse(item): depends_on})
+
+    def after_writing(self, array: ArrayType) -> "Registers":
+        """Any two arrays in one space may overlap, as far as the compiler knows."""
+        return self.without(*_spaces(array))
+
+    def without(self, *changed: str) -> "Registers":
+        return Registers({k: on for k, on in self.held.items() if on.isdisjoint(changed)})
+
+    def __and__(self, other: "Registers") -> "Registers":
+        return Registers({k: on for k, on in self.held.items() if k in other.held})
+
+
+def _spaces(array: ArrayType) -> frozenset[str]:
+    return frozenset(
+        f"{root if isinstance(root, str) else 'global'} memory" for root in array.roots
+    )

@@ -1,0 +1,299 @@
+"""The compiler's state: `Scope` for one function, and `KernelInfo` for the whole kernel."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NoReturn
+
+import numpy as np
+
+from gpulab.lines import SourceLine
+from gpulab.simt.numba.compiler import syntax
+from gpulab.simt.numba.compiler.flow import JoinPoint, SymbolTable, VariableInfo
+from gpulab.simt.numba.compiler.registers import Registers
+from gpulab.simt.numba.compiler.types import (
+    BOOL,
+    DIM3,
+    ArrayType,
+    Static,
+    Type,
+    converter,
+    is_number,
+)
+from gpulab.simt.numba.kernel import Kernel
+from gpulab.simt.numba.values import Value
+from gpulab.simt.runtime.errors import CompileError, at_line
+from gpulab.simt.runtime.flags import Flag
+from gpulab.simt.runtime.machine import SimtMachine
+from gpulab.simt.runtime.memory import AccessKind
+from gpulab.simt.runtime.sites import Dependence, Site, StatementCost
+
+Closure = Callable[[SimtMachine], Value]
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    """A compiled expression."""
+
+    type: Any
+    run: Closure
+    dependence: Dependence = Dependence.NONE
+    constant: Any = None
+    """Its Python value, if Numba would treat it as a literal."""
+    product: bool = False
+    """Whether it is a multiplication, which an addition could absorb."""
+
+
+def static(value: Any) -> Code:
+    return Code(Static(value), lambda machine: None)
+
+
+def apply(function: Callable[..., Value], result: Type, *operands: Code) -> Code:
+    """Code that calls `function` with the values of `operands`."""
+    dependence = max((operand.dependence for operand in operands), default=Dependence.NONE)
+    match [operand.run for operand in operands]:
+        case [only]:
+            return Code(result, lambda machine: function(only(machine)), dependence)
+        case [left, right]:
+            return Code(result, lambda machine: function(left(machine), right(machine)), dependence)
+        case runs:
+            return Code(
+                result, lambda machine: function(*[run(machine) for run in runs]), dependence
+            )
+
+
+def perform(function: Callable[..., Value], result: Type, *operands: Code) -> Code:
+    """Like `apply`, for a function that takes the machine first."""
+    return apply(function, result, Code(None, lambda machine: machine), *operands)
+
+
+Builder = Callable[..., Code]
+"""Compiles a call to a library function, given the scope and the compiled arguments."""
+ExpressionRules = dict[type[ast.expr], Callable[..., Code]]
+StatementRules = dict[type[ast.stmt], Callable[..., Closure]]
+
+
+@dataclass(frozen=True, slots=True)
+class Language:
+    """All that a kernel may contain. Each rule takes a node of the syntax tree, and the scope."""
+
+    expressions: ExpressionRules
+    statements: StatementRules
+    functions: Mapping[str, Builder]
+    registers: Mapping[str, Code]
+    """The special registers, such as `threadIdx`."""
+
+
+@dataclass(slots=True)
+class KernelInfo:
+    """What compiling a kernel and its device functions finds out about the whole."""
+
+    name: str
+    language: Language
+    uses: dict[Hashable, set[AccessKind]] = field(default_factory=lambda: defaultdict(set))
+    """How each root is accessed."""
+    declared: dict[Hashable, tuple[str, int, SourceLine]] = field(default_factory=dict)
+    """The space, bytes and line of each array that the code declares."""
+    finest_view: int = 0
+    """The `granule` that all the item types of `.view` share, or 0 if there are none."""
+    dynamic_granule: int = 0
+    """The same, for the arrays in dynamic shared memory."""
+    exchanges: int = 0
+    """How many atomic exchanges have been compiled so far."""
+    features: set[Literal["collective", "fence", "recursion", "spin"]] = field(default_factory=set)
+    """`collective`: the threads of a block work together. `spin`: a loop may wait for a lock."""
+    float64_flags: dict[SourceLine, Flag] = field(default_factory=dict)
+    functions: dict[Hashable, Any] = field(default_factory=dict)
+    calls: list[tuple[Kernel, SourceLine]] = field(default_factory=list)
+    """The device functions now being compiled, each with the line that called it."""
+
+    def nbytes(self, space: str) -> int:
+        return sum(size for where, size, _ in self.declared.values() if where == space)
+
+
+@dataclass(slots=True)
+class Loop:
+    """The innermost loop being compiled."""
+
+    node: ast.For | ast.While
+    head: JoinPoint
+    end: JoinPoint
+    before: StatementCost
+    """Where the cost goes of whatever does not change from iteration to iteration."""
+    changing: set[str]
+
+
+class Scope:
+    """One function, being compiled for one set of argument types."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        parameters: SymbolTable,
+        info: KernelInfo,
+        line: SourceLine | None = None,
+    ) -> None:
+        self.kernel, self.parameters, self.info = kernel, parameters, info
+        self._fixed_line = line
+        self.tree = kernel.source.tree
+        self.node: ast.AST = self.tree
+        self.statement: ast.AST = self.tree
+        self.symbols = dict(parameters)
+        self.registers = Registers()
+        self.reachable = True
+        self.dependence = Dependence.NONE
+        """That of the tests which decide whether a thread comes here."""
+        self.cost = self._charged = StatementCost(self.line)
+        self.loops: list[Loop] = []
+        self.exit: JoinPoint | None = None
+        """Where a device function's returns meet. A kernel has none."""
+        self.return_type: Type | None = None
+
+    @property
+    def line(self) -> SourceLine:
+        return self._fixed_line or self.kernel.source.line(self.node)
+
+    def refuse(self, message: str) -> NoReturn:
+        callers = [line for _, line in reversed(self.info.calls) if line != self.line]
+        trail = "".join(f"\n  called from {line}" for line in callers)
+        text = f"{self.info.name} cannot be compiled. {message}\n  {self.line}{trail}"
+        raise at_line(CompileError(text), self.line)
+
+    def unsupported(self, construct: str, cure: str = "") -> NoReturn:
+        cure = cure or "docs/kernels.md lists what a kernel can use."
+        self.refuse(f"A kernel cannot use {construct}. {cure}")
+
+    @contextmanager
+    def at(self, node: ast.AST) -> Iterator[None]:
+        """Point errors and sites at `node`."""
+        outer, self.node = self.node, node
+        yield
+        self.node = outer
+
+    @contextmanager
+    def costing(self, cost: StatementCost) -> Iterator[StatementCost]:
+        """Charge what is compiled in this block to `cost`."""
+        outer = self.cost, self._charged
+        self.cost = self._charged = cost
+        yield cost
+        self.cost, self._charged = outer
+
+    @contextmanager
+    def under(self, dependence: Dependence, *, lasting: bool = False) -> Iterator[None]:
+        """Compile code that runs only if a test holds. After a jump, the effect is `lasting`."""
+        outer, self.dependence = self.dependence, max(self.dependence, dependence)
+        yield
+        if not lasting:
+            self.dependence = outer
+
+    def expression(self, node: ast.expr) -> Code:
+        charged = self._charged
+        if self.loops and syntax.is_invariant(node, self.loops[-1].changing):
+            self._charged = self.loops[-1].before
+        with self.at(node):
+            code = self.info.language.expressions.get(type(node), _no_rule)(node, self)
+        self._charged = charged
+        return code
+
+    def block(self, nodes: list[ast.stmt]) -> Closure:
+        steps = []
+        for node in nodes:
+            if self.reachable:
+                self.statement = node
+                with self.at(node), self.costing(StatementCost(self.line)) as cost:
+                    rule = self.info.language.statements.get(type(node), _no_rule)
+                    steps.append((cost, rule(node, self)))
+
+        def run(machine: SimtMachine) -> None:
+            for cost, step in steps:
+                machine.spend(cost)
+                step(machine)
+                if not machine.running:
+                    return
+
+        return run
+
+    def charge(self, unit: np.dtype | str, count: float = 1, *, steps: int = 1) -> None:
+        """Count `count` instructions on numbers of a type, or "special" ones."""
+        if isinstance(unit, np.dtype):
+            wide = unit.char in "dD"
+            unit = "integer" if unit.kind in "biu" else "float64" if wide else "float32"
+        setattr(self._charged, f"{unit}_ops", getattr(self._charged, f"{unit}_ops") + count)
+        self.cost.steps += steps
+
+    def site(self, *depends_on: Code, **details: Any) -> Site:
+        return Site(
+            self.line, max([self.dependence, *(code.dependence for code in depends_on)]), **details
+        )
+
+    def define(self, name: str, code: Code) -> None:
+        self.symbols[name] = VariableInfo(
+            code.type, max(code.dependence, self.dependence), code.constant
+        )
+        self.registers = self.registers.without(name)
+
+    def forget_loads(self) -> None:
+        """Past a barrier, a call or the top of a loop, whatever is needed is loaded again."""
+        self.registers = Registers()
+
+    @staticmethod
+    def once(code: Code) -> tuple[Code, Code]:
+        """Code that works `code` out and keeps its value, and code that gives the value again."""
+        if code.constant is not None or isinstance(code.type, Static):
+            return code, code
+        key = object()
+
+        def keep(machine: SimtMachine) -> Value:
+            machine.variables[key] = value = code.run(machine)
+            return value
+
+        return replace(code, run=keep), replace(code, run=lambda machine: machine.variables[key])
+
+    def number(self, code: Code, kinds: str = "biufc", what: str = "This") -> np.dtype:
+        """The type of `code`, which must be a number of one of these kinds."""
+        if not is_number(code.type, kinds):
+            wanted = (
+                "a number" if "c" in kinds else "a real number" if "f" in kinds else "an integer"
+            )
+            cure = ""
+            if code.type is DIM3:
+                cure = " Add .x, .y or .z."
+            elif isinstance(code.type, ArrayType):
+                cure = " A thread works on one item at a time: index the array, or loop over it."
+            elif is_number(code.type, "f"):
+                cure = " Use // to divide integers, or convert with int()."
+            self.refuse(f"{what} needs {wanted}, but is given {code.type}.{cure}")
+        return code.type
+
+    def convert(self, code: Code, target: Type) -> Code:
+        if isinstance(target, np.dtype):
+            self.number(code, "biufc" if target.kind in "bc" else "biuf", f"Making {target}")
+        step = converter(code.type, target)
+        if code.constant is not None and is_number(code.type):
+            number = code.type.type(code.constant)
+            value = step(number) if step else number
+            return Code(target, lambda machine: value, code.dependence, value)
+        if step is None:
+            return replace(code, type=target)
+        # Widening an integer is all but free on a GPU. Other conversions share the special unit.
+        free = not is_number(target, "fc") and not is_number(code.type, "fc")
+        self.charge("special", 0 if free else 1)
+        return apply(step, target, code)
+
+    def truth(self, code: Code) -> Code:
+        if isinstance(code.type, Static):
+            known = np.bool_(bool(code.type.value))
+            return Code(BOOL, lambda machine: known, constant=known)
+        self.number(code, what="A test")
+        return self.convert(code, BOOL)
+
+    def join_point(self, node: ast.stmt, *, repeats: bool = False) -> JoinPoint:
+        """Where paths meet after `node` or, if it `repeats`, at its top."""
+        outermost = self.loops[0].node if self.loops else node if repeats else None
+        return JoinPoint(syntax.names_read_after(self.tree, node, outermost))
+
+
+def _no_rule(node: ast.AST, scope: Scope) -> NoReturn:
+    scope.unsupported(syntax.describe(node))

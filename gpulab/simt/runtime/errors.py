@@ -1,0 +1,32 @@
+"""The kinds of `KernelError` that a caller may need to tell apart."""
+
+from typing import TypeVar
+
+from gpulab.errors import KernelError, RaceError
+from gpulab.lines import SourceLine
+
+_Error = TypeVar("_Error", bound=KernelError | RaceError)
+
+
+class CompileError(KernelError):
+    """A kernel cannot be compiled."""
+
+
+class KernelRaisedError(KernelError):
+    """A thread ran a `raise` statement, or failed an `assert`."""
+
+    exception_type: type[BaseException] = AssertionError
+    """The class that the kernel names, such as `NotImplementedError`."""
+
+
+class WorkBudgetError(KernelError):
+    """A launch needs more steps than the work budget allows."""
+
+    problem = ""
+    """The message without its advice on how to raise the budget."""
+
+
+def at_line(error: _Error, line: SourceLine | None) -> _Error:
+    """`error`, marked with the line of the kernel that its message names."""
+    error.line = line
+    return error

@@ -1,0 +1,186 @@
+"""Runs the blocks of one launch, a batch at a time, within the work budget."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpulab.errors import KernelError
+from gpulab.schedule.work import KernelWork
+from gpulab.simt.runtime import budget, limits
+from gpulab.simt.runtime.arguments import arrays_in, global_buffers
+from gpulab.simt.runtime.counting import Counters
+from gpulab.simt.runtime.flags import Flag
+from gpulab.simt.runtime.limits import Dim3
+from gpulab.simt.runtime.machine import BudgetExhausted, SimtMachine
+from gpulab.simt.runtime.masks import ActiveMask, BlockBatch
+from gpulab.simt.runtime.program import Program
+from gpulab.simt.runtime.races import ThreadRaceChecker
+from gpulab.simt.runtime.sites import OPERATIONS, Dependence
+from gpulab.simt.runtime.stack import deeper_stack
+
+BATCH_THREADS = 1 << 16
+_BATCH_BYTES = 32 << 20
+"""The most shared and local memory that one batch may need."""
+_SAMPLE_THREADS = 4096
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+class Launcher:
+    """Runs one launch. A sample of its blocks runs first, to estimate its cost and fail early."""
+
+    def __init__(
+        self,
+        program: Program,
+        grid: Dim3,
+        block: Dim3,
+        args: Sequence[object],
+        shared_bytes: int = 0,
+        *,
+        dry_run: bool = False,
+    ) -> None:
+        self.program, self.grid, self.block = program, grid, block
+        self.blocks, self.threads = math.prod(grid), math.prod(block)
+        self.shared_bytes = program.shared_bytes + int(shared_bytes)
+        self._check_shared_memory()
+        contested = program.accesses if self.blocks * self.threads > 1 else {}
+        self.buffers = global_buffers(args, contested, program.access_bytes)
+        self._entry = program.bind(args, self.buffers)
+        self.machine = machine = SimtMachine(program.name, int(shared_bytes), None)
+        if dry_run:
+            machine.guessed, machine.lines_to_print = Dependence.MEMORY, 0
+            for buffer in self.buffers.values():
+                buffer.memory.drops_writes = True
+        else:
+            self._check_writeable(args)
+            machine.races = ThreadRaceChecker(min(BATCH_THREADS, self.blocks * self.threads))
+        self._budget = budget.current_budget()
+        self._batch_steps = 0.0
+        self._expected_steps = 0.0
+        """What the sample says that the whole launch will take."""
+
+    def _check_shared_memory(self) -> None:
+        if self.shared_bytes > limits.SHARED_BYTES:
+            name, static = self.program.name, self.program.shared_bytes
+            raise KernelError(
+                f"{name} declares {static:,} bytes of shared memory and the launch adds "
+                f"{self.shared_bytes - static:,}. A block may have {limits.SHARED_BYTES:,} "
+                "(48 KiB) in all. Use a smaller tile."
+            )
+
+    def _check_writeable(self, args: Sequence[object]) -> None:
+        for place, array in arrays_in(args):
+            writeable = isinstance(array, np.ndarray) and array.flags.writeable
+            if not writeable and self.program.accesses.get(place, set()) - {"load"}:
+                raise KernelError(
+                    f"{self.program.name} writes to argument {place[0] + 1}, which is read-only. "
+                    "Pass a copy."
+                )
+
+    def sample(self) -> tuple[np.ndarray, np.ndarray]:
+        """Blocks from all over the grid, and how many each stands for.
+
+        The first and last are often special, so they stand for themselves alone.
+        """
+        count = min(max(_SAMPLE_THREADS // self.threads, 6), 16)
+        if self.blocks <= count:
+            return np.arange(self.blocks), np.ones(self.blocks)
+        edges = [1 + (self.blocks - 2) * part // (count - 2) for part in range(count - 1)]
+        widths = np.diff(edges)
+        # Uneven steps, so that the sample does not fall in one column of a 2D grid.
+        middle = edges[:-1] + (np.arange(1, count - 1) * _GOLDEN % 1 * widths).astype(np.int64)
+        return np.array([0, *middle, self.blocks - 1]), np.array([1, *widths, 1], float)
+
+    def run_sample(self, counter: Counters, *, weighted: bool = True) -> None:
+        blocks, weights = self.sample()
+        self.machine.counter, self.machine.sampling = counter, weighted
+        size = self._most_blocks()
+        for start in range(0, len(blocks), size):
+            part = slice(start, start + size)
+            self._run(blocks[part], weights[part] if weighted else np.ones(len(blocks[part])))
+        warp_steps = sum(cost.steps * warps for cost, warps in counter.statements.items())
+        scale = 1 if weighted else self.blocks / len(blocks)
+        self._expected_steps = warp_steps * scale * limits.WARP_THREADS / budget.STEP_THREADS
+
+    def run_rest(self, counter: Counters | None, last: float = math.inf) -> None:
+        """Run the blocks that the sample left out, at least as far as block `last`."""
+        if (expected := self._expected_steps) > self._budget:
+            raise budget.budget_error(
+                f"{self.program.name} would take about {expected:,.0f} steps on the virtual GPU, "
+                f"and the work budget is {self._budget:,}. Check results at a small size, and time "
+                "a large one under gpulab.trace(dry_run=True).",
+                expected,
+            )
+        # Freeing one large array tells glibc to keep smaller ones, such as our temporaries, on its
+        # heap. Otherwise each is mapped afresh, and page faults take a third of the time.
+        if self.blocks * self.threads >= BATCH_THREADS:
+            np.empty(24 << 20, np.uint8)
+        self.machine.counter, self.machine.sampling = counter, False
+        sampled = self.sample()[0]
+        start = 0 if len(sampled) < self.blocks else self.blocks
+        while start < self.blocks and start <= last:
+            blocks = np.arange(start, min(start + self._batch_blocks(), self.blocks))
+            start += len(blocks)
+            blocks = blocks[(blocks[:, None] != sampled).all(axis=1)]
+            if len(blocks):
+                self._run(blocks, np.ones(len(blocks)))
+
+    def _most_blocks(self) -> int:
+        if self.program.serial_blocks:
+            return 1
+        nbytes = self.shared_bytes + self.program.local_bytes * self.threads
+        return max(1, min(BATCH_THREADS // self.threads, _BATCH_BYTES // max(nbytes, 1)))
+
+    def _batch_blocks(self) -> int:
+        """As many blocks as should stay well inside a batch's share, going by the last batch."""
+        step_size = self._budget / budget.BATCH_SHARE / 4 / max(self._batch_steps, 1)
+        affordable = int(step_size * budget.STEP_THREADS) // self.threads
+        return max(1, min(self._most_blocks(), affordable))
+
+    def _run(self, blocks: np.ndarray, weights: np.ndarray) -> None:
+        machine, batch = self.machine, BlockBatch(self.grid, self.block, blocks, weights)
+        began = machine.steps
+        machine.step_limit = min(self._budget, began + self._budget / budget.BATCH_SHARE)
+        if machine.races:
+            machine.races.begin(batch)
+        try:
+            with np.errstate(all="ignore"), deeper_stack(self.program.stack_frames):
+                for lanes in self._groups(batch):
+                    machine.begin(lanes)
+                    self._entry(machine)
+        except BudgetExhausted as stop:
+            raise budget.budget_error(
+                f"In {machine.name}, {stop.thread} was still running when the work budget ran "
+                "out. Can this loop end, and do the threads share the work out?",
+                5 * self._budget,
+                stop.line,
+            ) from None
+        self._batch_steps = (machine.steps - began) / machine.step_size
+
+    def _groups(self, batch: BlockBatch) -> list[ActiveMask]:
+        """In lockstep, a thread that holds a lock would wait for those that wait for the lock."""
+        if self.program.serial_threads and batch.threads > 1:
+            return [ActiveMask(batch, batch.columns == thread) for thread in range(batch.threads)]
+        return [ActiveMask(batch)]
+
+    def flags(self) -> tuple[Flag, ...]:
+        found = (*self.program.flags, *self.machine.flags.values())
+        return tuple(sorted(found, key=lambda flag: (flag.line.number, flag.kind)))
+
+    def work(self, counter: Counters) -> KernelWork:
+        counts = [pair for line in counter.lines().values() for pair in line.items()]
+
+        def total(start: str, end: str = "") -> float:
+            return sum(n for name, n in counts if name.startswith(start) and name.endswith(end))
+
+        return KernelWork(
+            blocks=self.blocks,
+            block_threads=self.threads,
+            shared_bytes=self.shared_bytes,
+            memory_bytes=counter.memory_bytes(),
+            global_requests=total("global", "requests"),
+            global_sectors=total("global", "sectors"),
+            shared_wavefronts=total("shared", "wavefronts"),
+            constant_reads=total("constant_reads"),
+            **{name: total(name) for name in OPERATIONS},
+        )
