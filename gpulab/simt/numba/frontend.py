@@ -112,6 +112,7 @@ def _compile(kernel: Kernel, types: Sequence[Type], layouts: Sequence[str]) -> P
         access_bytes=info.finest_view,
         serial_blocks="spin" in info.features,
         serial_threads={"spin", "fence"} <= info.features and "collective" not in info.features,
+        cooperative="grid_sync" in info.features,
         stack_frames=CALL_DEPTH * _FRAMES_A_CALL if "recursion" in info.features else 0,
         flags=flags,
     )

@@ -25,6 +25,23 @@ def block_barrier(machine: SimtMachine, site: Site) -> None:
         machine.races.barrier(blocks)
 
 
+def grid_barrier(machine: SimtMachine, site: Site) -> None:
+    """`grid.sync()`, which waits for every thread of a `Program` that is `cooperative`."""
+    here = machine.lanes.table
+    # As at a block's barrier, a thread that has returned is not waited for. But a block is.
+    missing = ~(here | machine.exited) | ~here.any(axis=1, keepdims=True)
+    if missing.any():
+        machine.fault(
+            site,
+            f"waits at a grid-wide barrier that {machine.batch.name(int(missing.argmax()))} does "
+            "not reach, so a GPU may hang. Every thread of the grid must call sync(), even one "
+            "that has no work.",
+        )
+    if machine.races:
+        machine.races.barrier(np.ones(machine.batch.shape[0], bool))
+        machine.races.order.grid_barrier()
+
+
 def warp_barrier(machine: SimtMachine) -> None:
     """`__syncwarp`."""
     if machine.races:

@@ -43,6 +43,9 @@ class Launcher:
         self.blocks, self.threads = math.prod(grid), math.prod(block)
         self.shared_bytes = program.shared_bytes + int(shared_bytes)
         self._check_shared_memory()
+        self._together = program.cooperative and not dry_run
+        if program.cooperative:
+            self._check_resident()
         contested = program.accesses if self.blocks * self.threads > 1 else {}
         self.buffers = global_buffers(args, contested, program.access_bytes)
         self._entry = program.bind(args, self.buffers)
@@ -53,7 +56,7 @@ class Launcher:
                 buffer.memory.drops_writes = True
         else:
             self._check_writeable(args)
-            machine.races = ThreadRaceChecker(min(BATCH_THREADS, self.blocks * self.threads))
+            machine.races = ThreadRaceChecker(min(self._most_blocks(), self.blocks) * self.threads)
         self._budget = budget.current_budget()
         self._batch_steps = 0.0
         self._expected_steps = 0.0
@@ -66,6 +69,14 @@ class Launcher:
                 f"{name} declares {static:,} bytes of shared memory and the launch adds "
                 f"{self.shared_bytes - static:,}. A block may have {limits.SHARED_BYTES:,} "
                 "(48 KiB) in all. Use a smaller tile."
+            )
+
+    def _check_resident(self) -> None:
+        if self.blocks * self.threads > limits.RESIDENT_THREADS:
+            raise KernelError(
+                f"{self.program.name} synchronises its whole grid, so all of its blocks must be on "
+                f"the GPU at once, and no GPU holds {self.blocks * self.threads:,} threads. Launch "
+                "fewer blocks, with a grid-stride loop."
             )
 
     def _check_writeable(self, args: Sequence[object]) -> None:
@@ -83,7 +94,7 @@ class Launcher:
         The first and last are often special, so they stand for themselves alone.
         """
         count = min(max(_SAMPLE_THREADS // self.threads, 6), 16)
-        if self.blocks <= count:
+        if self.blocks <= count or self._together:
             return np.arange(self.blocks), np.ones(self.blocks)
         edges = [1 + (self.blocks - 2) * part // (count - 2) for part in range(count - 1)]
         widths = np.diff(edges)
@@ -126,6 +137,8 @@ class Launcher:
                 self._run(blocks, np.ones(len(blocks)))
 
     def _most_blocks(self) -> int:
+        if self.program.cooperative:
+            return self.blocks
         if self.program.serial_blocks:
             return 1
         nbytes = self.shared_bytes + self.program.local_bytes * self.threads

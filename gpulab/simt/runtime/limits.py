@@ -17,6 +17,8 @@ GRID_DIMENSIONS = (2**31 - 1, 65535, 65535)
 SHARED_BYTES = 48 * KiB
 CONSTANT_BYTES = 64 * KiB
 LOCAL_BYTES = 512 * KiB
+RESIDENT_THREADS = 1 << 19
+"""More than any GPU holds at once, which is the limit of a cooperative launch."""
 
 
 def launch_shape(grid: object, block: object, shared_bytes: object = 0) -> tuple[Dim3, Dim3]:

@@ -54,6 +54,9 @@ class Ordering:
         self._barriers[blocks] = self._next
         self._every_barrier = int(self._barriers.min())
 
+    def grid_barrier(self) -> None:
+        self._fenced = self._announced = self._next
+
     def warp_barrier(self, lanes: np.ndarray) -> None:
         if self._warp_barriers is None:
             self._warp_barriers = np.zeros(self._batch.size, np.int64)

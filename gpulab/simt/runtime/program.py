@@ -31,6 +31,8 @@ class Program:
     """Whether blocks must run one at a time, since one may wait for a lock that another holds."""
     serial_threads: bool = False
     """Whether the threads of a block must too."""
+    cooperative: bool = False
+    """Whether all blocks must run together, since they meet at a grid-wide barrier."""
     stack_frames: int = 0
     """The Python frames that it may need beyond the usual limit."""
     flags: tuple[Flag, ...] = ()

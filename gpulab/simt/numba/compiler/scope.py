@@ -102,7 +102,9 @@ class KernelInfo:
     """The same, for the arrays in dynamic shared memory."""
     exchanges: int = 0
     """How many atomic exchanges have been compiled so far."""
-    features: set[Literal["collective", "fence", "recursion", "spin"]] = field(default_factory=set)
+    features: set[Literal["collective", "fence", "grid_sync", "recursion", "spin"]] = field(
+        default_factory=set
+    )
     """`collective`: the threads of a block work together. `spin`: a loop may wait for a lock."""
     float64_flags: dict[SourceLine, Flag] = field(default_factory=dict)
     functions: dict[Hashable, Any] = field(default_factory=dict)
