@@ -10,7 +10,10 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import CodeType, FrameType
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _NOTEBOOK_CELL = re.compile(r"ipykernel_\d+|^<ipython-input|^<timed ")
@@ -57,7 +60,9 @@ def calling_line() -> SourceLine | None:
     return None
 
 
-def possible_texts(code: CodeType, module_globals: dict[str, Any] | None = None) -> Iterator[str]:
+def possible_texts(
+    code: CodeType, module_globals: dict[str, object] | None = None
+) -> Iterator[str]:
     """The texts that `code` may have been compiled from, the likeliest first.
 
     Under `%%time` and `python -c` there is no file, and a file may have been edited since.
@@ -69,7 +74,7 @@ def possible_texts(code: CodeType, module_globals: dict[str, Any] | None = None)
     if file == "<string>" and "-c" in sys.orig_argv[:-1]:
         yield sys.orig_argv[sys.orig_argv.index("-c") + 1]
     yield from _running_magics()
-    if shell := _shell():
+    if (shell := ipython_shell()) and shell.history_manager:
         for cell in reversed(shell.history_manager.input_hist_raw):
             if cell.lstrip().startswith("%%"):
                 yield shell.transform_cell(cell.lstrip().partition("\n")[2])
@@ -106,7 +111,7 @@ def _unfiled_lines(code: CodeType, identity: int) -> list[str]:
 
 def _running_magics() -> Iterator[str]:
     """The code of each magic now running, innermost first. A silent run leaves no history."""
-    shell = _shell()
+    shell = ipython_shell()
     frame: FrameType | None = sys._getframe()
     while shell and frame is not None:
         if argument := _MAGIC_TEXTS.get(frame.f_code.co_name):
@@ -114,6 +119,7 @@ def _running_magics() -> Iterator[str]:
         frame = frame.f_back
 
 
-def _shell() -> Any:
+def ipython_shell() -> "InteractiveShell | None":
+    """The shell of the notebook that this code runs in, if any. Never imports IPython."""
     ipython = sys.modules.get("IPython")
-    return ipython and ipython.get_ipython()
+    return ipython.get_ipython() if ipython else None

@@ -9,7 +9,7 @@ import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds, normalize_axis_tuple
@@ -17,6 +17,8 @@ from numpy.typing import DTypeLike
 
 Order = Literal["C", "F"]
 Lengths = tuple[int, ...]
+Index = Any
+"""Whatever NumPy takes between square brackets."""
 
 _addresses = itertools.count(1 << 80, 1 << 80)
 
@@ -78,10 +80,12 @@ class UnbackedArray:
             raise TypeError("len() of unsized object")
         return self.shape[0]
 
-    def __getitem__(self, key: object) -> Self:
+    def __getitem__(self, key: Index) -> Self:
         """A view, by a field's name or by integers, slices, `None` and `...`."""
         if isinstance(key, str):
-            field, offset = self.dtype[key], (self.dtype.fields or {})[key][1]
+            field = self.dtype[key]
+            assert self.dtype.fields
+            offset = self.dtype.fields[key][1]
             inner = dense_strides(field.shape, field.base.itemsize, "C")
             return self.strided(self.shape + field.shape, self.strides + inner, offset, field.base)
         axes, kept, offset = zip(self.shape, self.strides, strict=True), [], 0
@@ -150,7 +154,7 @@ class UnbackedArray:
         axes = zip(self.shape, self.strides, dense, strict=True)
         return not self.size or all(n == 1 or have == need for n, have, need in axes)
 
-    def _one_for_each_axis(self, key: object) -> list[int | slice | None]:
+    def _one_for_each_axis(self, key: Index) -> list[int | slice | None]:
         keys = list(key) if isinstance(key, tuple) else [key]
         missing = self.ndim - sum(index is not None and index is not ... for index in keys)
         if missing < 0:

@@ -1,18 +1,20 @@
 """Numba's device array, over either device's own."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gpulab.cuda import transfers
 from gpulab.cuda.streams import Stream, StreamOrZero, queue_of
-from gpulab.devices.base import Device, DeviceArray, Order
+from gpulab.devices.base import Device
 from gpulab.devices.current import open_device
-from gpulab.devices.virtual import VirtualArray, acting_for
+from gpulab.devices.handles import DeviceArray
+from gpulab.devices.virtual import VirtualArray, active_device
+from gpulab.devices.virtual.unbacked_host import UnbackedHostArray
 from gpulab.errors import GpuLabError
-from gpulab.unbacked import HostArray, UnbackedArray
+from gpulab.unbacked import HostArray, Order
 
 
 class DeviceNDArray:
@@ -30,7 +32,7 @@ class DeviceNDArray:
 
     def copy_to_device(self, ary: Any, stream: StreamOrZero = 0) -> None:
         """Fill this array from `ary`, on the host or the device, of the same shape and dtype."""
-        device = acting_for(self._device)
+        device = active_device(self._device)
         if not isinstance(ary, HostArray):
             ary = raw_on(device, ary)
         if ary.size:
@@ -38,7 +40,9 @@ class DeviceNDArray:
 
     def copy_to_host(self, ary: np.ndarray | None = None, stream: StreamOrZero = 0) -> np.ndarray:
         """Download into `ary`, of the same shape and dtype, or into a new pageable array."""
-        return transfers.download(acting_for(self._device), self._raw, ary, stream or self.stream)
+        return transfers.download(
+            active_device(self._device), self._raw, ary, stream or self.stream
+        )
 
     def getitem(self, item: Any, stream: StreamOrZero = 0) -> Any:
         """`self[item]`, in `stream`."""
@@ -52,15 +56,14 @@ class DeviceNDArray:
 
     def setitem(self, key: Any, value: Any, stream: StreamOrZero = 0) -> None:
         """`self[key] = value`, in `stream`."""
-        device, stream = acting_for(self._device), stream or self.stream
+        device, stream = active_device(self._device), stream or self.stream
+        source: transfers.AnyArray
         if is_cuda_array(value):
             source = raw_on(device, value)
+        elif isinstance(value, UnbackedHostArray):
+            source = cast(np.ndarray, value.astype(self.dtype))
         else:
-            source = (
-                value.astype(self.dtype)
-                if isinstance(value, UnbackedArray)
-                else np.array(value, self.dtype)
-            )
+            source = np.array(value, self.dtype)
         transfers.assign(device, self._raw[_checked(key)], source, stream)
         if not stream:
             device.synchronize(device.default_stream)
@@ -112,7 +115,7 @@ class DeviceNDArray:
             return self
         if self.ndim != 2 or (axes and tuple(axes) != (1, 0)):
             raise GpuLabError("Only a matrix can be transposed on the device. Write a kernel.")
-        device = acting_for(self._device)
+        device = active_device(self._device)
         flipped = transfers.gather(device, self._raw.transpose(1, 0), self.stream)
         return type(self)(device, flipped, self.stream)
 
@@ -183,7 +186,7 @@ def as_cuda_array(obj: Any, sync: bool = True) -> DeviceNDArray:
     import cupy
 
     array = cupy.asarray(obj)
-    if sync and (device := acting_for(real)) is not real:
+    if sync and (device := active_device(real)) is not real:
         device.synchronize(device.default_stream)
     elif sync:
         cupy.cuda.get_current_stream().synchronize()
@@ -193,7 +196,7 @@ def as_cuda_array(obj: Any, sync: bool = True) -> DeviceNDArray:
 def raw_on(device: Device, array: Any) -> DeviceArray:
     """The array of `device`'s own kind that is behind `array`."""
     own = array if isinstance(array, DeviceNDArray) else as_cuda_array(array)
-    if acting_for(own._device) is not device:
+    if active_device(own._device) is not device:
         raise GpuLabError(
             "This array was made on another device, or in a dry run. Make it in the same "
             "`gpulab.use` block as the work that uses it, or move it through the host."

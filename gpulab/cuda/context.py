@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gpulab.devices.base import Device, Memory
+from gpulab.devices.base import Device, MemoryInfo
 from gpulab.devices.current import current
 from gpulab.simt import limits
 
@@ -42,7 +42,7 @@ class Context:
             name, gpu.compute_capability, gpu.multiprocessors, gpu.l2_bytes, gpu.copy_engines
         )
 
-    def get_memory_info(self) -> Memory:
+    def get_memory_info(self) -> MemoryInfo:
         """Free and total device memory, in bytes."""
         return self._device.memory()
 

@@ -4,13 +4,12 @@ import functools
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-import numpy as np
-
 from gpulab.cuda import transfers
 from gpulab.cuda.arrays import DeviceNDArray, as_cuda_array, is_cuda_array, raw_on
 from gpulab.cuda.streams import StreamOrZero, queue_of
-from gpulab.devices.base import Device, DeviceArray
+from gpulab.devices.base import Device
 from gpulab.devices.current import current
+from gpulab.devices.handles import DeviceArray
 from gpulab.devices.launches import NumbaLaunch
 from gpulab.errors import KernelError, RaceError
 from gpulab.simt import Dim3, Kernel, check_arguments, launch_shape, tuple_like
@@ -22,7 +21,7 @@ _OPTIONS = {
 }
 _FORALL_THREADS = 256
 
-Borrowed = list[tuple[DeviceArray, np.ndarray]]
+Borrowed = list[tuple[DeviceArray, Any]]
 
 
 class Dispatcher(Kernel):

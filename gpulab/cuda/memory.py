@@ -11,10 +11,10 @@ from numpy.typing import DTypeLike
 from gpulab.cuda import transfers
 from gpulab.cuda.arrays import DeviceNDArray, as_cuda_array, is_cuda_array
 from gpulab.cuda.streams import StreamOrZero, queue_of
-from gpulab.devices.base import Order, Shape
 from gpulab.devices.current import current
+from gpulab.devices.handles import Shape
 from gpulab.errors import GpuLabError
-from gpulab.unbacked import HostArray
+from gpulab.unbacked import HostArray, Order
 
 
 def to_device(

@@ -4,21 +4,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Self
 
-from gpulab.devices import base
+from gpulab.devices.base import Device
 from gpulab.devices.current import current
-from gpulab.devices.virtual import acting_for
+from gpulab.devices.handles import DeviceEvent, DeviceStream
+from gpulab.devices.virtual import active_device
 from gpulab.errors import GpuLabError
 
 
 class Stream:
     """A queue of copies and kernels, run in order. It takes turns with the default stream."""
 
-    def __init__(self, device: base.Device, queue: base.Stream) -> None:
+    def __init__(self, device: Device, queue: DeviceStream) -> None:
         self._device, self._queue = device, queue
 
     def synchronize(self) -> None:
         """Block until everything in this stream is done."""
-        acting_for(self._device).synchronize(self._queue)
+        active_device(self._device).synchronize(self._queue)
 
     @contextmanager
     def auto_synchronize(self) -> Iterator[Self]:
@@ -34,7 +35,7 @@ class Stream:
 StreamOrZero = Stream | int | None
 
 
-def queue_of(stream: StreamOrZero, device: base.Device) -> base.Stream:
+def queue_of(stream: StreamOrZero, device: Device) -> DeviceStream:
     """The device's own stream for a `stream=` argument."""
     if isinstance(stream, Stream):
         return stream._queue
@@ -46,34 +47,34 @@ def queue_of(stream: StreamOrZero, device: base.Device) -> base.Stream:
 
 
 class Event:
-    """A mark in a stream, reached when the work before it is done."""
+    """A point in a stream, reached when the work before it is done."""
 
-    def __init__(self, device: base.Device, mark: base.Event) -> None:
-        self._device, self._mark = device, mark
+    def __init__(self, device: Device, event: DeviceEvent) -> None:
+        self._device, self._event = device, event
 
     def record(self, stream: StreamOrZero = 0) -> None:
         """Move this event to the present end of `stream`. Does not block."""
-        device = acting_for(self._device)
-        device.record(self._mark, queue_of(stream, device))
+        device = active_device(self._device)
+        device.record(self._event, queue_of(stream, device))
 
     def wait(self, stream: StreamOrZero = 0) -> None:
         """Hold later work in `stream` until this event is reached. Does not block the host."""
-        device = acting_for(self._device)
-        device.wait(queue_of(stream, device), self._mark)
+        device = active_device(self._device)
+        device.wait(queue_of(stream, device), self._event)
 
     def synchronize(self) -> None:
         """Block until this event is reached."""
-        acting_for(self._device).synchronize(self._mark)
+        active_device(self._device).synchronize(self._event)
 
     def query(self) -> bool:
         """Whether this event has been reached. Does not block."""
-        return acting_for(self._device).is_done(self._mark)
+        return active_device(self._device).is_done(self._event)
 
     def elapsed_time(self, evtend: "Event") -> float:
         """Milliseconds from this event to `evtend`. Synchronize that one first."""
         if not isinstance(evtend, Event):
             raise GpuLabError(f"{evtend!r} is not an event. Make one with cuda.event().")
-        return 1e3 * acting_for(self._device).elapsed(self._mark, evtend._mark)
+        return 1e3 * active_device(self._device).elapsed(self._event, evtend._event)
 
     def __repr__(self) -> str:
         return "<CUDA event>"

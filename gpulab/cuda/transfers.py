@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from gpulab.cuda.streams import StreamOrZero, queue_of
-from gpulab.devices.base import Device, DeviceArray, Order
+from gpulab.devices.base import Device
+from gpulab.devices.handles import DeviceArray
 from gpulab.devices.launches import LibraryCall
 from gpulab.errors import GpuLabError
 from gpulab.schedule.work import KernelWork
-from gpulab.unbacked import HostArray
+from gpulab.unbacked import HostArray, Order
 
 AnyArray = DeviceArray | np.ndarray
 

@@ -5,54 +5,22 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, Self
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gpulab.devices.driver import Driver
+from gpulab.devices.handles import DeviceArray, DeviceEvent, DeviceStream, Shape, Task
 from gpulab.devices.launches import Launch
 from gpulab.errors import GpuLabError
 from gpulab.profiles import Profile
+from gpulab.ram import available_ram
 from gpulab.timeline import Basis, Timeline
-from gpulab.unbacked import HostArray, UnbackedArray
-
-if TYPE_CHECKING:
-    from gpulab.devices.driver import Driver
-
-Shape = int | tuple[int, ...]
-Order = Literal["C", "F"]
+from gpulab.unbacked import HostArray, Order, UnbackedArray
 
 
-class DeviceArray(Protocol):
-    """An array in device memory: the part of `cupy.ndarray` that both devices offer."""
-
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
-    dtype: np.dtype
-    size: int
-    nbytes: int
-    flags: Any
-
-    def __getitem__(self, key: Any) -> Self: ...
-    def view(self, dtype: DTypeLike) -> Self: ...
-    def reshape(self, shape: Shape, order: Order = "C") -> Self: ...
-    def transpose(self, *axes: int) -> Self: ...
-    def get(self) -> np.ndarray: ...
-
-
-class Stream:
-    """A queue of device work, run in order. Each device has its own subclass."""
-
-
-class Event:
-    """A mark in a stream, reached when the work before it is done."""
-
-
-class Task:
-    """A host job that was handed to worker threads."""
-
-
-class Memory(NamedTuple):
+class MemoryInfo(NamedTuple):
     """Device memory, in bytes."""
 
     free: int
@@ -66,7 +34,7 @@ class HostJob:
     kind: Literal["read", "write"]
     run: Callable[[], object]
     buffer: np.ndarray
-    stream: Stream
+    stream: DeviceStream
     """The stream that its chunk travels on. It labels the span and orders nothing."""
     chunk: int
 
@@ -74,7 +42,7 @@ class HostJob:
 class Workers(Protocol):
     """Host threads that work beside the device."""
 
-    def submit(self, job: HostJob, after: Sequence[Event | Task] = ()) -> Task:
+    def submit(self, job: HostJob, after: Sequence[DeviceEvent | Task] = ()) -> Task:
         """Run `job` once all of `after` is done. Does not block.
 
         An event in `after` must not be recorded again until the task is known to be done.
@@ -96,13 +64,13 @@ class Device(ABC):
     """The GPU, or the profile that stands for one."""
     basis: Basis
     profile: Profile
-    default_stream: Stream
+    default_stream: DeviceStream
     array_module: ModuleType = np
     """Whose arrays a `LibraryCall` is given: CuPy's or NumPy's."""
 
     @property
     def dry_run(self) -> bool:
-        """Whether work is only being priced, so that no bytes move and no result is real."""
+        """Whether this thread is in a dry run, in which no result is real."""
         return False
 
     @property
@@ -116,7 +84,7 @@ class Device(ABC):
         return self.profile.host.cores
 
     @abstractmethod
-    def memory(self) -> Memory:
+    def memory(self) -> MemoryInfo:
         """How much could be allocated now."""
 
     @abstractmethod
@@ -136,11 +104,11 @@ class Device(ABC):
         """Whether the copy engines can reach `array` directly."""
 
     @abstractmethod
-    def stream(self, *, blocking: bool = False) -> Stream:
+    def stream(self, *, blocking: bool = False) -> DeviceStream:
         """A new stream. A `blocking` one, like Numba's, takes turns with the default stream."""
 
     @abstractmethod
-    def event(self, *, timing: bool = False) -> Event:
+    def event(self, *, timing: bool = False) -> DeviceEvent:
         """A new event. Until it is recorded it counts as done."""
 
     @abstractmethod
@@ -148,7 +116,7 @@ class Device(ABC):
         self,
         target: DeviceArray | np.ndarray,
         source: DeviceArray | np.ndarray,
-        stream: Stream,
+        stream: DeviceStream,
         *,
         chunk: int | None = None,
         numba: bool = False,
@@ -162,27 +130,27 @@ class Device(ABC):
         """
 
     @abstractmethod
-    def launch(self, launch: Launch, stream: Stream, *, chunk: int | None = None) -> None:
+    def launch(self, launch: Launch, stream: DeviceStream, *, chunk: int | None = None) -> None:
         """Queue a kernel. Does not block."""
 
     @abstractmethod
-    def record(self, event: Event, stream: Stream) -> None:
+    def record(self, event: DeviceEvent, stream: DeviceStream) -> None:
         """Move `event` to the present end of `stream`."""
 
     @abstractmethod
-    def wait(self, stream: Stream, event: Event) -> None:
+    def wait(self, stream: DeviceStream, event: DeviceEvent) -> None:
         """Hold later work in `stream` until `event` is reached. Does not block the host."""
 
     @abstractmethod
-    def synchronize(self, target: Stream | Event | Task | None = None) -> None:
+    def synchronize(self, target: DeviceStream | DeviceEvent | Task | None = None) -> None:
         """Block until `target`, or the whole device, is done. Raises what a task raised."""
 
     @abstractmethod
-    def is_done(self, target: Stream | Event) -> bool:
+    def is_done(self, target: DeviceStream | DeviceEvent) -> bool:
         """Whether `target` is done, without blocking."""
 
     @abstractmethod
-    def elapsed(self, start: Event, end: Event) -> float:
+    def elapsed(self, start: DeviceEvent, end: DeviceEvent) -> float:
         """Seconds between two timing events, both known to be done."""
 
     @abstractmethod
@@ -194,7 +162,7 @@ class Device(ABC):
         """Time a block on the host's clock: the real one, or the predicted one."""
 
     @abstractmethod
-    def trace(self, *, dry_run: bool = False) -> AbstractContextManager[Timeline]:
+    def trace(self) -> AbstractContextManager[Timeline]:
         """Collect the spans of a block, and wait for them at its end. Traces may nest."""
 
     def extrapolate(self, turns: range) -> Iterable[int]:
@@ -217,7 +185,15 @@ class Device(ABC):
         """Do a launch's one-off work now, so that it stays out of the time."""
         return
 
-    def driver(self) -> "Driver | None":
+    def fetch(self, array: DeviceArray) -> np.ndarray:
+        """A copy of `array` on the host, whatever its strides. Blocks until it is done."""
+        return array.get()
+
+    def host_memory(self) -> float:
+        """How many more bytes the host could allocate now."""
+        return available_ram()
+
+    def driver(self) -> Driver | None:
         """A way to drive this device from compiled code, if it has one just now."""
         return None
 

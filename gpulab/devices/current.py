@@ -10,7 +10,7 @@ from contextvars import ContextVar
 
 from gpulab.devices.base import Device
 from gpulab.devices.probe import why_no_gpu
-from gpulab.devices.virtual import stand_in_for, virtual_device
+from gpulab.devices.virtual import dry_run_device, virtual_device
 from gpulab.errors import GpuLabError
 from gpulab.profiles import Profile, find_profile
 from gpulab.timeline import Timeline
@@ -62,9 +62,13 @@ def trace(*, dry_run: bool = False) -> Iterator[Timeline]:
 
     A dry run moves no bytes and is always predicted; stream order is still checked.
     """
-    device = stand_in_for(current()) if dry_run else current()
-    with use(device), device.trace(dry_run=dry_run) as timeline:
-        yield timeline
+    if dry_run:
+        device = dry_run_device(current())
+        with use(device), device.trace(dry_run=True) as timeline:
+            yield timeline
+    else:
+        with use(current()), current().trace() as timeline:
+            yield timeline
 
 
 def extrapolate(turns: range) -> Iterable[int]:

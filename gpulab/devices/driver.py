@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from gpulab.devices.base import DeviceArray, Event, Stream
+from gpulab.devices.handles import DeviceArray, DeviceEvent, DeviceStream
 from gpulab.devices.launches import CudaFunction
 from gpulab.errors import GpuLabError
 
@@ -19,11 +19,11 @@ class DriverCalls(NamedTuple):
     cuLaunchKernel: int
 
 
-class Stamp(NamedTuple):
+class ReadRecord(NamedTuple):
     """One read of a compiled loop: a chunk or a piece of one. Times are `time.perf_counter`'s."""
 
     chunk: int
-    stream: Stream
+    stream: DeviceStream
     nbytes: int
     thread: int
     read_start: float
@@ -40,12 +40,12 @@ class Driver(Protocol):
     tracing: bool
     """Whether `report` should be called."""
 
-    def handle(self, target: Stream | Event | CudaFunction) -> int: ...
+    def handle(self, target: DeviceStream | DeviceEvent | CudaFunction) -> int: ...
 
     def address(self, array: DeviceArray | np.ndarray) -> int: ...
 
     def error(self, status: int) -> GpuLabError:
         """What to raise for a call that returned `status`."""
 
-    def report(self, stamp: Stamp) -> None:
+    def report(self, record: ReadRecord) -> None:
         """Add a read to the open traces, and label its chunk's other spans."""

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from gpulab.schedule.work import KernelWork
 from gpulab.simt import Kernel
 
 Dim3 = tuple[int, int, int]
+Argument = object
+"""A device array, a number, or a tuple of those."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,8 +19,7 @@ class NumbaLaunch:
     kernel: Kernel
     grid: Dim3
     block: Dim3
-    args: tuple[Any, ...]
-    """Device arrays and scalars."""
+    args: tuple[Argument, ...]
     shared_bytes: int = 0
 
     @property
@@ -42,7 +42,7 @@ class RawLaunch:
     function: CudaFunction
     twin: Callable[..., object]
     """Does the same in place, given NumPy arrays where `args` has device arrays."""
-    args: tuple[Any, ...]
+    args: tuple[Argument, ...]
     """Device arrays, and NumPy scalars of the C types: nothing checks them at launch."""
     outputs: tuple[int, ...]
     """Which of `args` are written. The other arrays are only read."""
@@ -60,7 +60,7 @@ class LibraryCall:
     name: str
     on_gpu: Callable[..., object]
     twin: Callable[..., object]
-    args: tuple[Any, ...]
+    args: tuple[Argument, ...]
     outputs: tuple[int, ...]
     work: KernelWork
     prepare: Callable[..., object] | None = None

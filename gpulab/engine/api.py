@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpulab.devices.base import Device, DeviceArray
+from gpulab.devices.base import Device
 from gpulab.devices.current import current
+from gpulab.devices.handles import DeviceArray
 from gpulab.engine import running
 from gpulab.engine.job import Destination, Job
 from gpulab.engine.ops.simple import Copy
@@ -131,12 +132,14 @@ def process(
         else:
             raise GpuLabError(f"{op} gives a summary, not an array. Leave `out` out.")
         plan = running.plan_for(device, job, settings)
-        sink = None
+        sink, has_result = None, not device.dry_run
         # A dry run must not touch a file, but its downloads need to know of a pinned array.
-        if output and (job.destination == "pinned" or not device.dry_run):
+        if output and (has_result or job.destination == "pinned"):
             sink = stack.enter_context(open_sink(*result, **how, sources=sources))
-        summary, seconds = running.run(device, job, plan, sources, sink, progress)
-    value = sink.value if sink and not device.dry_run else summary
+        scratch, seconds = running.run(device, job, plan, sources, sink, progress)
+    value = None
+    if has_result:
+        value = sink.value if sink else recipe.summarize and recipe.summarize(scratch)
     nbytes = job.stored_bytes(recipe.count)
     wall_seconds = time.perf_counter() - started
     return Result(value, seconds, device.basis, device.source, wall_seconds, nbytes, plan)

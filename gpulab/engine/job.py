@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gpulab.devices.base import DeviceArray
+from gpulab.devices.handles import DeviceArray
 from gpulab.devices.launches import Launch
 from gpulab.engine.decoding import Pass, passes, uploaded_dtype
 from gpulab.engine.layout import Encoding

@@ -38,11 +38,11 @@ def progress_bar(
 def _open(label: str, done: int, total: int) -> Any:
     from tqdm import tqdm
 
-    class Bar(tqdm):
+    class ProgressBar(tqdm):
         monitor_interval = 0  # its monitor thread would outlive the run
 
     # No rate is shown: on the virtual GPU it would be the CPU's, and pass for the GPU's.
     layout = "{l_bar}{bar}| {n_fmt}/{total_fmt} [{remaining} left]"
-    return Bar(
+    return ProgressBar(
         desc=label, initial=done, total=total, unit_scale=True, unit_divisor=1024, bar_format=layout
     )

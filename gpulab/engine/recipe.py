@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpulab.devices.base import Device, DeviceArray
+from gpulab.devices.base import Device
+from gpulab.devices.handles import DeviceArray
 from gpulab.devices.launches import Launch
 from gpulab.engine.layout import Encoding, Layout
 

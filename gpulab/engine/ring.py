@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.devices.base import Device, DeviceArray, Event, Stream, Task
+from gpulab.devices.base import Device
+from gpulab.devices.handles import DeviceArray, DeviceEvent, DeviceStream, Task
 from gpulab.engine.job import ChunkWork, Job
 from gpulab.engine.plan import Plan, aligned
 from gpulab.errors import GpuLabError, KernelError
@@ -19,23 +20,23 @@ _KEEP_BYTES = GiB
 
 @dataclass
 class Slot:
-    """One place in the pinned ring, and the marks that say when it can be used again."""
+    """One place in the pinned ring, and the events that say when it can be used again."""
 
     inputs: list[np.ndarray]
     output: np.ndarray
-    uploaded: Event
-    downloaded: Event
+    uploaded: DeviceEvent
+    downloaded: DeviceEvent
     reads: list[Task] = field(default_factory=list)
     write: Task | None = None
 
 
 @dataclass
-class _Stock:
-    """What is slow to make and safe to keep for the next call. Pinning takes 0.3 s a GiB."""
+class _Reusable:
+    """The resources that are slow to make and safe to keep for the next call."""
 
     pinned: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint8))
-    streams: list[Stream] = field(default_factory=list)
-    events: list[Event] = field(default_factory=list)
+    streams: list[DeviceStream] = field(default_factory=list)
+    events: list[DeviceEvent] = field(default_factory=list)
 
     def grow(self, device: Device, plan: Plan) -> None:
         if self.pinned.nbytes < plan.pinned_bytes:
@@ -45,20 +46,20 @@ class _Stock:
         self.events += [device.event() for _ in range(2 * plan.depth - len(self.events))]
 
 
-_kept: weakref.WeakKeyDictionary[Device, _Stock] = weakref.WeakKeyDictionary()
+_kept: weakref.WeakKeyDictionary[Device, _Reusable] = weakref.WeakKeyDictionary()
 
 
 class Ring:
-    """Memory depends on the chunk size and the depth, never on the size of the source."""
+    """The buffers of one run. Their size depends on the chunks and the depth, not the source."""
 
     def __init__(
-        self, device: Device, job: Job, plan: Plan, stock: _Stock, target: DeviceArray | None
+        self, device: Device, job: Job, plan: Plan, reusable: _Reusable, target: DeviceArray | None
     ) -> None:
         self.device, self.job, self.plan, self._target = device, job, plan, target
-        self.streams = stock.streams[: plan.streams]
-        host, self._spare = _carve(stock.pinned, job.host_buffers(plan.chunk_items), plan.depth)
+        self.streams = reusable.streams[: plan.streams]
+        host, self._spare = _carve(reusable.pinned, job.host_buffers(plan.chunk_items), plan.depth)
         self.slots = [
-            Slot(buffers[:-1], buffers[-1], stock.events[2 * i], stock.events[2 * i + 1])
+            Slot(buffers[:-1], buffers[-1], reusable.events[2 * i], reusable.events[2 * i + 1])
             for i, buffers in enumerate(host)
         ]
         self._memory = device.allocate_scratch(plan.device_bytes - job.resident_bytes)
@@ -67,7 +68,7 @@ class Ring:
     def slot(self, chunk: int) -> Slot:
         return self.slots[chunk % self.plan.depth]
 
-    def stream(self, chunk: int) -> Stream:
+    def stream(self, chunk: int) -> DeviceStream:
         return self.streams[chunk % self.plan.buffers % self.plan.streams]
 
     def source_bytes(self, chunk: int, source: int) -> slice:
@@ -120,9 +121,9 @@ def _carve(memory: Any, sizes: list[int], count: int) -> tuple[list[list[Any]], 
 def open_ring(device: Device, job: Job, plan: Plan, target: DeviceArray | None) -> Iterator[Ring]:
     """A ring for one run. `target` is the flat bytes of the array that `load` is filling."""
     # Taken out while in use, so that a call from another thread makes its own.
-    stock = (None if device.dry_run else _kept.pop(device, None)) or _Stock()
-    stock.grow(device, plan)
-    ring = Ring(device, job, plan, stock, target)
+    reusable = _kept.pop(device, None) or _Reusable()
+    reusable.grow(device, plan)
+    ring = Ring(device, job, plan, reusable, target)
     try:
         yield ring
     except BaseException as error:
@@ -130,8 +131,8 @@ def open_ring(device: Device, job: Job, plan: Plan, target: DeviceArray | None) 
         raise
     finally:
         ring.release()
-    if not device.dry_run and stock.pinned.nbytes <= _KEEP_BYTES:
-        _kept[device] = stock
+    if isinstance(reusable.pinned, np.ndarray) and reusable.pinned.nbytes <= _KEEP_BYTES:
+        _kept[device] = reusable
 
 
 def _drain_after(error: BaseException, ring: Ring) -> None:

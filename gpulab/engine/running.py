@@ -1,17 +1,19 @@
 """Plans a job, and runs it on whichever loop suits the plan and the device."""
 
-import math
 import os
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from gpulab.devices.base import Device, DeviceArray
+import numpy as np
+
+from gpulab.devices.base import Device
+from gpulab.devices.handles import DeviceArray
 from gpulab.engine import loop
 from gpulab.engine.job import Job
 from gpulab.engine.plan import Plan
-from gpulab.engine.planner import Machine, make_plan
+from gpulab.engine.planner import Resources, make_plan
 from gpulab.engine.progress import progress_bar
 from gpulab.engine.ring import Ring, open_ring
 from gpulab.engine.settings import Settings
@@ -19,15 +21,17 @@ from gpulab.engine.sinks import Sink
 from gpulab.engine.sources import Source
 from gpulab.engine.sources.byte_order import warn_if_swapped
 from gpulab.engine.sources.warning import warn
-from gpulab.ram import available_ram
 
 _LINUX = sys.platform == "linux"
 _SHARE_OF_RAM = 0.75
 """Pinned memory cannot be swapped out, so taking all that is free would stall the machine."""
 
 
-class Outcome(NamedTuple):
-    summary: Any
+class FinishedRun(NamedTuple):
+    """What a run leaves besides its output."""
+
+    scratch: np.ndarray
+    """The bytes that the recipe's summary is made from. Empty if it has none."""
     seconds: float
 
 
@@ -35,11 +39,11 @@ def plan_for(device: Device, job: Job, settings: Settings) -> Plan:
     """The plan for this device and host, as they are now."""
 
     def spare_ram() -> float:
-        return math.inf if device.dry_run else _SHARE_OF_RAM * available_ram()
+        return _SHARE_OF_RAM * device.host_memory()
 
     compiles = _LINUX and os.environ.get("NUMBA_DISABLE_JIT", "0") in ("", "0")
     has_driver = job.tunable and compiles and device.driver() is not None
-    machine = Machine(device.profile, device.cores, device.memory().free, spare_ram, has_driver)
+    machine = Resources(device.profile, device.cores, device.memory().free, spare_ram, has_driver)
     return make_plan(job, settings, machine)
 
 
@@ -50,7 +54,7 @@ def run(
     sources: Sequence[Source],
     destination: Sink | DeviceArray | None,
     progress: bool | str,
-) -> Outcome:
+) -> FinishedRun:
     """The time is that of the loop: buffers are made and kernels compiled before it starts."""
     sink, target = (destination, None) if isinstance(destination, Sink) else (None, destination)
     label = os.path.basename(sources[0].name)
@@ -59,14 +63,14 @@ def run(
         run_loop = _prepare(ring, sources, sink)
         with bar as report, device.stopwatch() as watch:
             run_loop(report)
-            summary = _summary(ring)
+            scratch = _scratch(ring)
     for source in sources:
         if source.has_changed():
             warn(
                 f"{source.name} changed while it was being read, so the result may mix old and "
                 "new items. Unless it was only added to, run again once its writer has finished."
             )
-    return Outcome(summary, watch.seconds)
+    return FinishedRun(scratch, watch.seconds)
 
 
 def _prepare(
@@ -93,11 +97,8 @@ def _prepare(
     return partial(loop.run, ring, sources, sink)
 
 
-def _summary(ring: Ring) -> Any:
-    summarize = ring.job.recipe.summarize
-    if summarize is None:
-        return None
+def _scratch(ring: Ring) -> np.ndarray:
+    if ring.job.recipe.summarize is None:
+        return np.empty(0, np.uint8)
     scratch = ring.download_scratch()
-    if ring.device.dry_run:
-        return None
-    return summarize(scratch if ring.plan.chunks else scratch[:0])
+    return scratch if ring.plan.chunks else scratch[:0]

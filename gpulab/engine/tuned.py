@@ -15,11 +15,12 @@ import functools
 import mmap
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from gpulab.devices.driver import Driver, Stamp
+from gpulab.devices.driver import Driver, ReadRecord
+from gpulab.devices.handles import DeviceArray
 from gpulab.devices.launches import RawLaunch
 from gpulab.engine import tuned_readers as readers
 from gpulab.engine.ring import Ring
@@ -100,7 +101,7 @@ def _words(ring: Ring, chunk: int, data_offset: int, driver: Driver) -> np.ndarr
             if isinstance(argument, np.generic):
                 words.append(int.from_bytes(argument.tobytes(), "little"))
             else:
-                words.append(driver.address(argument))
+                words.append(driver.address(cast(DeviceArray, argument)))
     return np.array([*words, 0], np.uint64).view(np.int64)
 
 
@@ -117,4 +118,4 @@ def _raise_failure(run: Any, source: Source, driver: Driver) -> None:
 def _report(run: Any, ring: Ring, driver: Driver) -> None:
     for piece, ((thread, nbytes), *moments) in enumerate(run["stamps"][: run["traced"]].tolist()):
         chunk, times = piece // ring.plan.pieces, (s + ns / 1e9 for s, ns in moments)
-        driver.report(Stamp(chunk, ring.stream(chunk), nbytes, thread, *times))
+        driver.report(ReadRecord(chunk, ring.stream(chunk), nbytes, thread, *times))

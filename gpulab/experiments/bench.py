@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 import gpulab.kernels
-from gpulab.devices.base import Device, Shape
+from gpulab.devices.base import Device
 from gpulab.devices.current import current
+from gpulab.devices.handles import Shape
 from gpulab.devices.launches import CudaFunction, NumbaLaunch
 from gpulab.errors import GpuLabError, KernelError
 from gpulab.simt import Kernel

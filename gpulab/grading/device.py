@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpulab.devices.base import Event, Order, Shape, Stream, Task
+from gpulab.devices.handles import DeviceEvent, DeviceStream, Shape, Task
 from gpulab.devices.launches import Launch
 from gpulab.devices.virtual import VirtualArray, VirtualDevice
 from gpulab.grading.failure import CheckError
 from gpulab.lines import SourceLine, calling_line
 from gpulab.profiles import load_profile
 from gpulab.schedule.operations import Operation
-from gpulab.schedule.races import Mark
-from gpulab.unbacked import HostArray
+from gpulab.unbacked import HostArray, Order
 
 # Never recalibrated: a grade must not move because the kit's other profiles did.
 PROFILE = load_profile(Path(__file__).with_name("profile.json"))
@@ -28,38 +27,35 @@ MOST_OPERATIONS = 1500
 
 @dataclass(eq=False)
 class Tally:
-    """What one call did that its timeline does not show. It listens to the device's log."""
+    """What one call did that its timeline does not show."""
 
     bytes_before: int = 0
     operations: int = 0
     peak_bytes: int = 0
-    kernel_bytes: float = 0
     allocations: list[tuple[SourceLine | None, int]] = field(default_factory=list)
     pins: list[tuple[SourceLine | None, int]] = field(default_factory=list)
     waits: list[tuple[SourceLine | None, int]] = field(default_factory=list)
-    downloads: list[tuple[SourceLine | None, Mark]] = field(default_factory=list)
+    issued: list[Operation] = field(default_factory=list)
+    """Every copy, kernel and host job, in the order of issue."""
     uploads: list[tuple[int, np.ndarray]] = field(default_factory=list)
     """The words that went up from the host, with the allocation that they went to."""
-    read: set[int] = field(default_factory=set)
-    """The allocations that any kernel read."""
-    written: set[int] = field(default_factory=set)
-    """The allocations that the latest kernel wrote."""
     computed: list[np.ndarray] = field(default_factory=list)
     """The words that kernels left in the arrays that they wrote."""
 
-    def issued(self, operation: Operation, label: object, *, always: bool = False) -> None:
-        if operation.work:
-            self.kernel_bytes += operation.work.memory_bytes
-            self.read |= {region.allocation for region in operation.reads}
-            self.written = {region.allocation for region in operation.writes}
+    @property
+    def downloads(self) -> list[Operation]:
+        return [operation for operation in self.issued if operation.kind == "d2h"]
 
-    def finished(self, timed: object) -> None:
-        """Times are the timeline's business."""
+    @property
+    def kernel_bytes(self) -> float:
+        return sum(operation.work.memory_bytes for operation in self.issued if operation.work)
 
     @property
     def supplied(self) -> list[np.ndarray]:
         """The host's input to kernels. An output from np.empty may go up holding an old result."""
-        return [words for allocation, words in self.uploads if allocation in self.read]
+        kernels = (operation for operation in self.issued if operation.work)
+        read = {region.allocation for kernel in kernels for region in kernel.reads}
+        return [words for allocation, words in self.uploads if allocation in read]
 
 
 class GradingDevice(VirtualDevice):
@@ -72,18 +68,12 @@ class GradingDevice(VirtualDevice):
     @contextmanager
     def tallying(self) -> Iterator[Tally]:
         """Count the work of a block, and none of the check's own before or after it."""
-        tally = self.tally = Tally(self._bytes_in_use())
-        listeners: list[Any] = self._core.log.listeners
-        listeners.append(tally)
-        try:
-            yield tally
-        finally:
-            listeners.remove(tally)
-            self.tally = Tally()
-
-    def unfinished(self, mark: Mark) -> bool:
-        """Whether the host has yet to wait for the operation at `mark`."""
-        return bool(self._core.log.pending([mark]))
+        with self.record_operations() as issued:
+            self.tally = Tally(self._bytes_in_use(), issued=issued)
+            try:
+                yield self.tally
+            finally:
+                self.tally = Tally()
 
     def allocate(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> VirtualArray:
         array, tally = super().allocate(shape, dtype, order), self.tally
@@ -106,25 +96,23 @@ class GradingDevice(VirtualDevice):
     def copy(self, target: Any, source: Any, stream: Any, **labels: Any) -> None:
         self._count_operation()
         super().copy(target, source, stream, **labels)
-        if isinstance(source, HostArray) and not self.dry_run:
-            self.tally.uploads.append((target.allocation.id, words_of(target.items)))
-        mark = self._core.log.checker.tails.get(stream.queue)
-        if isinstance(target, HostArray) and target.size and mark:
-            self.tally.downloads.append((calling_line(), mark))
+        if isinstance(source, HostArray):
+            self.tally.uploads.append((target.allocation.id, words_of(self.peek(target))))
 
-    def launch(self, launch: Launch, stream: Stream, *, chunk: int | None = None) -> None:
+    def launch(self, launch: Launch, stream: DeviceStream, *, chunk: int | None = None) -> None:
         self._count_operation()
-        super().launch(launch, stream, chunk=chunk)
-        if not self.dry_run:
-            for array in _arrays_in(launch.args):
-                if array.allocation.id in self.tally.written:
-                    self.tally.computed.append(words_of(array.items))
+        with self.record_operations() as issued:
+            super().launch(launch, stream, chunk=chunk)
+        written = {region.allocation for operation in issued for region in operation.writes}
+        for array in _arrays_in(launch.args):
+            if array.allocation.id in written:
+                self.tally.computed.append(words_of(self.peek(array)))
 
-    def synchronize(self, target: Stream | Event | Task | None = None) -> None:
+    def synchronize(self, target: DeviceStream | DeviceEvent | Task | None = None) -> None:
         self.tally.waits.append((calling_line(), 1))
         super().synchronize(target)
 
-    def is_done(self, target: Stream | Event) -> bool:
+    def is_done(self, target: DeviceStream | DeviceEvent) -> bool:
         """Polling until the answer is yes is a wait by another name."""
         if done := super().is_done(target):
             self.tally.waits.append((calling_line(), 1))

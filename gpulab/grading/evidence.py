@@ -106,7 +106,7 @@ class CallEvidence:
 
     def result_line(self) -> SourceLine | None:
         """The line of the last download."""
-        return self.tally.downloads[-1][0] if self.tally.downloads else None
+        return self.tally.downloads[-1].line if self.tally.downloads else None
 
 
 Evidence = LaunchEvidence | CallEvidence

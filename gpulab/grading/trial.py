@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpulab.devices.base import Shape
+from gpulab.devices.handles import Shape
 from gpulab.devices.virtual.memory import GARBAGE
 from gpulab.errors import GpuLabError
 from gpulab.grading.device import GradingDevice
@@ -74,13 +74,13 @@ class Trial:
         with device.trace() as timeline, device.tallying() as tally:
             value = function(*args)
             # The end of the trace would wait, and so cover up for an answer that did not.
-            for line, mark in tally.downloads:
-                if device.unfinished(mark):
+            for download in tally.downloads:
+                if device.is_pending(download):
                     raise CheckError(
                         "It returned while this download may still have been running, so its "
                         "caller could read results that have not arrived. Wait before returning, "
                         "for every stream that has work: cuda.synchronize() does that.",
-                        line=line,
+                        line=download.line,
                     )
         return self._finish(value, CallEvidence(timeline, tally))
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpulab.devices.base import DeviceArray
+from gpulab.devices.handles import DeviceArray
 from gpulab.devices.launches import CudaFunction, RawLaunch
 from gpulab.schedule.costs import WARP_THREADS
 from gpulab.schedule.work import KernelWork

@@ -1,6 +1,7 @@
 """The log: what a program asked of a GPU, in the order it asked."""
 
 from dataclasses import dataclass, field
+from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,18 @@ class Region:
     """Where there are gaps: the sorted, disjoint (start, stop) pairs that are touched."""
     atomic: bool = False
     """Touched only by atomic operations, which do not race with one another."""
+
+
+class OperationFields(TypedDict, total=False):
+    """The fields of an `Operation` that describe its work, as keyword arguments."""
+
+    reads: tuple[Region, ...]
+    writes: tuple[Region, ...]
+    nbytes: int
+    pageable: bool
+    work: KernelWork
+    numba: bool
+    name: str
 
 
 # Never changed, but not frozen: that would make each of a run's many operations slower to build.

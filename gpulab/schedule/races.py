@@ -15,22 +15,23 @@ from gpulab.schedule.operations import HOST, Operation, Region
 _SWEEP_SLACK = 256
 
 
-class Mark(NamedTuple):
-    """An operation's place in the order."""
+@dataclass(slots=True)
+class LogPosition:
+    """An operation's place in the happens-before order."""
 
-    lane: int
-    """Its queue. Any worker may take any job, so each `read` and `write` has a lane to itself."""
-    position: int
+    queue: int
+    """Its queue. Any worker may take any job, so each `read` and `write` has a queue to itself."""
+    index: int
     """Its index in the log."""
-    seen: Mapping[int, int]
-    """Its vector clock: for other lanes, the last index that must finish before it starts."""
+    clock: Mapping[int, int]
+    """Its vector clock: for other queues, the last index that must finish before it starts."""
 
 
 class Access(NamedTuple):
     """One operation's use of one region."""
 
     operation: Operation
-    lane: int
+    queue: int
     region: Region
     writes: bool
 
@@ -56,25 +57,25 @@ class RaceChecker:
     """Takes operations as a program issues them. Call `place`, then `check`, then `commit`."""
 
     def __init__(self) -> None:
-        self.tails: dict[int, Mark] = {}
-        """The last operation of each lane that the host does not know to be idle."""
+        self.tails: dict[int, LogPosition] = {}
+        """The last operation of each queue that the host does not know to be idle."""
         self._known: dict[int, int] = {}
         self._histories: dict[int, _History] = {}
         self._until_sweep = _SWEEP_SLACK
 
-    def is_known(self, lane: int, position: int) -> bool:
+    def is_known(self, queue: int, index: int) -> bool:
         """Whether the host has waited, directly or not, for this operation."""
-        return position <= self._known.get(lane, position)
+        return index <= self._known.get(queue, index)
 
-    def place(self, operation: Operation, after: Sequence[Mark]) -> Mark:
-        """Where `operation` stands, given the marks of its `after`."""
+    def place(self, operation: Operation, after: Sequence[LogPosition]) -> LogPosition:
+        """Where `operation` stands, given the positions of its `after`."""
         is_job = operation.kind in ("read", "write")
-        lane = HOST - 1 - operation.index if is_job else operation.queue
-        tail = self.tails.get(lane)
-        seen = tail.seen if tail else {}
-        return Mark(lane, operation.index, self._join(seen, after) if after else seen)
+        queue = HOST - 1 - operation.index if is_job else operation.queue
+        tail = self.tails.get(queue)
+        clock = tail.clock if tail else {}
+        return LogPosition(queue, operation.index, self._join(clock, after) if after else clock)
 
-    def check(self, operation: Operation, mark: Mark) -> Race | None:
+    def check(self, operation: Operation, position: LogPosition) -> Race | None:
         """A race between `operation` and an earlier one, if there is any."""
         for writes, regions in ((False, operation.reads), (True, operation.writes)):
             for region in regions:
@@ -83,58 +84,64 @@ class RaceChecker:
                 rivals = history.writes.overlapping(region.start, region.stop)
                 if writes:
                     rivals += history.reads.overlapping(region.start, region.stop)
-                if rivals and (rival := self._latest_unordered(rivals, region, mark)):
+                if rivals and (rival := self._latest_unordered(rivals, region, position)):
                     first, (start, stop) = rival
-                    return Race(first, Access(operation, mark.lane, region, writes), start, stop)
+                    return Race(
+                        first, Access(operation, position.queue, region, writes), start, stop
+                    )
         return None
 
-    def commit(self, operation: Operation, mark: Mark) -> None:
+    def commit(self, operation: Operation, position: LogPosition) -> None:
         """Enter an operation that passed `check`."""
-        if mark.lane != HOST:
-            self._known.setdefault(mark.lane, mark.position - 1)
-            self.tails[mark.lane] = mark
+        if position.queue != HOST:
+            self._known.setdefault(position.queue, position.index - 1)
+            self.tails[position.queue] = position
             for region in operation.reads:
-                self._remember(Access(operation, mark.lane, region, False))
+                self._remember(Access(operation, position.queue, region, False))
             for region in operation.writes:
-                self._remember(Access(operation, mark.lane, region, True))
+                self._remember(Access(operation, position.queue, region, True))
         if operation.is_awaited:
-            self._learn(mark)
+            self._learn(position)
 
     def forget(self, allocation: int) -> None:
         """Drop the history of memory that has been freed."""
         self._histories.pop(allocation, None)
 
-    def _join(self, seen: Mapping[int, int], after: Sequence[Mark]) -> Mapping[int, int]:
-        joined = dict(seen)
-        # Newest first: its clock often covers the other marks, which can then be passed over.
-        for mark in sorted(after, key=attrgetter("position"), reverse=True):
-            if joined.get(mark.lane, -1) < mark.position:
-                for lane, position in mark.seen.items():
-                    if joined.get(lane, -1) < position:
-                        joined[lane] = position
-                joined[mark.lane] = mark.position
+    def _join(self, clock: Mapping[int, int], after: Sequence[LogPosition]) -> Mapping[int, int]:
+        joined = dict(clock)
+        # Newest first: its clock often covers the other positions, which can then be passed over.
+        for position in sorted(after, key=attrgetter("index"), reverse=True):
+            if joined.get(position.queue, -1) < position.index:
+                for queue, index in position.clock.items():
+                    if joined.get(queue, -1) < index:
+                        joined[queue] = index
+                joined[position.queue] = position.index
         known = self._known
-        return {lane: at for lane, at in joined.items() if at > known.get(lane, at)}
+        return {queue: at for queue, at in joined.items() if at > known.get(queue, at)}
 
-    def _learn(self, mark: Mark) -> None:
-        for lane, position in (*mark.seen.items(), (mark.lane, mark.position)):
-            if self.is_known(lane, position):
+    def _learn(self, position: LogPosition) -> None:
+        for queue, index in (*position.clock.items(), (position.queue, position.index)):
+            if self.is_known(queue, index):
                 continue
-            if position == self.tails[lane].position:
-                del self.tails[lane], self._known[lane]
+            if index == self.tails[queue].index:
+                del self.tails[queue], self._known[queue]
             else:
-                self._known[lane] = position
+                self._known[queue] = index
         if not self.tails:
             self._histories.clear()
 
     def _latest_unordered(
-        self, rivals: Sequence[tuple[object, Access]], region: Region, mark: Mark
+        self, rivals: Sequence[tuple[object, Access]], region: Region, position: LogPosition
     ) -> tuple[Access, tuple[int, int]] | None:
         """The latest, because a wait for it is the likeliest to cure the others too."""
         latest = None
         for _, rival in rivals:
-            lane, index = rival.lane, rival.operation.index
-            if lane == mark.lane or index <= mark.seen.get(lane, -1) or self.is_known(lane, index):
+            queue, index = rival.queue, rival.operation.index
+            if (
+                queue == position.queue
+                or index <= position.clock.get(queue, -1)
+                or self.is_known(queue, index)
+            ):
                 continue
             if rival.region.atomic and region.atomic:
                 continue
@@ -144,14 +151,14 @@ class RaceChecker:
         return latest
 
     def _remember(self, access: Access) -> None:
-        """An access replaces the same one from earlier in its lane, so loops take no room."""
+        """An access replaces the same one from earlier in its queue, so loops take no room."""
         region = access.region
         if region.start == region.stop:
             return
         if (history := self._histories.get(region.allocation)) is None:
             history = self._histories[region.allocation] = _History(IntervalMap(), IntervalMap())
         pattern = 0 if region.runs is None else hash(region.runs.tobytes())
-        key = (region.start, region.stop, access.lane, pattern, region.atomic)
+        key = (region.start, region.stop, access.queue, pattern, region.atomic)
         covers = access.writes and region.runs is None and not region.atomic
         if covers and key not in history.writes:
             # Whatever races with an access that this write covers races with this write too.
@@ -170,7 +177,7 @@ class RaceChecker:
         for allocation, history in list(self._histories.items()):
             for accesses in history:
                 for key, access in list(accesses.items()):
-                    if self.is_known(access.lane, access.operation.index):
+                    if self.is_known(access.queue, access.operation.index):
                         del accesses[key]
                 self._until_sweep += len(accesses)
             if not any(history):

@@ -35,7 +35,7 @@ class _Engine:
     keeps_to_queue: bool
     """A copy engine stays with one stream for as long as that stream has a copy ready."""
     busy: bool = False
-    waiting: list["_Job"] = field(default_factory=list)
+    waiting: list["_Scheduled"] = field(default_factory=list)
 
 
 @dataclass(slots=True, eq=False)
@@ -44,19 +44,19 @@ class _Channel:
 
     rate: Callable[[str, int], float]
     """Bytes a second for each job, given its kind and how many are running."""
-    running: list["_Job"] = field(default_factory=list)
+    running: list["_Scheduled"] = field(default_factory=list)
     updated: float = 0.0
     version: int = 0
 
 
 @dataclass(slots=True, eq=False)
-class _Job:
+class _Scheduled:
     operation: Operation
     issued: float
     engine: _Engine | None
     ready: float
     blockers: int = 0
-    followers: list["_Job"] = field(default_factory=list)
+    followers: list["_Scheduled"] = field(default_factory=list)
     start: float = 0.0
     bytes_left: float = 0.0
     rate: float = 0.0
@@ -88,8 +88,8 @@ class Scheduler:
         outward = host.copy_issue_seconds + link.handoff_seconds + link.copy_seconds
         self._wake_seconds = max(0.0, link.latency_seconds - outward)
         self._kernel_time = functools.lru_cache(256)(lambda work: costs.kernel_time(work, profile))
-        self._jobs: dict[int, _Job] = {}
-        self._queues: dict[int, deque[_Job]] = defaultdict(deque)
+        self._jobs: dict[int, _Scheduled] = {}
+        self._queues: dict[int, deque[_Scheduled]] = defaultdict(deque)
         self._events: list[tuple[float, int, Callable[[Any], None], Any]] = []
         self._order = itertools.count()
         self._time = 0.0
@@ -142,7 +142,7 @@ class Scheduler:
     def _enqueue(self, operation: Operation, staged: bool) -> None:
         engine = self._engines.get(operation.kind)
         travel = self.profile.link.handoff_seconds if engine and not staged else 0.0
-        job = _Job(operation, self.now, engine, self.now + travel)
+        job = _Scheduled(operation, self.now, engine, self.now + travel)
         queue = self._queues[operation.queue]
         leaders = [self._jobs[index] for index in operation.after if index in self._jobs]
         if queue:
@@ -155,14 +155,14 @@ class Scheduler:
         if not leaders:
             self._at(job.ready, self._arrive, job)
 
-    def _arrive(self, job: _Job) -> None:
+    def _arrive(self, job: _Scheduled) -> None:
         """Nothing holds `job` back any more, except perhaps its engine."""
         if job.engine and job.engine.busy:
             job.engine.waiting.append(job)
         else:
             self._start(job)
 
-    def _start(self, job: _Job) -> None:
+    def _start(self, job: _Scheduled) -> None:
         operation, job.start = job.operation, self._time
         if job.engine:
             job.engine.busy = True
@@ -201,7 +201,7 @@ class Scheduler:
         if first:
             self._at(self._time + max(soonest, 0), self._leave, (channel, channel.version, first))
 
-    def _leave(self, foreseen: tuple[_Channel, int, _Job]) -> None:
+    def _leave(self, foreseen: tuple[_Channel, int, _Scheduled]) -> None:
         channel, version, job = foreseen
         if version == channel.version:
             channel.running.remove(job)
@@ -209,11 +209,11 @@ class Scheduler:
             overhead = self.profile.link.copy_seconds if job.engine else 0.0
             self._at(self._time + overhead, self._end_transfer, job)
 
-    def _end_transfer(self, job: _Job) -> None:
+    def _end_transfer(self, job: _Scheduled) -> None:
         self._finish(job)
         self._release(job)
 
-    def _release(self, job: _Job) -> None:
+    def _release(self, job: _Scheduled) -> None:
         engine = job.engine
         if engine is None:
             return
@@ -227,7 +227,7 @@ class Scheduler:
             switched = self._time + self.profile.link.handoff_seconds
             self._at(switched, self._start, engine.waiting.pop(0))
 
-    def _finish(self, job: _Job) -> None:
+    def _finish(self, job: _Scheduled) -> None:
         operation = job.operation
         del self._jobs[operation.index]
         queue = self._queues[operation.queue]
@@ -246,7 +246,7 @@ class Scheduler:
             else:
                 self._at(follower.ready, self._arrive, follower)
 
-    def _pause(self, leader: _Job, follower: _Job) -> float:
+    def _pause(self, leader: _Scheduled, follower: _Scheduled) -> float:
         """From the end of `leader` until `follower` can act on it."""
         if follower.operation.queue == HOST:
             return self._wake_seconds

@@ -240,13 +240,13 @@ def test_a_dry_run_takes_the_devices_objects_and_changes_none(device):
     host[:] = 5
     x = uploaded(device, np.ones(MiB, "f4"))
     with gpulab.trace(dry_run=True) as timeline:
-        rehearsing = current()
-        rehearsing.copy(x, host, stream)
-        rehearsing.launch(doubling(x, x), stream)
-        rehearsing.copy(host[:100], x[:100], stream)
-        rehearsing.record(done, stream)
+        predicting = current()
+        predicting.copy(x, host, stream)
+        predicting.launch(doubling(x, x), stream)
+        predicting.copy(host[:100], x[:100], stream)
+        predicting.record(done, stream)
         with pytest.raises(gpulab.RaceError, match="bytes 396 to 400"):
-            rehearsing.copy(x[99:100], host[-1:], rehearsing.stream())
+            predicting.copy(x[99:100], host[-1:], predicting.stream())
     assert timeline.basis == "predicted"
     assert [span.kind for span in timeline.spans] == ["h2d", "kernel", "d2h", "h2d"]
     assert not any(span.pageable for span in timeline.spans)

@@ -62,8 +62,8 @@ class StandInDriver:
     def error(self, status):
         return self.failure or GpuLabError(f"status {status}")
 
-    def report(self, stamp):
-        self.stamps.append(stamp)
+    def report(self, record):
+        self.stamps.append(record)
 
     def _guarded(self, verb):
         def call(*args):

@@ -8,7 +8,7 @@ import pytest
 
 import gpulab
 from gpulab import RaceError, ops
-from gpulab.devices.base import Task
+from gpulab.devices.handles import Task
 from gpulab.engine import loop
 
 X = np.arange(40_000, dtype=np.float32)

@@ -24,7 +24,7 @@ def sparse(tmp_path):
     return make
 
 
-def rehearse(source, op, **settings):
+def dry_run(source, op, **settings):
     with gpulab.trace(dry_run=True):
         return gpulab.process(source, op, dtype="f4", **settings)
 
@@ -56,7 +56,7 @@ def test_the_memory_estimate_is_what_is_allocated(device, monkeypatch):
 @pytest.mark.parametrize("op", [ops.Stats(), ops.Axpb(2, 1), ops.RFFT(128)], ids=str)
 def test_memory_does_not_depend_on_the_size_of_the_file(virtual, sparse, tmp_path, op):
     out = None if op == ops.Stats() else tmp_path / "out"
-    small, large = (rehearse(sparse(n * GiB), op, out=out).plan for n in (2, 8))
+    small, large = (dry_run(sparse(n * GiB), op, out=out).plan for n in (2, 8))
     assert (small.device_bytes, small.pinned_bytes) == (large.device_bytes, large.pinned_bytes)
     assert large.device_bytes + large.pinned_bytes < GiB
 
@@ -113,7 +113,7 @@ def test_a_bad_setting_is_refused_by_name(virtual, settings):
 
 
 def test_a_dry_run_predicts_a_long_run_and_writes_nothing(device, sparse, tmp_path):
-    short, long = (rehearse(sparse(n * GiB), ops.Copy(), out=tmp_path / "out") for n in (1, 8))
+    short, long = (dry_run(sparse(n * GiB), ops.Copy(), out=tmp_path / "out") for n in (1, 8))
     assert (long.basis, long.value) == ("predicted", None)
     assert long.seconds == pytest.approx(8 * short.seconds, rel=0.1)
     assert not (tmp_path / "out").exists()

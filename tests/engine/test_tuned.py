@@ -210,9 +210,9 @@ def test_the_stand_in_would_see_a_missing_wait(stand_in, path):
 
 def test_every_read_is_stamped(stand_in, path):
     gpulab.load(path, **SETTINGS)
-    assert [stamp.chunk for stamp in stand_in.stamps] == sorted([*range(151)] * 3)
-    assert sum(stamp.nbytes for stamp in stand_in.stamps) == X.nbytes
-    assert all(0 < stamp.read_start < stamp.read_end for stamp in stand_in.stamps)
+    assert [record.chunk for record in stand_in.stamps] == sorted([*range(151)] * 3)
+    assert sum(record.nbytes for record in stand_in.stamps) == X.nbytes
+    assert all(0 < record.read_start < record.read_end for record in stand_in.stamps)
     assert [s.chunk for s in stand_in.stamps if s.issued > s.read_end] == list(range(151))
 
 

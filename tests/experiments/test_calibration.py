@@ -11,7 +11,7 @@ import gpulab
 from gpulab import GpuLabError
 from gpulab.devices.probe import why_no_gpu
 from gpulab.experiments.calibration import calibrate
-from gpulab.experiments.calibration.bench import Bench
+from gpulab.experiments.calibration.bench import CalibrationBench
 from gpulab.experiments.calibration.disk import measure_files
 from gpulab.experiments.calibration.host import measure_calls
 from gpulab.experiments.calibration.link import measure_link
@@ -23,7 +23,7 @@ from gpulab.units import MiB
 @pytest.fixture
 def bench(virtual):
     with gpulab.trace(dry_run=True):
-        yield Bench(virtual)
+        yield CalibrationBench(virtual)
 
 
 def test_the_link_that_was_modelled_is_the_link_that_is_measured(bench):

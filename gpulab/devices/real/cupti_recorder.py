@@ -12,7 +12,7 @@ from typing import Any
 import cupy
 from cupti import cupti
 
-from gpulab.devices.real.recorder import HOST_KINDS, Call, Note, Recorder
+from gpulab.devices.real.recorder import HOST_KINDS, CallInfo, Recorder, TimedCall
 from gpulab.timeline import MAX_SPANS, Span, Wait
 from gpulab.units import MiB
 
@@ -52,7 +52,7 @@ class CuptiRecorder(Recorder):
             self._origin_time, self._origin_ns = _both_clocks()
             _listeners.append(self)
 
-    def add(self, call: Call, mark: None = None) -> None:
+    def add(self, call: TimedCall, mark: None = None) -> None:
         stream = call.note.stream
         if call.note.kind in HOST_KINDS and stream not in self._ids:
             self._ids[stream] = cupti.get_stream_id_ex(0, stream, 0)  # while it is sure to exist
@@ -108,9 +108,9 @@ class CuptiRecorder(Recorder):
             if call in self._issued and self._issued[call][0] == self.thread & _THREAD_BITS
         ]
 
-    def _notes(self) -> dict[int, Note]:
+    def _notes(self) -> dict[int, CallInfo]:
         """For each call to CUDA, the gpulab call that its thread was in at the time."""
-        by_thread: dict[int, list[Call]] = defaultdict(list)
+        by_thread: dict[int, list[TimedCall]] = defaultdict(list)
         for call in sorted(self.calls, key=lambda call: call.start):
             if call.note.kind not in HOST_KINDS:
                 by_thread[call.thread & _THREAD_BITS].append(call)

@@ -13,21 +13,9 @@ import numpy as np
 from cupy.cuda import runtime
 from numpy.typing import DTypeLike
 
-from gpulab.devices.base import (
-    Device,
-    DeviceArray,
-    Event,
-    Memory,
-    Order,
-    Shape,
-    Stopwatch,
-    Stream,
-    Task,
-    Workers,
-    check_backed,
-    check_copy,
-)
+from gpulab.devices.base import Device, MemoryInfo, Stopwatch, Workers, check_backed, check_copy
 from gpulab.devices.driver import Driver
+from gpulab.devices.handles import DeviceArray, DeviceEvent, DeviceStream, Shape, Task
 from gpulab.devices.launches import Launch, LibraryCall, NumbaLaunch, RawLaunch
 from gpulab.devices.real import numba_kernels, pinned
 from gpulab.devices.real.event_recorder import EventRecorder
@@ -43,13 +31,14 @@ from gpulab.devices.real.handles import (
 from gpulab.devices.real.heap import DeviceHeap
 from gpulab.devices.real.modules import load_function
 from gpulab.devices.real.raw_driver import RawDriver, address
-from gpulab.devices.real.recorder import Call, Note, Recorder
-from gpulab.devices.real.sharing import Neighbours, memory_limit
-from gpulab.devices.real.workers import Threads
+from gpulab.devices.real.recorder import CallInfo, Recorder, TimedCall
+from gpulab.devices.real.sharing import OtherProcesses, memory_limit
+from gpulab.devices.real.workers import ThreadWorkers
 from gpulab.errors import GpuLabError, KernelError
 from gpulab.lines import calling_line
 from gpulab.profiles import find_profile, profile_for
 from gpulab.timeline import Timeline
+from gpulab.unbacked import Order
 
 _DIRECTIONS = {
     (False, True): ("h2d", runtime.memcpyHostToDevice),
@@ -74,12 +63,12 @@ class RealDevice(Device):
         self.profile = self._own_profile or find_profile(None)
         self.default_stream = RealStream(cupy.cuda.Stream.null)
         self._heap = DeviceHeap(memory_limit())
-        self._neighbours = Neighbours()
+        self._other_processes = OtherProcesses()
         self._recorders: tuple[Recorder, ...] = ()
 
     @property
     def source(self) -> str:
-        others = self._neighbours.count()
+        others = self._other_processes.count()
         shared = f", shared with {others} other process{'es' * (others > 1)}"
         return self.name + (shared if others else "")
 
@@ -89,7 +78,7 @@ class RealDevice(Device):
         return len(allowed(0)) if allowed else os.cpu_count() or 1
 
     @explained
-    def memory(self) -> Memory:
+    def memory(self) -> MemoryInfo:
         if runtime.getDevice() != self._index:
             raise GpuLabError(
                 "gpulab uses one GPU in a process, and CuPy has been switched to another. Choose "
@@ -126,14 +115,14 @@ class RealDevice(Device):
         return pinned.is_pinned(array)
 
     @explained
-    def stream(self, *, blocking: bool = False) -> Stream:
+    def stream(self, *, blocking: bool = False) -> DeviceStream:
         return RealStream(QuietStream(non_blocking=not blocking))
 
     @explained
-    def event(self, *, timing: bool = False) -> Event:
+    def event(self, *, timing: bool = False) -> DeviceEvent:
         return RealEvent(QuietEvent(disable_timing=not timing))
 
-    def handle(self, target: Stream | Event) -> int:
+    def handle(self, target: DeviceStream | DeviceEvent) -> int:
         """The driver's handle, for other libraries."""
         return handle(target)
 
@@ -142,7 +131,7 @@ class RealDevice(Device):
         self,
         target: DeviceArray | np.ndarray,
         source: DeviceArray | np.ndarray,
-        stream: Stream,
+        stream: DeviceStream,
         *,
         chunk: int | None = None,
         numba: bool = False,
@@ -158,7 +147,7 @@ class RealDevice(Device):
             runtime.memcpyAsync(*args)
             return
         pageable = kind != "d2d" and not pinned.is_locked(args[0] if to_host else args[1])
-        note = Note(kind, queue, nbytes, "", chunk, calling_line(), pageable)
+        note = CallInfo(kind, queue, nbytes, "", chunk, calling_line(), pageable)
         self._watched(note, runtime.memcpyAsync, *args)
 
     @explained
@@ -172,7 +161,7 @@ class RealDevice(Device):
                 launch.prepare(*launch.args)
 
     @explained
-    def launch(self, launch: Launch, stream: Stream, *, chunk: int | None = None) -> None:
+    def launch(self, launch: Launch, stream: DeviceStream, *, chunk: int | None = None) -> None:
         queue = handle(stream)
         if not self._recorders:
             _start(launch, stream)
@@ -182,32 +171,32 @@ class RealDevice(Device):
         self._watched(_kernel_note(launch, queue, chunk), _start, launch, stream)
 
     @explained
-    def record(self, event: Event, stream: Stream) -> None:
+    def record(self, event: DeviceEvent, stream: DeviceStream) -> None:
         runtime.eventRecord(handle(event), handle(stream))
 
     @explained
-    def wait(self, stream: Stream, event: Event) -> None:
+    def wait(self, stream: DeviceStream, event: DeviceEvent) -> None:
         runtime.streamWaitEvent(handle(stream), handle(event))
 
     @explained
-    def synchronize(self, target: Stream | Event | Task | None = None) -> None:
+    def synchronize(self, target: DeviceStream | DeviceEvent | Task | None = None) -> None:
         if isinstance(target, RealTask):
             target.future.result()
         elif self._recorders:
-            self._watched(Note("sync", line=calling_line()), _wait_for, target)
+            self._watched(CallInfo("sync", line=calling_line()), _wait_for, target)
         else:
             _wait_for(target)
 
     @explained
-    def is_done(self, target: Stream | Event) -> bool:
-        query = runtime.streamQuery if isinstance(target, Stream) else runtime.eventQuery
+    def is_done(self, target: DeviceStream | DeviceEvent) -> bool:
+        query = runtime.streamQuery if isinstance(target, DeviceStream) else runtime.eventQuery
         # CuPy's `done` is False after a fault too, so a loop that polled it would never end.
         status = query(handle(target))
         if status not in (0, _NOT_READY):
             raise runtime.CUDARuntimeError(status)
         return status == 0
 
-    def elapsed(self, start: Event, end: Event) -> float:
+    def elapsed(self, start: DeviceEvent, end: DeviceEvent) -> float:
         if not (self.is_done(start) and self.is_done(end)):
             raise GpuLabError("An event has not been reached yet. Synchronize it, then ask again.")
         try:
@@ -218,7 +207,7 @@ class RealDevice(Device):
             ) from error
 
     def workers(self, count: int) -> AbstractContextManager[Workers]:
-        return Threads(count, self.synchronize, self._recorders)
+        return ThreadWorkers(count, self.synchronize, self._recorders)
 
     def driver(self) -> Driver | None:
         # Events would miss whatever went past this class.
@@ -231,9 +220,7 @@ class RealDevice(Device):
         watch.seconds = time.perf_counter() - start
 
     @contextmanager
-    def trace(self, *, dry_run: bool = False) -> Iterator[Timeline]:
-        if dry_run:
-            raise GpuLabError("A real GPU cannot rehearse. Use `gpulab.trace(dry_run=True)`.")
+    def trace(self) -> Iterator[Timeline]:
         timeline = Timeline("measured", self.source, self._own_profile)
         self.synchronize()
         recorder = _open_recorder()
@@ -253,12 +240,12 @@ class RealDevice(Device):
     def _inferring(self) -> bool:
         return any(recorder.inferred for recorder in self._recorders)
 
-    def _watched(self, note: Note, call: Callable[..., object], *args: Any) -> None:
+    def _watched(self, note: CallInfo, call: Callable[..., object], *args: Any) -> None:
         """Make one call to CUDA in sight of the open traces."""
         marks = [(recorder, recorder.before(note)) for recorder in self._recorders]
         start = time.perf_counter()
         call(*args)
-        made = Call(note, threading.get_ident(), start, time.perf_counter())
+        made = TimedCall(note, threading.get_ident(), start, time.perf_counter())
         for recorder, mark in marks:
             recorder.add(made, mark)
 
@@ -282,7 +269,7 @@ def _start(launch: Launch, stream: Any) -> None:
 def _wait_for(target: Any) -> None:
     if target is None:
         runtime.deviceSynchronize()
-    elif isinstance(target, Stream):
+    elif isinstance(target, DeviceStream):
         runtime.streamSynchronize(handle(target))
     else:
         runtime.eventSynchronize(handle(target))
@@ -297,13 +284,13 @@ def _open_recorder() -> Recorder:
     return EventRecorder()
 
 
-def _kernel_note(launch: Launch, stream: int, chunk: int | None) -> Note:
+def _kernel_note(launch: Launch, stream: int, chunk: int | None) -> CallInfo:
     match launch:
         case NumbaLaunch():
             blocks, threads = math.prod(launch.grid), math.prod(launch.block)
         case _:
             blocks, threads = launch.work.blocks, launch.work.block_threads
-    return Note("kernel", stream, 0, launch.name, chunk, calling_line(), False, blocks, threads)
+    return CallInfo("kernel", stream, 0, launch.name, chunk, calling_line(), False, blocks, threads)
 
 
 def _nbytes(shape: Shape, dtype: DTypeLike) -> int:

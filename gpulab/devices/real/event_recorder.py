@@ -6,7 +6,7 @@ import time
 import cupy
 from cupy.cuda import runtime
 
-from gpulab.devices.real.recorder import HOST_KINDS, Call, Note, Recorder
+from gpulab.devices.real.recorder import HOST_KINDS, CallInfo, Recorder, TimedCall
 from gpulab.timeline import MAX_SPANS, Span
 
 
@@ -17,16 +17,16 @@ class EventRecorder(Recorder):
 
     def __init__(self) -> None:
         super().__init__()
-        self._marks: list[tuple[Note, float, cupy.cuda.Event, cupy.cuda.Event]] = []
+        self._marks: list[tuple[CallInfo, float, cupy.cuda.Event, cupy.cuda.Event]] = []
         self._origin = _mark(0)
         self._origin.synchronize()
         self._origin_time = time.perf_counter()
 
-    def before(self, note: Note) -> cupy.cuda.Event | None:
+    def before(self, note: CallInfo) -> cupy.cuda.Event | None:
         wanted = note.kind != "sync" and len(self._marks) < MAX_SPANS
         return _mark(note.stream) if wanted else None
 
-    def add(self, call: Call, mark: cupy.cuda.Event | None = None) -> None:
+    def add(self, call: TimedCall, mark: cupy.cuda.Event | None = None) -> None:
         if mark is not None:
             self._marks.append((call.note, call.start, mark, _mark(call.note.stream)))
         elif call.note.kind in ("sync", *HOST_KINDS):

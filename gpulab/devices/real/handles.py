@@ -7,7 +7,7 @@ from typing import Any
 
 import cupy
 
-from gpulab.devices.base import Event, Stream, Task
+from gpulab.devices.handles import DeviceEvent, DeviceStream, Task
 from gpulab.errors import GpuLabError
 
 
@@ -31,12 +31,12 @@ class QuietEvent(_Quiet, cupy.cuda.Event):
 
 
 @dataclass(frozen=True, eq=False)
-class RealStream(Stream):
+class RealStream(DeviceStream):
     cupy_stream: cupy.cuda.Stream
 
 
 @dataclass(frozen=True, eq=False)
-class RealEvent(Event):
+class RealEvent(DeviceEvent):
     cupy_event: cupy.cuda.Event
 
 
@@ -45,7 +45,7 @@ class RealTask(Task):
     future: Future[None]
 
 
-def handle(target: Stream | Event) -> int:
+def handle(target: DeviceStream | DeviceEvent) -> int:
     """The driver's handle for a stream or an event."""
     if isinstance(target, RealStream):
         return target.cupy_stream.ptr

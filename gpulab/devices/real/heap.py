@@ -7,7 +7,7 @@ import weakref
 import cupy
 from cupy.cuda import runtime
 
-from gpulab.devices.base import Memory
+from gpulab.devices.base import MemoryInfo
 from gpulab.devices.real.faults import CUDA_ERRORS, OUT_OF_MEMORY
 from gpulab.devices.real.handles import QuietStream
 from gpulab.devices.real.sharing import LIMIT_VARIABLE
@@ -61,11 +61,11 @@ class DeviceHeap:
             return self._pool.malloc(nbytes)
         return self.allocate(nbytes)
 
-    def available(self) -> Memory:
+    def available(self) -> MemoryInfo:
         self.release()
         free, total = runtime.memGetInfo()
         free = min(free, self._allowance()) + self._pool.free_bytes()
-        return Memory(int(max(free, 0)), int(min(total, self._limit)))
+        return MemoryInfo(int(max(free, 0)), int(min(total, self._limit)))
 
     def release(self) -> None:
         """Free every retired block now."""

@@ -9,13 +9,13 @@ import cupy
 import numpy as np
 
 from gpulab.devices import probe
-from gpulab.devices.base import Event, Stream
-from gpulab.devices.driver import DriverCalls, Stamp
+from gpulab.devices.driver import DriverCalls, ReadRecord
+from gpulab.devices.handles import DeviceEvent, DeviceStream
 from gpulab.devices.launches import CudaFunction
 from gpulab.devices.real import faults
 from gpulab.devices.real.handles import handle
 from gpulab.devices.real.modules import load_function
-from gpulab.devices.real.recorder import Call, Note, Recorder
+from gpulab.devices.real.recorder import CallInfo, Recorder, TimedCall
 from gpulab.errors import GpuLabError
 from gpulab.lines import calling_line
 
@@ -42,7 +42,7 @@ class RawDriver:
         self._recorders = tuple(recorders)
         self._line = calling_line()
 
-    def handle(self, target: Stream | Event | CudaFunction) -> int:
+    def handle(self, target: DeviceStream | DeviceEvent | CudaFunction) -> int:
         if isinstance(target, CudaFunction):
             return load_function(target).kernel.ptr
         return handle(target)
@@ -53,14 +53,14 @@ class RawDriver:
     def error(self, status: int) -> GpuLabError:
         return faults.explain(status, str(cupy.cuda.driver.CUDADriverError(status)))
 
-    def report(self, stamp: Stamp) -> None:
-        stream = handle(stamp.stream)
-        read = Note("read", stream, stamp.nbytes, chunk=stamp.chunk, line=self._line)
-        issue = Note("h2d", stream, chunk=stamp.chunk, line=self._line)
+    def report(self, record: ReadRecord) -> None:
+        stream = handle(record.stream)
+        read = CallInfo("read", stream, record.nbytes, chunk=record.chunk, line=self._line)
+        issue = CallInfo("h2d", stream, chunk=record.chunk, line=self._line)
         for recorder in self._recorders:
-            recorder.add(Call(read, stamp.thread, stamp.read_start, stamp.read_end))
-            if stamp.issued:
-                recorder.add(Call(issue, stamp.thread, stamp.read_end, stamp.issued))
+            recorder.add(TimedCall(read, record.thread, record.read_start, record.read_end))
+            if record.issued:
+                recorder.add(TimedCall(issue, record.thread, record.read_end, record.issued))
 
 
 @functools.cache

@@ -11,7 +11,7 @@ from gpulab.timeline import MAX_SPANS, Span, Timeline, Wait
 HOST_KINDS = ("read", "write")
 
 
-class Note(NamedTuple):
+class CallInfo(NamedTuple):
     """What gpulab knows of one of its own calls. `stream` is the driver's handle."""
 
     kind: str
@@ -28,10 +28,10 @@ class Note(NamedTuple):
         return Span(start=start, end=end, **self._asdict())
 
 
-class Call(NamedTuple):
+class TimedCall(NamedTuple):
     """A note, with the thread that made the call and when, by `time.perf_counter`."""
 
-    note: Note
+    note: CallInfo
     thread: int
     start: float
     end: float
@@ -45,15 +45,15 @@ class Recorder(ABC):
 
     def __init__(self) -> None:
         self.thread = threading.get_ident()
-        self.calls: list[Call] = []
+        self.calls: list[TimedCall] = []
         self.omitted = 0
         self.last_end = 0.0
 
-    def before(self, note: Note) -> Any:
+    def before(self, note: CallInfo) -> Any:
         """Called just ahead of a call to CUDA. The result comes back to `add`."""
         return None
 
-    def add(self, call: Call, mark: Any = None) -> None:
+    def add(self, call: TimedCall, mark: Any = None) -> None:
         """Keep a call that is over."""
         # Waits are calls too, and a chunk makes about as many of them as it makes spans.
         if len(self.calls) < 2 * MAX_SPANS:

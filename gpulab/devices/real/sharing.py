@@ -20,7 +20,7 @@ def memory_limit() -> float:
     return parse_size(limit, LIMIT_VARIABLE) if limit else math.inf
 
 
-class Neighbours:
+class OtherProcesses:
     """Counts the other processes on the card, whose work would slow a timing down."""
 
     def __init__(self) -> None:

@@ -9,19 +9,20 @@ from typing import Self
 
 from cupy.cuda import runtime
 
-from gpulab.devices.base import Event, HostJob, Task
+from gpulab.devices.base import HostJob
+from gpulab.devices.handles import DeviceEvent, Task
 from gpulab.devices.real.handles import RealTask, handle
-from gpulab.devices.real.recorder import Call, Note, Recorder
+from gpulab.devices.real.recorder import CallInfo, Recorder, TimedCall
 from gpulab.lines import SourceLine, calling_line
 
 
-class Threads:
+class ThreadWorkers:
     """A pool whose jobs can wait for events as well as for each other."""
 
     def __init__(
         self,
         count: int,
-        synchronize: Callable[[Event | Task], None],
+        synchronize: Callable[[DeviceEvent | Task], None],
         recorders: Sequence[Recorder],
     ) -> None:
         # A new thread starts on GPU 0, whichever one its parent is using.
@@ -29,19 +30,23 @@ class Threads:
         self._synchronize = synchronize
         self._recorders = tuple(recorders)
 
-    def submit(self, job: HostJob, after: Sequence[Event | Task] = ()) -> Task:
+    def submit(self, job: HostJob, after: Sequence[DeviceEvent | Task] = ()) -> Task:
         line = calling_line() if self._recorders else None
         return RealTask(self._pool.submit(self._run, job, after, line))
 
-    def _run(self, job: HostJob, after: Sequence[Event | Task], line: SourceLine | None) -> None:
+    def _run(
+        self, job: HostJob, after: Sequence[DeviceEvent | Task], line: SourceLine | None
+    ) -> None:
         for earlier in after:
             self._synchronize(earlier)
         start = time.perf_counter()
         job.run()
         end = time.perf_counter()
         for recorder in self._recorders:
-            note = Note(job.kind, handle(job.stream), job.buffer.nbytes, chunk=job.chunk, line=line)
-            recorder.add(Call(note, threading.get_ident(), start, end))
+            note = CallInfo(
+                job.kind, handle(job.stream), job.buffer.nbytes, chunk=job.chunk, line=line
+            )
+            recorder.add(TimedCall(note, threading.get_ident(), start, end))
 
     def __enter__(self) -> Self:
         return self

@@ -2,6 +2,6 @@
 
 from gpulab.devices.virtual.arrays import VirtualArray
 from gpulab.devices.virtual.device import VirtualDevice
-from gpulab.devices.virtual.registry import acting_for, stand_in_for, virtual_device
+from gpulab.devices.virtual.registry import active_device, dry_run_device, virtual_device
 
-__all__ = ["VirtualArray", "VirtualDevice", "acting_for", "stand_in_for", "virtual_device"]
+__all__ = ["VirtualArray", "VirtualDevice", "active_device", "dry_run_device", "virtual_device"]

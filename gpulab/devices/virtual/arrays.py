@@ -1,27 +1,23 @@
 """Arrays in the virtual GPU's memory."""
 
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import NoReturn, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpulab.devices.base import Order, Shape
+from gpulab.devices.base import Device
+from gpulab.devices.handles import ArrayFlags, Shape
 from gpulab.devices.virtual.memory import Allocation
 from gpulab.errors import GpuLabError
 from gpulab.schedule.intervals import array_region
 from gpulab.schedule.operations import Region
-from gpulab.unbacked import HostArray, address_of
-
-if TYPE_CHECKING:
-    from gpulab.devices.virtual.device import VirtualDevice
+from gpulab.unbacked import HostArray, Order, address_of
 
 
 class VirtualArray:
-    """Stands where a `cupy.ndarray` would. Views are free; only `get` shows the host its items."""
+    """The virtual GPU's `cupy.ndarray`. Views are free, and only `get` shows the host its items."""
 
-    def __init__(
-        self, device: "VirtualDevice", allocation: Allocation, base: int, items: HostArray
-    ) -> None:
+    def __init__(self, device: Device, allocation: Allocation, base: int, items: HostArray) -> None:
         self.owner = device
         self.allocation = allocation
         self.items = items
@@ -31,7 +27,7 @@ class VirtualArray:
         self.dtype: np.dtype = items.dtype
         self.ndim, self.itemsize = items.ndim, items.itemsize
         self.size, self.nbytes = items.size, items.nbytes
-        self.flags: Any = items.flags
+        self.flags: ArrayFlags = items.flags
         self._base = base
         self._region: Region | None = None
 
@@ -49,7 +45,7 @@ class VirtualArray:
     def __len__(self) -> int:
         return len(self.items)
 
-    def __getitem__(self, key: Any) -> Self:
+    def __getitem__(self, key: object) -> Self:
         if (view := view_at(self.items, key)) is None:
             raise GpuLabError(
                 f"A device array takes integers and slices as indices, not {key!r}. "
@@ -91,7 +87,7 @@ class VirtualArray:
         return type(self)(self.owner, self.allocation, self._base, items)
 
 
-def view_at(array: HostArray, key: Any) -> HostArray | None:
+def view_at(array: HostArray, key: object) -> HostArray | None:
     """`array[key]`, or None if that would be a copy."""
     if isinstance(key, str) or not gives_view(key):
         return None

@@ -3,21 +3,22 @@
 import itertools
 from dataclasses import dataclass, field
 
-from gpulab.devices.base import Device, Event, Stream, Task
-from gpulab.schedule.races import Mark
+from gpulab.devices.base import Device
+from gpulab.devices.handles import DeviceEvent, DeviceStream, Task
+from gpulab.schedule.races import LogPosition
 
 queue_ids = itertools.count(1)
 
 
 @dataclass(eq=False)
-class VirtualStream(Stream):
+class VirtualStream(DeviceStream):
     owner: Device
     blocking: bool
     queue: int = field(default_factory=queue_ids.__next__)
 
 
 @dataclass(eq=False)
-class Stamp:
+class EventTime:
     """The predicted time of one record of an event, once the schedule has reached it."""
 
     clock: object
@@ -26,15 +27,15 @@ class Stamp:
 
 
 @dataclass(eq=False)
-class VirtualEvent(Event):
+class VirtualEvent(DeviceEvent):
     owner: Device
     timing: bool
-    mark: Mark | None = None
-    stamp: Stamp | None = None
+    position: LogPosition | None = None
+    time: EventTime | None = None
 
 
 @dataclass(eq=False)
 class VirtualTask(Task):
     owner: Device
-    mark: Mark
+    position: LogPosition
     error: Exception | None = None

@@ -3,22 +3,22 @@
 import itertools
 import sys
 import traceback
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from gpulab.devices.base import Event, HostJob, Task
+from gpulab.devices.base import HostJob
+from gpulab.devices.handles import DeviceEvent, Task
 from gpulab.devices.virtual.arrays import view_at
-from gpulab.devices.virtual.core import Core
 from gpulab.devices.virtual.handles import VirtualTask, queue_ids
-from gpulab.devices.virtual.lookup import Lookup
-from gpulab.devices.virtual.recorder import Label
+from gpulab.devices.virtual.listeners import SpanLabel
+from gpulab.devices.virtual.resolver import Resolver
+from gpulab.devices.virtual.state import DeviceState
 from gpulab.lines import SourceLine, line_of
 from gpulab.schedule.intervals import array_region, region_of, runs_at
-from gpulab.schedule.operations import HOST, Operation, Region
-from gpulab.schedule.races import Mark
-from gpulab.unbacked import HostArray, address_of, bounds_of
+from gpulab.schedule.operations import HOST, Operation, OperationFields, Region
+from gpulab.schedule.races import LogPosition
+from gpulab.unbacked import HostArray, Index, address_of, bounds_of
 
 _LIBRARIES = ("gpulab", "numpy", "copy", "contextlib")
 _NOTEBOOK = ("IPython", "ipykernel", "decorator")
@@ -27,23 +27,23 @@ _NOTEBOOK = ("IPython", "ipykernel", "decorator")
 class HostGuard:
     """Checks each use of a `PinnedArray` against the copies and jobs that are under way."""
 
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(self, state: DeviceState) -> None:
+        self._state = state
         self._in_job = False
 
     def host_uses(
-        self, array: HostArray, key: Any = ..., *, writes: bool, postpone: bool = False
+        self, array: HostArray, key: Index = ..., *, writes: bool, postpone: bool = False
     ) -> None:
         """Raises `RaceError`: now or, with `postpone`, from the next call to the device."""
-        if not self._core.log.checker.tails:
+        if not self._state.log.checker.tails:
             return
-        with self._core.lock, self._core as log:
-            if self._in_job or (whole := self._core.pinned_region(array)) is None:
+        with self._state.lock, self._state as log:
+            if self._in_job or (whole := self._state.pinned_region(array)) is None:
                 return
             region = _part(whole, array, key)
-            touched: dict[str, Any] = {"writes" if writes else "reads": (region,)}
-            line, purpose = _user()
-            use = Operation(-1, "host", HOST, name=purpose, line=line, **touched)
+            touched = _touching(region, writes=writes)
+            line, touched["name"] = _user()
+            use = Operation(-1, "host", HOST, line=line, **touched)
             race = log.postponed or log.checker.check(use, log.checker.place(use, ()))
             if postpone:
                 log.postponed = race
@@ -51,23 +51,28 @@ class HostGuard:
                 raise log.failure(race)
 
     def host_exposes(self, array: HostArray) -> None:
-        with self._core.lock, self._core as log:
+        with self._state.lock, self._state as log:
             log.in_flight.suspect(*bounds_of(array), _user()[0])
 
     def add_alias(self, array: HostArray, alias: np.ndarray) -> None:
-        with self._core.lock, self._core:
-            self._core.pinned.add_alias(array, alias)
+        with self._state.lock, self._state:
+            self._state.pinned.add_alias(array, alias)
 
-    def run_job(self, run: Callable[[], object]) -> Exception | None:
-        """A job has declared its use of its buffer, so that use is not taken for the host's."""
+    def run_job(self, job: HostJob) -> Exception | None:
+        """Run a job, whose use of its buffer is in the log and so is not taken for the host's."""
         self._in_job = True
         try:
-            run()
+            self._state.thread.executor.run_job(job)
         except Exception as error:
             return error
         finally:
             self._in_job = False
         return None
+
+
+def _touching(region: Region | None, *, writes: bool) -> OperationFields:
+    regions = (region,) if region else ()
+    return {"writes": regions} if writes else {"reads": regions}
 
 
 def _user() -> tuple[SourceLine | None, str]:
@@ -85,7 +90,7 @@ def _user() -> tuple[SourceLine | None, str]:
     return None, purpose
 
 
-def _part(whole: Region, array: HostArray, key: Any) -> Region:
+def _part(whole: Region, array: HostArray, key: Index) -> Region:
     """The region of `array[key]`, given that of `array`."""
     if key is ...:
         return whole
@@ -105,33 +110,32 @@ def _part(whole: Region, array: HostArray, key: Any) -> Region:
 class VirtualWorkers:
     """Runs each job at once, in the caller's thread, and schedules it on one of `count` workers."""
 
-    def __init__(self, core: Core, guard: HostGuard, lookup: Lookup, count: int) -> None:
-        self.unfinished: list[Mark] = []
-        self._core, self._guard, self._lookup = core, guard, lookup
+    def __init__(
+        self, state: DeviceState, guard: HostGuard, resolver: Resolver, count: int
+    ) -> None:
+        self.unfinished: list[LogPosition] = []
+        self._state, self._guard, self._resolver = state, guard, resolver
         self._workers = itertools.cycle([(number, next(queue_ids)) for number in range(count)])
         self._prune_at = 0
 
-    def submit(self, job: HostJob, after: Sequence[Event | Task] = ()) -> Task:
-        with self._core.lock, self._core as log:
-            leaders = [self._lookup.awaited(leader) for leader in after]
-            region = self._core.pinned_region(job.buffer)
+    def submit(self, job: HostJob, after: Sequence[DeviceEvent | Task] = ()) -> Task:
+        with self._state.lock, self._state as log:
+            leaders = [self._resolver.awaited(leader) for leader in after]
+            region = self._state.pinned_region(job.buffer)
             worker, queue = next(self._workers)
-            touched = {"writes" if job.kind == "read" else "reads": (region,) if region else ()}
-            _, mark = log.issue(
+            touched = _touching(region, writes=job.kind == "read")
+            _, position = log.issue(
                 job.kind,
                 queue,
-                [leader.mark for leader in leaders if leader.mark],
-                Label(self._lookup.stream(job.stream).queue, job.chunk, worker),
-                nbytes=job.buffer.nbytes,
-                **touched,
+                [leader.position for leader in leaders if leader.position],
+                SpanLabel(self._resolver.stream(job.stream).queue, job.chunk, worker),
+                **touched | {"nbytes": job.buffer.nbytes},
             )
-            self.unfinished.append(mark)
+            self.unfinished.append(position)
             if len(self.unfinished) > self._prune_at:
                 self.unfinished = log.pending(self.unfinished)
                 self._prune_at = 2 * len(self.unfinished) + 16
             errors = (leader.error for leader in leaders if isinstance(leader, VirtualTask))
             error = next(filter(None, errors), None)
-            if error is None and log is self._core.live_log:
-                log.in_flight.release(*bounds_of(job.buffer))
-                error = self._guard.run_job(job.run)
-            return VirtualTask(self._lookup.device, mark, error)
+            error = error or self._guard.run_job(job)
+            return VirtualTask(self._resolver.device, position, error)

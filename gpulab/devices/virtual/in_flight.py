@@ -23,7 +23,7 @@ _PIECE_BYTES = 256 * KiB
 """An upload is summed in pieces, so that a later copy into part of it need not sum it all."""
 
 
-class TamperedWith(Exception):
+class HostWriteDetected(Exception):
     """The host changed memory that a copy was using."""
 
     def __init__(self, race: Race) -> None:
@@ -31,7 +31,7 @@ class TamperedWith(Exception):
 
 
 @dataclass(eq=False, slots=True)
-class _Copy:
+class _WatchedCopy:
     access: Access
     address: int
     host: np.ndarray
@@ -42,13 +42,13 @@ class _Copy:
     suspect: SourceLine | None = None
 
 
-class InFlight:
+class InFlightCopies:
     """The copies to and from pinned memory that the host has not yet waited for."""
 
     def __init__(self) -> None:
-        self._uploads: IntervalMap[_Copy] = IntervalMap()
-        self._downloads: IntervalMap[_Copy] = IntervalMap()
-        self._lanes: dict[int, OrderedDict[int, _Copy]] = {}
+        self._uploads: IntervalMap[_WatchedCopy] = IntervalMap()
+        self._downloads: IntervalMap[_WatchedCopy] = IntervalMap()
+        self._queues: dict[int, OrderedDict[int, _WatchedCopy]] = {}
 
     def move(self, operation: Operation, target: np.ndarray, source: np.ndarray) -> None:
         """Carry out a copy between two arrays of bytes."""
@@ -64,9 +64,9 @@ class InFlight:
         address = address_of(host)
         target[:] = self._settled(address, host)
         access = Access(operation, operation.queue, operation.reads[0], False)
-        copy = _Copy(access, address, host, None)
+        copy = _WatchedCopy(access, address, host, None)
         for key, earlier in self._uploads.overlapping(address, address + host.size):
-            if earlier.access.lane == operation.queue:
+            if earlier.access.queue == operation.queue:
                 self._cut(earlier, key, address, address + host.size)
         for start in range(address, address + host.size, _PIECE_BYTES):
             self._watch(copy, start, min(start + _PIECE_BYTES, address + host.size))
@@ -76,7 +76,7 @@ class InFlight:
         address = address_of(host)
         self.release(address, address + host.size)
         access = Access(operation, operation.queue, operation.writes[0], True)
-        copy = _Copy(access, address, host, source.copy())
+        copy = _WatchedCopy(access, address, host, source.copy())
         self._watch(copy, address, address + host.size)
         host.fill(GARBAGE)
 
@@ -92,12 +92,12 @@ class InFlight:
             for _, copy in copies.overlapping(start, stop):
                 copy.suspect = line
 
-    def finish(self, lanes: Iterable[int], checker: RaceChecker) -> None:
-        """End the copies in `lanes` that the host now knows to be done."""
-        for lane in lanes:
-            while copies := self._lanes.get(lane):
+    def finish(self, queues: Iterable[int], checker: RaceChecker) -> None:
+        """End the copies in `queues` that the host now knows to be done."""
+        for queue in queues:
+            while copies := self._queues.get(queue):
                 index, copy = next(iter(copies.items()))
-                if not checker.is_known(lane, index):
+                if not checker.is_known(queue, index):
                     break
                 for key in list(copy.pieces):
                     self._cut(copy, key, key[0], key[1])
@@ -107,14 +107,14 @@ class InFlight:
         for (start, stop, _), copy in self._downloads.items():
             self._deliver(copy, start, stop)
 
-    def _watch(self, copy: _Copy, start: int, stop: int) -> None:
+    def _watch(self, copy: _WatchedCopy, start: int, stop: int) -> None:
         operation = copy.access.operation
         key = (start, stop, operation.index)
         copy.pieces[key] = self._checksum(copy, start, stop) if copy.held is None else 0
         (self._uploads if copy.held is None else self._downloads)[key] = copy
-        self._lanes.setdefault(operation.queue, OrderedDict())[operation.index] = copy
+        self._queues.setdefault(operation.queue, OrderedDict())[operation.index] = copy
 
-    def _cut(self, copy: _Copy, key: Key, start: int, stop: int) -> None:
+    def _cut(self, copy: _WatchedCopy, key: Key, start: int, stop: int) -> None:
         """Check and complete the part of a piece from `start` to `stop`, and watch the rest."""
         start, stop = max(start, key[0]), min(stop, key[1])
         if copy.held is None:
@@ -131,17 +131,17 @@ class InFlight:
             if rest[0] < rest[1]:
                 self._watch(copy, *rest)
         if not copy.pieces:
-            lane = copy.access.lane
-            del self._lanes[lane][key[2]]
-            if not self._lanes[lane]:
-                del self._lanes[lane]
+            queue = copy.access.queue
+            del self._queues[queue][key[2]]
+            if not self._queues[queue]:
+                del self._queues[queue]
 
-    def _deliver(self, copy: _Copy, start: int, stop: int) -> None:
+    def _deliver(self, copy: _WatchedCopy, start: int, stop: int) -> None:
         assert copy.held is not None
         part = slice(start - copy.address, stop - copy.address)
         copy.host[part] = copy.held[part]
 
-    def _checksum(self, copy: _Copy, start: int, stop: int) -> int:
+    def _checksum(self, copy: _WatchedCopy, start: int, stop: int) -> int:
         host = copy.host[start - copy.address : stop - copy.address]
         return zlib.crc32(self._settled(start, host).data)
 
@@ -157,10 +157,10 @@ class InFlight:
         return settled
 
 
-def _tampered(copy: _Copy, start: int, stop: int) -> TamperedWith:
+def _tampered(copy: _WatchedCopy, start: int, stop: int) -> HostWriteDetected:
     whole = copy.access.region
     base = copy.address - whole.start
     region = Region(whole.allocation, start - base, stop - base)
     write = Operation(-1, "host", HOST, writes=(region,), line=copy.suspect)
     second = Access(write, HOST, region, True)
-    return TamperedWith(Race(copy.access, second, region.start, region.stop))
+    return HostWriteDetected(Race(copy.access, second, region.start, region.stop))

@@ -5,63 +5,61 @@ import tempfile
 from dataclasses import replace
 from functools import reduce
 from operator import getitem
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from gpulab import simt
-from gpulab.devices.launches import Launch, NumbaLaunch
+from gpulab.devices.launches import Argument, Launch, LibraryCall, NumbaLaunch, RawLaunch
 from gpulab.devices.virtual.arrays import VirtualArray
-from gpulab.devices.virtual.prices import Prices
 from gpulab.schedule.intervals import Runs, region_of
-from gpulab.schedule.operations import Region
-from gpulab.schedule.work import KernelWork
+from gpulab.schedule.operations import OperationFields, Region
 from gpulab.unbacked import UnbackedArray, bounds_of
 
 
-class Effects(NamedTuple):
-    """What the log needs to know of a launch, under the names of an `Operation`'s fields."""
-
-    name: str
-    work: KernelWork
-    reads: tuple[Region, ...]
-    writes: tuple[Region, ...]
-
-
-def execute(launch: Launch, args: tuple[Any, ...], dry_prices: Prices | None) -> Effects:
-    """Do what `launch` would do to `args`, its arguments in the virtual GPU's own memory.
-
-    A dry run gives its `dry_prices`, and then nothing is written.
-    """
+def execute(launch: Launch, args: tuple[Argument, ...]) -> OperationFields:
+    """Do what `launch` would do to `args`, its arguments in the virtual GPU's own memory."""
     if isinstance(launch, NumbaLaunch):
-        return _interpret(launch, args, dry_prices)
-    if not dry_prices:
-        # A GPU overflows, and makes NaNs, without a word.
-        with np.errstate(all="ignore"):
-            launch.twin(*_items(args))
+        return observed_effects(launch, args, interpret(launch, args))
+    # A GPU overflows, and makes NaNs, without a word.
+    with np.errstate(all="ignore"):
+        launch.twin(*_items(args))
+    return declared_effects(launch, args)
+
+
+def interpret(
+    launch: NumbaLaunch, args: tuple[Argument, ...], *, dry_run: bool = False
+) -> simt.Outcome:
+    """Run a Python kernel on the CPU."""
+    return simt.run(
+        launch.kernel,
+        launch.grid,
+        launch.block,
+        _backed(args) if dry_run else _items(args),
+        shared_bytes=launch.shared_bytes,
+        dry_run=dry_run,
+    )
+
+
+def declared_effects(
+    launch: RawLaunch | LibraryCall, args: tuple[Argument, ...]
+) -> OperationFields:
+    """The effects of a built-in kernel: it writes its outputs, and reads its other arrays."""
     reads: list[Region] = []
     writes: list[Region] = []
     for position, arg in enumerate(args):
         if isinstance(arg, VirtualArray):
             (writes if position in launch.outputs else reads).append(arg.region)
-    return Effects(launch.name, launch.work, tuple(reads), tuple(writes))
+    return {"name": launch.name, "work": launch.work, "reads": (*reads,), "writes": (*writes,)}
 
 
-def _interpret(launch: NumbaLaunch, args: tuple[Any, ...], dry_prices: Prices | None) -> Effects:
-    def run() -> simt.Outcome:
-        return simt.run(
-            launch.kernel,
-            launch.grid,
-            launch.block,
-            _backed(args) if dry_prices else _items(args),
-            shared_bytes=launch.shared_bytes,
-            dry_run=dry_prices is not None,
-        )
-
-    outcome = dry_prices.outcome(launch, args, run) if dry_prices else run()
+def observed_effects(
+    launch: NumbaLaunch, args: tuple[Argument, ...], outcome: simt.Outcome
+) -> OperationFields:
+    """The effects of a Python kernel: the bytes that its threads touched."""
     updates = tuple(replace(region, atomic=True) for region in _regions(args, outcome.updates))
     reads, writes = (_regions(args, runs) + updates for runs in (outcome.reads, outcome.writes))
-    return Effects(launch.name, outcome.work, reads, writes)
+    return {"name": launch.name, "work": outcome.work, "reads": reads, "writes": writes}
 
 
 def _items(value: Any) -> Any:

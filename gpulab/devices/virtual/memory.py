@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpulab.devices.base import Shape
+from gpulab.devices.handles import Shape
 from gpulab.errors import OutOfMemoryError
 from gpulab.ram import available_ram
-from gpulab.unbacked import address_of
+from gpulab.unbacked import HostArray, Lengths, address_of
 from gpulab.units import MiB, format_size
 
 ALIGNMENT = 256
@@ -26,20 +26,20 @@ _LARGE = 64 * MiB
 allocation_ids = itertools.count()
 
 
-def bytes_of(array: np.ndarray) -> np.ndarray:
+def bytes_of(array: HostArray) -> np.ndarray:
     """The bytes of a contiguous array, in the order of memory."""
     return np.asarray(array).ravel(order="K").view(np.uint8)
 
 
-def measure(shape: Shape, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtype, int]:
-    """The shape as a tuple, the dtype, and the bytes that such an array takes."""
-    lengths = tuple(map(operator.index, shape if isinstance(shape, tuple | list) else (shape,)))
-    dtype = np.dtype(dtype)
-    return lengths, dtype, math.prod(lengths) * dtype.itemsize
+def normalized(shape: Shape, dtype: DTypeLike) -> tuple[Lengths, np.dtype]:
+    """The shape as a tuple of Python's integers, and the dtype as a `np.dtype`."""
+    lengths = shape if isinstance(shape, tuple | list) else (shape,)
+    return tuple(map(operator.index, lengths)), np.dtype(dtype)
 
 
-def garbage_bytes(nbytes: int) -> np.ndarray:
-    """Aligned bytes in this machine's RAM."""
+def garbage_bytes(shape: Lengths, dtype: np.dtype) -> np.ndarray:
+    """Aligned bytes in this machine's RAM, enough for such an array."""
+    nbytes = math.prod(shape) * dtype.itemsize
     if nbytes < _LARGE or nbytes < available_ram():
         with suppress(MemoryError):
             return _aligned(np.full(nbytes + ALIGNMENT, GARBAGE, np.uint8))

@@ -9,7 +9,7 @@ import numpy as np
 from gpulab.devices.virtual.memory import allocation_ids
 from gpulab.errors import GpuLabError
 from gpulab.schedule.intervals import IntervalMap, Key
-from gpulab.unbacked import HostArray, address_of, bounds_of
+from gpulab.unbacked import HostArray, Index, address_of, bounds_of
 
 _WRITABLE, _STRIDES = 0x1, 0x10  # Flags of Python's buffer protocol.
 
@@ -89,7 +89,7 @@ class Guard(Protocol):
     """Told of the host's accesses before they happen."""
 
     def host_uses(
-        self, array: HostArray, key: Any = ..., *, writes: bool, postpone: bool = False
+        self, array: HostArray, key: Index = ..., *, writes: bool, postpone: bool = False
     ) -> None: ...
     def host_exposes(self, array: HostArray) -> None: ...
     def add_alias(self, array: HostArray, alias: np.ndarray) -> None: ...
@@ -122,7 +122,7 @@ class PinnedArray(np.ndarray):
     def __array_finalize__(self, parent: Any) -> None:
         self.guard = getattr(parent, "guard", None)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Index) -> Any:
         result = super().__getitem__(key)
         if isinstance(key, slice) or _is_view(result, self):
             return result
@@ -130,7 +130,7 @@ class PinnedArray(np.ndarray):
             self.guard.host_uses(_plain(self), key, writes=False)
         return _plain(result)
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: Index, value: Any) -> None:
         value = report_use(value, writes=False)
         if self.guard:
             self.guard.host_uses(_plain(self), key, writes=True)

@@ -1,11 +1,11 @@
-"""One virtual device for each profile, and one to stand in for the real GPU in dry runs."""
+"""One virtual device for each profile, and one that does the real GPU's dry runs."""
 
 from gpulab.devices.base import Device
 from gpulab.devices.virtual.device import VirtualDevice
 from gpulab.profiles import Profile
 
 _devices: dict[Profile, VirtualDevice] = {}
-_stand_ins: dict[Device, VirtualDevice] = {}
+_dry_run_devices: dict[Device, VirtualDevice] = {}
 
 
 def virtual_device(profile: Profile) -> VirtualDevice:
@@ -13,16 +13,16 @@ def virtual_device(profile: Profile) -> VirtualDevice:
     return _devices.get(profile) or _devices.setdefault(profile, VirtualDevice(profile))
 
 
-def stand_in_for(device: Device) -> VirtualDevice:
+def dry_run_device(device: Device) -> VirtualDevice:
     """The device that does dry runs for `device`, and accepts its streams, events and arrays."""
     if isinstance(device, VirtualDevice):
         return device
-    return _stand_ins.get(device) or _stand_ins.setdefault(
-        device, VirtualDevice(device.profile, stands_for=device)
+    return _dry_run_devices.get(device) or _dry_run_devices.setdefault(
+        device, VirtualDevice(device.profile, mirrors=device)
     )
 
 
-def acting_for(device: Device) -> Device:
-    """`device`, or its stand-in while this thread is in a dry run."""
-    stand_in = _stand_ins.get(device)
-    return stand_in if stand_in and stand_in.dry_run else device
+def active_device(device: Device) -> Device:
+    """`device`, or the one that does its dry runs while this thread is in one."""
+    virtual = _dry_run_devices.get(device)
+    return virtual if virtual and virtual.dry_run else device

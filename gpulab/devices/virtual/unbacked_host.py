@@ -18,7 +18,7 @@ from gpulab.devices.virtual.pinned import (
     report_use,
 )
 from gpulab.errors import OutOfMemoryError
-from gpulab.unbacked import HostArray, Order, UnbackedArray, bounds_of, order_of
+from gpulab.unbacked import HostArray, Index, Order, UnbackedArray, bounds_of, order_of
 from gpulab.units import format_size
 
 # NumPy's own code for these needs only the methods below.
@@ -46,7 +46,7 @@ class UnbackedHostArray(UnbackedArray, NDArrayOperatorsMixin):
         view.base = self if self.base is None else self.base  # which keeps it pinned
         return view
 
-    def __getitem__(self, key: object) -> Any:
+    def __getitem__(self, key: Index) -> Any:
         if not gives_view(key):
             self._report(key, writes=False)
             return self._zeros()[key]
@@ -56,7 +56,7 @@ class UnbackedHostArray(UnbackedArray, NDArrayOperatorsMixin):
         view._report(writes=False)
         return view._zeros()[()]
 
-    def __setitem__(self, key: object, value: object) -> None:
+    def __setitem__(self, key: Index, value: object) -> None:
         value = _used(value, writes=False, convert=False)
         if not gives_view(key):
             self._report(key, writes=True)
@@ -160,7 +160,7 @@ class UnbackedHostArray(UnbackedArray, NDArrayOperatorsMixin):
     def _order(self, order: str) -> Order:
         return "C" if order == "C" else "F" if order == "F" else order_of(self)
 
-    def _report(self, key: object = ..., *, writes: bool) -> None:
+    def _report(self, key: Index = ..., *, writes: bool) -> None:
         if self.guard:
             self.guard.host_uses(self, key, writes=writes)
 

@@ -69,7 +69,7 @@ class Map(Op):
     def _function_launches(self, chunk: Operands) -> list[Launch]:
         x, out = chunk.inputs[0][: chunk.items], chunk.out[: chunk.items]
         blocks = -(-x.size // chunk.block_size)
-        # What a function costs cannot be counted, so it is priced as one pass.
+        # What a function costs cannot be counted, so it is estimated as one pass.
         work = streaming_work(2 * x.size, x.nbytes + out.nbytes, blocks, chunk.block_size)
         name = getattr(self.f, "__name__", "map")
         return [LibraryCall(name, self._apply, self._apply, (x, out), (0, 1), work)]

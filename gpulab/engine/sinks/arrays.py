@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -51,7 +51,7 @@ class ArraySink(Sink):
 def open_array(out: object, layout: Layout, durable: bool, sources: Sequence[Source]) -> Sink:
     check_array(out, layout, sources)
     if isinstance(out, HostArray):
-        return ArraySink(out, layout, lent=True, durable=durable)
+        return ArraySink(cast(np.ndarray, out), layout, lent=True, durable=durable)
     try:
         array = np.empty(layout.shape, layout.encoding.stored, layout.order)
     except MemoryError:
@@ -61,9 +61,10 @@ def open_array(out: object, layout: Layout, durable: bool, sources: Sequence[Sou
 
 def check_array(out: object, layout: Layout, sources: Sequence[Source]) -> None:
     if isinstance(out, HostArray):
-        _check_form(out, layout)
-        _check_apart(out, sources)
-        _check_room_behind(out)
+        array = cast(np.ndarray, out)
+        _check_form(array, layout)
+        _check_apart(array, sources)
+        _check_room_behind(array)
     elif out is not None:
         raise GpuLabError(
             f"The output is of type {type(out).__name__}. Give a file's path or a NumPy array, "

@@ -1,6 +1,9 @@
 """Where items come from. A source delivers stored bytes; the GPU decodes them."""
 
 import os
+from typing import cast
+
+import numpy as np
 
 from gpulab.engine.sources.arrays import open_array
 from gpulab.engine.sources.base import Source
@@ -15,7 +18,7 @@ __all__ = ["Source", "SourceOptions", "open_source"]
 def open_source(source: object, options: SourceOptions) -> Source:
     """Open a path or a NumPy array, and check it against `options`. Use it in a `with` block."""
     if isinstance(source, HostArray):
-        return open_array(source, options)
+        return open_array(cast(np.ndarray, source), options)
     if isinstance(source, str | os.PathLike):
         return open_file(source, options)
     raise GpuLabError(

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpulab.engine.sources import fits, npy, raw, wav
 from gpulab.engine.sources.base import Source
-from gpulab.engine.sources.handle import Handle, user_path
+from gpulab.engine.sources.handle import FileHandle, user_path
 from gpulab.engine.sources.mapped import copy_mapped
 from gpulab.engine.sources.options import SourceOptions, spell
 from gpulab.engine.sources.selection import Extent, check_agreement, select
@@ -23,7 +23,7 @@ class _Format:
     name: str
     suffixes: tuple[str, ...]
     recognises: Callable[[bytes], bool]
-    read_header: Callable[[Handle, SourceOptions], Extent]
+    read_header: Callable[[FileHandle, SourceOptions], Extent]
 
 
 _FITS = _Format("FITS", (".fits", ".fit", ".fts"), fits.recognises, fits.read_header)
@@ -37,7 +37,7 @@ _FORMATS = (
 class FileSource(Source):
     """A file, read with `pread`: the system copies from its cache straight into the buffer."""
 
-    def __init__(self, handle: Handle, extent: Extent) -> None:
+    def __init__(self, handle: FileHandle, extent: Extent) -> None:
         self.name, self.layout, self.identity = handle.name, extent.layout, handle.identity
         self._handle, self._start = handle, extent.start
         if hasattr(os, "preadv"):
@@ -57,7 +57,7 @@ class FileSource(Source):
 class MappedFileSource(FileSource):
     """A file, mapped: a page fault brings each part in as the copy reaches it."""
 
-    def __init__(self, handle: Handle, extent: Extent) -> None:
+    def __init__(self, handle: FileHandle, extent: Extent) -> None:
         super().__init__(handle, extent)
         self.file = None
         try:
@@ -81,7 +81,7 @@ class MappedFileSource(FileSource):
 
 def open_file(path: str | os.PathLike, options: SourceOptions) -> Source:
     """Open a file of any format that gpulab reads."""
-    handle = Handle(user_path(path))
+    handle = FileHandle(user_path(path))
     try:
         form = None if options.raw else _format_of(handle)
         if options.hdu is not None and form is not _FITS:
@@ -100,7 +100,7 @@ def open_file(path: str | os.PathLike, options: SourceOptions) -> Source:
         raise
 
 
-def _format_of(handle: Handle) -> _Format | None:
+def _format_of(handle: FileHandle) -> _Format | None:
     """What a file starts with counts for more than its name."""
     head = handle.peek(0, 16)
     if known := next((form for form in _FORMATS if form.recognises(head)), None):
@@ -115,7 +115,7 @@ def _format_of(handle: Handle) -> _Format | None:
     return None
 
 
-def _read_header(handle: Handle, form: _Format, options: SourceOptions) -> Extent:
+def _read_header(handle: FileHandle, form: _Format, options: SourceOptions) -> Extent:
     try:
         whole = form.read_header(handle, options)
     except (GpuLabError, Warning):
@@ -130,7 +130,7 @@ def _read_header(handle: Handle, form: _Format, options: SourceOptions) -> Exten
     return whole
 
 
-def _check_complete(handle: Handle, extent: Extent) -> None:
+def _check_complete(handle: FileHandle, extent: Extent) -> None:
     layout = extent.layout
     if layout.count and extent.stop > handle.size:
         present = max(0, handle.size - extent.start) // layout.encoding.stride_bytes

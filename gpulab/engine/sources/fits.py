@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpulab.engine.layout import Encoding, Layout
-from gpulab.engine.sources.handle import Handle
+from gpulab.engine.sources.handle import FileHandle
 from gpulab.engine.sources.options import SourceOptions, spell
 from gpulab.engine.sources.selection import Extent
 from gpulab.errors import GpuLabError
@@ -21,7 +21,7 @@ def recognises(head: bytes) -> bool:
     return head.startswith(b"SIMPLE  =")
 
 
-def read_header(handle: Handle, options: SourceOptions) -> Extent:
+def read_header(handle: FileHandle, options: SourceOptions) -> Extent:
     """The HDU with the given number or name, else the first that holds an image."""
     seen = []
     for index, (header, start) in enumerate(_hdus(handle)):
@@ -41,7 +41,7 @@ def read_header(handle: Handle, options: SourceOptions) -> Extent:
     )
 
 
-def _hdus(handle: Handle) -> Iterator[tuple[Any, int]]:
+def _hdus(handle: FileHandle) -> Iterator[tuple[Any, int]]:
     """Each header, and where its data start."""
     try:
         from astropy.io.fits import Header

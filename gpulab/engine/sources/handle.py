@@ -25,7 +25,7 @@ def identity_of(status: os.stat_result) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-class Handle:
+class FileHandle:
     """A regular file, open for reading."""
 
     def __init__(self, path: Path) -> None:

@@ -4,7 +4,7 @@ import codecs
 import re
 from typing import Literal, NamedTuple
 
-from gpulab.engine.sources.handle import Handle
+from gpulab.engine.sources.handle import FileHandle
 from gpulab.engine.sources.options import spell
 
 
@@ -44,13 +44,13 @@ _JSON = re.compile(r'[\[\s]*\{\s*"|\[\s*\[\s*[-\d]')
 _ENOUGH_RECORDS = 64
 
 
-def container(handle: Handle) -> Lookalike | None:
+def container(handle: FileHandle) -> Lookalike | None:
     """A format known by its first bytes."""
     head = handle.peek(0, 520)
     return next((kind for mark, kind in _MARKS if mark.match(head)), None)
 
 
-def text(handle: Handle, start: int) -> Lookalike | None:
+def text(handle: FileHandle, start: int) -> Lookalike | None:
     """Printable lines, a row of numbers, or JSON. Bytes that merely fall among the letters pass."""
     head = handle.peek(start, _TEXT_SAMPLE_BYTES)
     wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
@@ -63,7 +63,7 @@ def text(handle: Handle, start: int) -> Lookalike | None:
     return _TEXT if lines or _ROW_OF_NUMBERS.fullmatch(sample) or _JSON.match(sample) else None
 
 
-def fortran_records(handle: Handle, start: int, stop: int) -> Lookalike | None:
+def fortran_records(handle: FileHandle, start: int, stop: int) -> Lookalike | None:
     """A sequential file of Fortran's, if a record's length stands among these bytes."""
     orders: tuple[Literal["little", "big"], ...] = ("little", "big")
     for width in (4, 8):
@@ -81,7 +81,7 @@ def fortran_records(handle: Handle, start: int, stop: int) -> Lookalike | None:
     return None
 
 
-def _markers(handle: Handle, width: int, order: Literal["little", "big"]) -> list[int]:
+def _markers(handle: FileHandle, width: int, order: Literal["little", "big"]) -> list[int]:
     """Where a length stands before and after each of the first records; nowhere if they differ."""
     at, places = 0, list[int]()
     while at < handle.size and len(places) < 2 * _ENOUGH_RECORDS:
@@ -93,6 +93,6 @@ def _markers(handle: Handle, width: int, order: Literal["little", "big"]) -> lis
     return places
 
 
-def _marker(handle: Handle, at: int, width: int, order: Literal["little", "big"]) -> int:
+def _marker(handle: FileHandle, at: int, width: int, order: Literal["little", "big"]) -> int:
     # A record of over 2 GiB is written in parts, with negative markers at the joins.
     return abs(int.from_bytes(handle.peek(at, width), order, signed=True))

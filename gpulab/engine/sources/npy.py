@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpulab.engine.layout import Encoding, Layout
-from gpulab.engine.sources.handle import Handle
+from gpulab.engine.sources.handle import FileHandle
 from gpulab.engine.sources.options import SourceOptions, check_items, spell
 from gpulab.engine.sources.selection import Extent
 from gpulab.engine.sources.warning import warn
@@ -20,7 +20,7 @@ def recognises(head: bytes) -> bool:
     return head.startswith(np.lib.format.MAGIC_PREFIX)
 
 
-def read_header(handle: Handle, options: SourceOptions) -> Extent:
+def read_header(handle: FileHandle, options: SourceOptions) -> Extent:
     handle.stream.seek(0)
     version = np.lib.format.read_magic(handle.stream)
     if version not in _HEADER_READERS:

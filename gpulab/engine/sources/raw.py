@@ -2,13 +2,13 @@
 
 from gpulab.engine.layout import Encoding, Layout
 from gpulab.engine.sources import lookalikes
-from gpulab.engine.sources.handle import Handle
+from gpulab.engine.sources.handle import FileHandle
 from gpulab.engine.sources.options import SourceOptions, spell
 from gpulab.engine.sources.selection import Extent
 from gpulab.errors import GpuLabError
 
 
-def describe(handle: Handle, options: SourceOptions) -> Extent:
+def describe(handle: FileHandle, options: SourceOptions) -> Extent:
     """The whole frames that follow the offset. A frame has one item for each channel."""
     if not options.raw:
         refuse_lookalikes(handle, options)
@@ -40,7 +40,7 @@ def describe(handle: Handle, options: SourceOptions) -> Extent:
     return Extent(Layout(Encoding(stored), (frames * channels,)), start)
 
 
-def refuse_lookalikes(handle: Handle, options: SourceOptions) -> None:
+def refuse_lookalikes(handle: FileHandle, options: SourceOptions) -> None:
     """Refuse a file that is plainly something other than bare items."""
     start = options.offset_bytes
     # Who gives both ends of the data has looked inside the container, but may not know that

@@ -9,7 +9,7 @@ import struct
 from collections.abc import Iterator
 
 from gpulab.engine.layout import Encoding, Layout
-from gpulab.engine.sources.handle import Handle
+from gpulab.engine.sources.handle import FileHandle
 from gpulab.engine.sources.options import SourceOptions, spell
 from gpulab.engine.sources.selection import Extent
 from gpulab.errors import GpuLabError
@@ -21,7 +21,7 @@ def recognises(head: bytes) -> bool:
     return head[:4] in (b"RIFF", b"RIFX", b"RF64") and head[8:12] == b"WAVE"
 
 
-def read_header(handle: Handle, options: SourceOptions) -> Extent:
+def read_header(handle: FileHandle, options: SourceOptions) -> Extent:
     order = ">" if handle.peek(0, 4) == b"RIFX" else "<"
     chunks = {name: (start, nbytes) for name, start, nbytes in _chunks_up_to_data(handle, order)}
     if b"fmt " not in chunks or b"data" not in chunks:
@@ -40,7 +40,7 @@ def read_header(handle: Handle, options: SourceOptions) -> Extent:
     return Extent(Layout(encoding, shape, interleaved=channels), start)
 
 
-def _chunks_up_to_data(handle: Handle, order: str) -> Iterator[tuple[bytes, int, int]]:
+def _chunks_up_to_data(handle: FileHandle, order: str) -> Iterator[tuple[bytes, int, int]]:
     at, name = 12, b""
     while name != b"data" and at + 8 <= handle.size:
         name, nbytes = struct.unpack(f"{order}4sI", handle.peek(at, 8))
@@ -50,7 +50,7 @@ def _chunks_up_to_data(handle: Handle, order: str) -> Iterator[tuple[bytes, int,
         at += 8 + nbytes + nbytes % 2
 
 
-def _check_finished(handle: Handle, start: int, nbytes: int, order: str) -> None:
+def _check_finished(handle: FileHandle, start: int, nbytes: int, order: str) -> None:
     """A recorder that crashed, or passed 4 GiB, leaves samples that its header does not count."""
     after = start + nbytes + nbytes % 2
     (riff_bytes,) = struct.unpack(f"{order}I", handle.peek(4, 4))
@@ -64,7 +64,7 @@ def _check_finished(handle: Handle, start: int, nbytes: int, order: str) -> None
         )
 
 
-def _samples(handle: Handle, description: bytes, order: str) -> tuple[Encoding, int]:
+def _samples(handle: FileHandle, description: bytes, order: str) -> tuple[Encoding, int]:
     from scipy.io import wavfile
 
     def chunk(name: bytes, body: bytes) -> bytes:

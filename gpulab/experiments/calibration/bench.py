@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from gpulab import kernels
-from gpulab.devices.base import Device, DeviceArray
+from gpulab.devices.base import Device
+from gpulab.devices.handles import DeviceArray
 from gpulab.devices.launches import CudaFunction, RawLaunch
 from gpulab.schedule.costs import WARP_THREADS
 from gpulab.schedule.work import KernelWork
@@ -21,7 +22,7 @@ _YARDSTICKS = Path(kernels.__file__).with_name("yardsticks.cu")
 _LEAST_SECONDS = 1e-8
 
 
-class Bench:
+class CalibrationBench:
     """A device, with the buffers and streams that every measurement uses."""
 
     def __init__(self, device: Device) -> None:

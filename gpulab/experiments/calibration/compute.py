@@ -1,6 +1,6 @@
 """Kernels: memory, arithmetic, and the starting of blocks."""
 
-from gpulab.experiments.calibration.bench import BUFFER_BYTES, Bench, excess
+from gpulab.experiments.calibration.bench import BUFFER_BYTES, CalibrationBench, excess
 from gpulab.profiles.profile import Compute, Gpu
 from gpulab.schedule.costs import WARP_THREADS, resident_blocks
 
@@ -10,7 +10,7 @@ _WAVE_THREADS = (256, 512, 1024)
 """Smaller blocks end faster than new ones can start, which hides how long they live."""
 
 
-def measure_compute(bench: Bench, gpu: Gpu) -> Compute:
+def measure_compute(bench: CalibrationBench, gpu: Gpu) -> Compute:
     """Time each kernel in `yardsticks.cu`."""
     empty = bench.kernel_seconds(bench.yardstick("nothing", 1, 32), count=50)
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from gpulab import cuda
 from gpulab.devices.base import HostJob
-from gpulab.experiments.calibration.bench import TINY_BYTES, Bench, excess
+from gpulab.experiments.calibration.bench import TINY_BYTES, CalibrationBench, excess
 from gpulab.kernels.busy import busy_launch
 
 _Step = Callable[[int], object]
 
 
-def measure_calls(bench: Bench) -> dict[str, float]:
+def measure_calls(bench: CalibrationBench) -> dict[str, float]:
     """Seconds for each kind of call, named as in a profile."""
     copy, launch = _raw_calls(bench)
     numba_copy, numba_launch = _numba_calls(bench)
@@ -26,14 +26,16 @@ def measure_calls(bench: Bench) -> dict[str, float]:
     }
 
 
-def _copy_and_launch(bench: Bench, upload: _Step, launch: _Step, download: _Step) -> list[float]:
+def _copy_and_launch(
+    bench: CalibrationBench, upload: _Step, launch: _Step, download: _Step
+) -> list[float]:
     """Calls cost more where streams and engines alternate, so they are timed among each other."""
 
     def seconds(*steps: _Step) -> float:
         def both_lanes() -> None:
-            for lane in (0, 1):
+            for index in (0, 1):
                 for step in steps:
-                    step(lane)
+                    step(index)
 
         return bench.host_seconds(both_lanes, count=50, repeats=9) / 2
 
@@ -41,16 +43,16 @@ def _copy_and_launch(bench: Bench, upload: _Step, launch: _Step, download: _Step
     return [copies / 2, excess(seconds(upload, launch, download), copies)]
 
 
-def _raw_calls(bench: Bench) -> list[float]:
+def _raw_calls(bench: CalibrationBench) -> list[float]:
     device, streams = bench.device, bench.streams
-    parts = [slice(lane * TINY_BYTES, (lane + 1) * TINY_BYTES) for lane in (0, 1)]
+    parts = [slice(index * TINY_BYTES, (index + 1) * TINY_BYTES) for index in (0, 1)]
     there, here = [bench.memory[part] for part in parts], [bench.pinned[part] for part in parts]
     launches = [busy_launch(buffer.view(np.float32), 0, 256) for buffer in there]
     return _copy_and_launch(
         bench,
-        lambda lane: device.copy(there[lane], here[lane], streams[lane]),
-        lambda lane: device.launch(launches[lane], streams[lane]),
-        lambda lane: device.copy(here[lane], there[lane], streams[lane]),
+        lambda index: device.copy(there[index], here[index], streams[index]),
+        lambda index: device.launch(launches[index], streams[index]),
+        lambda index: device.copy(here[index], there[index], streams[index]),
     )
 
 
@@ -60,7 +62,7 @@ def _halve(x: np.ndarray, out: np.ndarray) -> None:
         out[i] = x[i] / 2
 
 
-def _numba_calls(bench: Bench) -> list[float]:
+def _numba_calls(bench: CalibrationBench) -> list[float]:
     """As a learner writes them, with a slice of the host's array in each copy."""
     count, kernel = TINY_BYTES // 4, cuda.jit(_halve)
     streams = [cuda.stream() for _ in range(2)]
@@ -69,13 +71,13 @@ def _numba_calls(bench: Bench) -> list[float]:
     here[:] = 0
     return _copy_and_launch(
         bench,
-        lambda lane: there[lane].copy_to_device(here[lane], stream=streams[lane]),
-        lambda lane: kernel[count // 256, 256, streams[lane]](there[lane], there[lane]),
-        lambda lane: there[lane].copy_to_host(here[lane], stream=streams[lane]),
+        lambda index: there[index].copy_to_device(here[index], stream=streams[index]),
+        lambda index: kernel[count // 256, 256, streams[index]](there[index], there[index]),
+        lambda index: there[index].copy_to_host(here[index], stream=streams[index]),
     )
 
 
-def _event_call(bench: Bench) -> float:
+def _event_call(bench: CalibrationBench) -> float:
     device, event = bench.device, bench.device.event()
 
     def record_and_wait() -> None:
@@ -85,7 +87,7 @@ def _event_call(bench: Bench) -> float:
     return bench.host_seconds(record_and_wait, count=100) / 2
 
 
-def _job_call(bench: Bench) -> float:
+def _job_call(bench: CalibrationBench) -> float:
     job = HostJob("read", lambda: None, bench.pinned[:0], bench.stream, 0)
     with bench.device.workers(2) as workers:
 

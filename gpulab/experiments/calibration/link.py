@@ -2,7 +2,7 @@
 
 import itertools
 
-from gpulab.experiments.calibration.bench import BUFFER_BYTES, TINY_BYTES, Bench, excess
+from gpulab.experiments.calibration.bench import BUFFER_BYTES, TINY_BYTES, CalibrationBench, excess
 from gpulab.profiles.profile import Link
 from gpulab.units import KiB, MiB
 
@@ -10,7 +10,7 @@ _PIECE_BYTES = 16 * MiB
 _PAGEABLE_SIZES = [4 * KiB, 64 * KiB, *(128 * KiB << k for k in range(7)), 32 * MiB, 128 * MiB]
 
 
-def measure_link(bench: Bench, kernel_seconds: float) -> Link:
+def measure_link(bench: CalibrationBench, kernel_seconds: float) -> Link:
     """`kernel_seconds` is the time of a kernel that does nothing."""
     latency, copy_seconds, cycle = _tiny_copies(bench)
     pageable = [(float(nbytes), *_pageable_seconds(bench, nbytes)) for nbytes in _PAGEABLE_SIZES]
@@ -30,11 +30,11 @@ def measure_link(bench: Bench, kernel_seconds: float) -> Link:
     )
 
 
-def _pinned_rate(bench: Bench, copy_seconds: float, *kinds: str) -> float:
+def _pinned_rate(bench: CalibrationBench, copy_seconds: float, *kinds: str) -> float:
     """Bytes a second in each direction, with a stream and a share of the buffers for each."""
     count = BUFFER_BYTES // _PIECE_BYTES
-    lanes = itertools.cycle(zip(kinds, bench.streams, strict=False))
-    copies = list(zip(bench.pieces(bench.pinned, _PIECE_BYTES, count), lanes, strict=False))
+    directions = itertools.cycle(zip(kinds, bench.streams, strict=False))
+    copies = list(zip(bench.pieces(bench.pinned, _PIECE_BYTES, count), directions, strict=False))
 
     def copy_all() -> None:
         for (there, here), (kind, stream) in copies:
@@ -48,7 +48,7 @@ def _pinned_rate(bench: Bench, copy_seconds: float, *kinds: str) -> float:
     return _PIECE_BYTES / excess(seconds, copy_seconds)
 
 
-def _pageable_seconds(bench: Bench, nbytes: int) -> tuple[float, float]:
+def _pageable_seconds(bench: CalibrationBench, nbytes: int) -> tuple[float, float]:
     """An upload and a download. They take turns, or each upload would hide the end of the last."""
     device, count = bench.device, min(max(64 * MiB // nbytes, 1), 128)
     up = down = 0.0
@@ -62,7 +62,7 @@ def _pageable_seconds(bench: Bench, nbytes: int) -> tuple[float, float]:
     return up / count, down / count
 
 
-def _tiny_copies(bench: Bench) -> tuple[float, float, float]:
+def _tiny_copies(bench: CalibrationBench) -> tuple[float, float, float]:
     """A copy with its wait; one of a row of copies; and an upload, a kernel and a download."""
     device, stream = bench.device, bench.stream
     there, here = bench.memory[:TINY_BYTES], bench.pinned[:TINY_BYTES]

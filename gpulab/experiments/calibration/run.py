@@ -8,7 +8,7 @@ from dataclasses import astuple, is_dataclass, replace
 from typing import Any
 
 from gpulab.devices.current import use
-from gpulab.experiments.calibration.bench import Bench
+from gpulab.experiments.calibration.bench import CalibrationBench
 from gpulab.experiments.calibration.compute import measure_compute
 from gpulab.experiments.calibration.disk import measure_files
 from gpulab.experiments.calibration.host import measure_calls
@@ -31,7 +31,7 @@ def calibrate(
     """
     with use("cuda") as device:
         gpu = _describe_gpu()
-        profile = _measure(Bench(device), name or short_name(gpu.name), gpu, progress)
+        profile = _measure(CalibrationBench(device), name or short_name(gpu.name), gpu, progress)
         if not recordings:
             return profile
         from gpulab.experiments.recordings import record_all
@@ -46,7 +46,7 @@ def short_name(gpu_name: str) -> str:
     return "-".join(word for word in words if not filler.fullmatch(word)) or "gpu"
 
 
-def _measure(bench: Bench, name: str, gpu: Gpu, progress: Progress) -> Profile:
+def _measure(bench: CalibrationBench, name: str, gpu: Gpu, progress: Progress) -> Profile:
     progress("kernels")
     compute = measure_compute(bench, gpu)
     progress("copies and calls")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpulab.devices.base import DeviceArray
+from gpulab.devices.handles import DeviceArray
 from gpulab.devices.launches import RawLaunch
 from gpulab.kernels.engine.items import elementwise, instance
 

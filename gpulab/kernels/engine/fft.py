@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.devices.base import DeviceArray
+from gpulab.devices.handles import DeviceArray
 from gpulab.devices.launches import LibraryCall
 from gpulab.errors import GpuLabError
 from gpulab.schedule.work import KernelWork

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpulab.devices.base import DeviceArray
+from gpulab.devices.handles import DeviceArray
 from gpulab.devices.launches import RawLaunch
 from gpulab.kernels.engine.items import instance, streaming_work
 

@@ -14,7 +14,7 @@ import pytest
 
 import gpulab
 from gpulab.devices.base import HostJob
-from gpulab.devices.virtual import VirtualDevice, recorder, stand_in_for, virtual_device
+from gpulab.devices.virtual import VirtualDevice, dry_run_device, listeners, virtual_device
 from gpulab.errors import GpuLabError, OutOfMemoryError, RaceError
 from gpulab.profiles import find_profile
 from gpulab.schedule.timing import Scheduler
@@ -54,7 +54,7 @@ def ring(device, turns, chunk_bytes, streams=3):
 def test_equal_profiles_share_a_device():
     profile = find_profile(None)
     shared = virtual_device(profile)
-    assert virtual_device(replace(profile)) is shared is stand_in_for(shared)
+    assert virtual_device(replace(profile)) is shared is dry_run_device(shared)
     assert virtual_device(replace(profile, name="other")) is not shared
 
 
@@ -136,7 +136,7 @@ def test_a_dry_run_predicts_what_the_run_itself_does(fresh):
 def test_a_long_trace_keeps_a_window_and_the_whole_time(fresh, monkeypatch):
     with gpulab.trace() as whole:
         ring(fresh, range(10), 1000)
-    monkeypatch.setattr(recorder, "MAX_SPANS", 6)
+    monkeypatch.setattr(listeners, "MAX_SPANS", 6)
     with gpulab.trace() as window:
         ring(fresh, range(10), 1000)
     assert (len(window.spans), window.omitted_spans) == (6, 34)
@@ -251,7 +251,7 @@ def test_an_interrupt_inside_the_device_leaves_it_sound(fresh, monkeypatch):
 
 
 class CupyLookalike:
-    """As much of a `cupy.ndarray` as a stand-in looks at."""
+    """As much of a `cupy.ndarray` as a dry run looks at."""
 
     __cuda_array_interface__ = None
 
@@ -262,16 +262,16 @@ class CupyLookalike:
         self.shape, self.strides, self.nbytes = (self.size,), (4,), 4 * self.size
 
 
-def test_a_stand_in_knows_another_devices_arrays_by_address(fresh):
-    stand_in = VirtualDevice(fresh.profile, stands_for=fresh)
+def test_a_dry_run_knows_another_devices_arrays_by_address(fresh):
+    mirroring = VirtualDevice(fresh.profile, mirrors=fresh)
     low, high, across = CupyLookalike(0, 50), CupyLookalike(50, 100), CupyLookalike(49, 51)
-    with stand_in.trace(dry_run=True):
-        stand_in.launch(doubling(low, low), stand_in.stream())
-        stand_in.launch(doubling(high, high), stand_in.stream())
+    with mirroring.trace(dry_run=True):
+        mirroring.launch(doubling(low, low), mirroring.stream())
+        mirroring.launch(doubling(high, high), mirroring.stream())
         with pytest.raises(RaceError, match="bytes 200 to 204"):
-            stand_in.launch(doubling(across, across), stand_in.stream())
+            mirroring.launch(doubling(across, across), mirroring.stream())
     with pytest.raises(GpuLabError, match="another device"):
-        stand_in.launch(doubling(low, low), stand_in.stream())
+        mirroring.launch(doubling(low, low), mirroring.stream())
 
 
 def test_memory_pinned_for_another_device_is_pageable_and_says_so(fresh):

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from IPython.core.interactiveshell import InteractiveShell
 
 import gpulab
 from gpulab import RaceError, cuda
@@ -296,10 +297,21 @@ def test_after_a_race_the_mended_code_runs(lab):
     assert (lab.array.copy_to_host(stream=lab.b) == 2).all()
 
 
-def test_a_cell_is_not_blamed_for_the_work_of_one_that_failed(lab, monkeypatch):
-    lab.array.copy_to_host(lab.host, stream=lab.a)
-    monkeypatch.setattr(sys, "last_value", KeyboardInterrupt(), raising=False)
-    assert (lab.host == 1).all()
-    lab.array.copy_to_host(lab.host, stream=lab.a)
-    with pytest.raises(RaceError):
-        lab.host.max()
+CELLS = [
+    "from gpulab import cuda; host, stream = cuda.pinned_array(4), cuda.stream()",
+    "cuda.device_array(4).copy_to_host(host, stream=stream); 1 / 0",
+    "host[:] = 1",
+    "_ = cuda.device_array(4).copy_to_host(host, stream=stream)",
+    "host[:] = 1",
+]
+
+
+def test_a_cell_is_not_blamed_for_the_work_of_one_that_failed(virtual):
+    shell = InteractiveShell.instance()
+    try:
+        with gpulab.use(VirtualDevice(virtual.profile)):
+            results = [shell.run_cell(cell) for cell in CELLS]
+    finally:
+        InteractiveShell.clear_instance()
+    errors = [type(result.error_in_exec).__name__ for result in results]
+    assert errors == ["NoneType", "ZeroDivisionError", "NoneType", "NoneType", "StreamRaceError"]

@@ -1,11 +1,10 @@
-"""A dry run's memory of the kernels that it has priced. A loop over chunks repeats a few."""
+"""The estimated cost of each launch in a dry run, kept because a loop over chunks repeats a few."""
 
 from collections.abc import Callable, Hashable
-from typing import Any
 
 import numpy as np
 
-from gpulab.devices.launches import NumbaLaunch
+from gpulab.devices.launches import Argument, NumbaLaunch
 from gpulab.devices.virtual.arrays import VirtualArray
 from gpulab.simt import SECTOR_BYTES, Outcome, current_budget
 from gpulab.unbacked import UnbackedArray
@@ -13,18 +12,21 @@ from gpulab.unbacked import UnbackedArray
 _MOST_KEPT = 64
 
 
-class Prices:
-    """A dry run changes no array, so launches that look alike to a kernel have one outcome."""
+class LaunchCostCache:
+    """Caches the estimated cost of each launch in a dry run.
+
+    A dry run changes no array, so launches that a kernel cannot tell apart have one outcome.
+    """
 
     def __init__(self) -> None:
         self._outcomes: dict[Hashable, Outcome] = {}
 
     def outcome(
-        self, launch: NumbaLaunch, args: tuple[Any, ...], run: Callable[[], Outcome]
+        self, launch: NumbaLaunch, args: tuple[Argument, ...], run: Callable[[], Outcome]
     ) -> Outcome:
         """What `run` gives, or gave for an earlier launch like this one."""
         shape = launch.grid, launch.block, launch.shared_bytes
-        key = launch.kernel, shape, _looks(args, {}), current_budget()
+        key = launch.kernel, shape, _key(args, {}), current_budget()
         if (outcome := self._outcomes.get(key)) is None:
             if len(self._outcomes) == _MOST_KEPT:
                 self._outcomes.clear()
@@ -32,19 +34,19 @@ class Prices:
         return outcome
 
 
-def _looks(value: Any, firsts: dict[int, tuple[int, int]]) -> Hashable:
+def _key(value: Argument, firsts: dict[int, tuple[int, int]]) -> Hashable:
     """All that a kernel can tell of an argument.
 
     `firsts` has each allocation met so far: its place in that order, and its first array's offset.
     """
     if isinstance(value, tuple):
-        return type(value), *[_looks(item, firsts) for item in value]
+        return type(value), *[_key(item, firsts) for item in value]
     if not isinstance(value, VirtualArray):
         number = np.asarray(value)
         return _kind(number), number.tobytes()
     allocation, offset = value.allocation, value.offset
     ordinal, first = firsts.setdefault(allocation.id, (len(firsts), offset))
-    # Hollow arrays all hold zeros. They differ only in how they overlap, and in how they align.
+    # Unbacked arrays all hold zeros. They differ only in how they overlap, and in how they align.
     place = (ordinal, offset - first, offset % SECTOR_BYTES)
     contents = None if isinstance(value.items, UnbackedArray) else (allocation.id, offset)
     return _kind(value), value.shape, value.strides, place, contents

@@ -5,7 +5,6 @@ import pytest
 
 import gpulab
 from gpulab import KernelError, RaceError, cuda, simt
-from gpulab.devices.virtual import kernels
 
 ITEMS = 1024
 
@@ -29,13 +28,15 @@ def test_each_chunk_of_a_loop_is_not_sampled_again(virtual, monkeypatch):
     assert [args[3][0].size for args in runs] == [ITEMS, ITEMS - 1]
 
 
-def test_launches_that_differ_in_any_way_are_priced_as_if_alone(virtual, monkeypatch):
+def test_launches_that_differ_in_any_way_are_estimated_as_if_alone(virtual):
     zeros, threes = (cuda.to_device(np.full(ITEMS, value, "f4")) for value in (0, 3))
     halves = cuda.to_device(np.repeat(np.float32([0, 5]), ITEMS))
-    effects, execute = [], kernels.execute
-    monkeypatch.setattr(
-        kernels, "execute", lambda *args: effects.append(execute(*args)) or effects[-1]
-    )
+
+    def works(launches):
+        with gpulab.trace(dry_run=True), virtual.record_operations() as operations:
+            for shape, args in launches():
+                spread[shape](*args)
+        return [operation.work for operation in operations]
 
     def launches():
         a, b = (cuda.device_array(4 * ITEMS, "f4") for _ in range(2))
@@ -51,15 +52,9 @@ def test_launches_that_differ_in_any_way_are_priced_as_if_alone(virtual, monkeyp
             *(((4, 256), (first, y, 1)) for first in firsts),
         ]
 
-    with gpulab.trace(dry_run=True):
-        for shape, args in launches():
-            spread[shape](*args)
-    together = [effect.work for effect in effects]
+    together = works(launches)
     for number, work in enumerate(together):
-        with gpulab.trace(dry_run=True):
-            shape, args = launches()[number]
-            spread[shape](*args)
-        assert effects[-1].work == work, number
+        assert works(lambda number=number: [launches()[number]]) == [work], number
     assert len(set(together)) > 10
 
 

@@ -1,4 +1,4 @@
-"""From scheduled operations to the spans of a timeline. Each class here listens to a `Log`."""
+"""What listens to an `OperationLog`: traces, race reports, and the timing of a loop's turns."""
 
 from collections import deque
 from itertools import accumulate
@@ -14,7 +14,7 @@ SPAN_KINDS = frozenset({"h2d", "d2h", "d2d", "kernel", "read", "write", "host"})
 _RECENT_SPANS = 256
 
 
-class Label(NamedTuple):
+class SpanLabel(NamedTuple):
     """What a span says of an operation, beyond what the schedule needs."""
 
     queue: int
@@ -23,19 +23,32 @@ class Label(NamedTuple):
     worker: int | None = None
 
 
-class Recorder:
+class Listener:
+    """Is told of each copy, kernel and host job of an `OperationLog`."""
+
+    def issued(self, operation: Operation, label: SpanLabel, *, always: bool = False) -> None:
+        """`always` marks the operation that a race report needs, however long the trace is."""
+
+    def finished(self, timed: Timed) -> None:
+        """An operation's predicted times have become final."""
+
+    def extrapolated(self, spans: int, end: float) -> None:
+        """The clock has moved on to `end`, over so many operations that were never issued."""
+
+
+class TraceRecorder(Listener):
     """Collects the operations of one `trace` block."""
 
     def __init__(self) -> None:
         self._streams = {DEFAULT_QUEUE: 0}
         self._room, self._omitted = MAX_SPANS, 0
         self._first: int | None = None
-        self._labels: dict[int, Label] = {}
+        self._labels: dict[int, SpanLabel] = {}
         self._timed: dict[int, Timed] = {}
         self._waits: list[Timed] = []
         self._start, self._end = float("inf"), 0.0
 
-    def issued(self, operation: Operation, label: Label, *, always: bool = False) -> None:
+    def issued(self, operation: Operation, label: SpanLabel, *, always: bool = False) -> None:
         if self._first is None:
             self._first = operation.index
         if self._room > 0 or always:
@@ -86,7 +99,7 @@ class Recorder:
                 timeline.waits.append(wait)
         return spans
 
-    def _span(self, timed: Timed, label: Label) -> Span:
+    def _span(self, timed: Timed, label: SpanLabel) -> Span:
         operation, work = timed.operation, timed.operation.work
         return Span(
             operation.kind,
@@ -104,24 +117,26 @@ class Recorder:
         )
 
 
-class Recent:
+class RecentOperations(Listener):
     """The latest operations, so that a race can be drawn even where no trace was open."""
 
     def __init__(self) -> None:
-        self._issued: deque[tuple[Operation, Label]] = deque(maxlen=_RECENT_SPANS)
+        self._issued: deque[tuple[Operation, SpanLabel]] = deque(maxlen=_RECENT_SPANS)
         # Records and waits finish too, and operations finish out of order.
         self._timed: deque[Timed] = deque(maxlen=8 * _RECENT_SPANS)
-        self.finished = self._timed.append
 
-    def issued(self, operation: Operation, label: Label, *, always: bool = False) -> None:
+    def issued(self, operation: Operation, label: SpanLabel, *, always: bool = False) -> None:
         self._issued.append((operation, label))
+
+    def finished(self, timed: Timed) -> None:
+        self._timed.append(timed)
 
     def clear(self) -> None:
         self._issued.clear()
         self._timed.clear()
 
-    def replay(self) -> Recorder:
-        recorder = Recorder()
+    def replay(self) -> TraceRecorder:
+        recorder = TraceRecorder()
         for operation, label in self._issued:
             recorder.issued(operation, label)
         for timed in self._timed:
@@ -129,21 +144,18 @@ class Recent:
         return recorder
 
 
-class IssuedOperations:
+class IssuedOperations(Listener):
     """Lists the operations as they are issued."""
 
     def __init__(self) -> None:
         self.operations: list[Operation] = []
 
-    def issued(self, operation: Operation, label: Label, *, always: bool = False) -> None:
+    def issued(self, operation: Operation, label: SpanLabel, *, always: bool = False) -> None:
         self.operations.append(operation)
 
-    def finished(self, timed: Timed) -> None:
-        """Their times are a trace's business."""
 
-
-class Pace:
-    """Finds the steady time a turn of a loop, from the turns that a dry run goes through."""
+class TurnTimer(Listener):
+    """Finds the steady time of one turn of a loop, from the turns that a dry run goes through."""
 
     def __init__(self, turns: int) -> None:
         self.turn = 0
@@ -151,7 +163,7 @@ class Pace:
         self._turn_of: dict[int, int] = {}
         self._ends = [0.0] * turns
 
-    def issued(self, operation: Operation, label: Label, *, always: bool = False) -> None:
+    def issued(self, operation: Operation, label: SpanLabel, *, always: bool = False) -> None:
         self._turn_of[operation.index] = self.turn
         self.spans += 1
 

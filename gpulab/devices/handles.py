@@ -1,0 +1,48 @@
+"""What a device hands out: arrays, streams, events and tasks."""
+
+from typing import Protocol, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpulab.unbacked import Order
+
+Shape = int | tuple[int, ...]
+
+
+class ArrayFlags(Protocol):
+    """The flags that NumPy's, CuPy's and unbacked arrays have in common."""
+
+    @property
+    def c_contiguous(self) -> bool: ...
+    @property
+    def f_contiguous(self) -> bool: ...
+
+
+class DeviceArray(Protocol):
+    """An array in device memory: the part of `cupy.ndarray` that both devices offer."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: np.dtype
+    size: int
+    nbytes: int
+    flags: ArrayFlags
+
+    def __getitem__(self, key: object) -> Self: ...
+    def view(self, dtype: DTypeLike) -> Self: ...
+    def reshape(self, shape: Shape, order: Order = "C") -> Self: ...
+    def transpose(self, *axes: int) -> Self: ...
+    def get(self) -> np.ndarray: ...
+
+
+class DeviceStream:
+    """A queue of device work, run in order. Each device has its own subclass."""
+
+
+class DeviceEvent:
+    """A point in a stream, reached when the work before it is done."""
+
+
+class Task:
+    """A host job that was handed to worker threads."""

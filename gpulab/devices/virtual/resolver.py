@@ -1,0 +1,71 @@
+"""From whatever a caller passes to the virtual GPU's own object, or to a clear refusal."""
+
+from gpulab.devices.base import Device
+from gpulab.devices.handles import DeviceEvent, DeviceStream, Task
+from gpulab.devices.launches import Argument
+from gpulab.devices.virtual.arrays import VirtualArray
+from gpulab.devices.virtual.handles import VirtualEvent, VirtualStream, VirtualTask
+from gpulab.devices.virtual.mirror import RealDeviceMirror
+from gpulab.devices.virtual.state import DeviceState
+from gpulab.errors import GpuLabError, KernelError
+from gpulab.simt import tuple_like
+from gpulab.unbacked import HostArray
+
+
+class Resolver:
+    """Finds a device's own stream, event or array. Refuses another's, unless it is mirrored."""
+
+    def __init__(self, device: Device, state: DeviceState) -> None:
+        self.device = device
+        self._thread = state.thread
+
+    def stream(self, stream: DeviceStream) -> VirtualStream:
+        if not isinstance(stream, VirtualStream):
+            return self._mirror("stream").stream(stream)
+        if stream.owner is not self.device:
+            raise _foreign("stream")
+        return stream
+
+    def event(self, event: DeviceEvent) -> VirtualEvent:
+        if not isinstance(event, VirtualEvent):
+            return self._mirror("event").event(event)
+        if event.owner is not self.device:
+            raise _foreign("event")
+        return event
+
+    def awaited(self, target: DeviceEvent | Task) -> VirtualEvent | VirtualTask:
+        if isinstance(target, DeviceEvent):
+            return self.event(target)
+        if isinstance(target, VirtualTask) and target.owner is self.device:
+            return target
+        raise _foreign("task")
+
+    def array(self, array: object) -> VirtualArray:
+        if not isinstance(array, VirtualArray):
+            return self._mirror("array").array(array)
+        self._thread.executor.check_usable(array.items)
+        if array.owner is not self.device:
+            raise _foreign("array")
+        return array
+
+    def arguments(self, args: tuple[Argument, ...]) -> tuple[Argument, ...]:
+        return tuple_like(args, map(self._argument, args))
+
+    def _argument(self, value: Argument) -> Argument:
+        if isinstance(value, VirtualArray) or hasattr(type(value), "__cuda_array_interface__"):
+            return self.array(value)
+        if isinstance(value, HostArray):
+            raise KernelError("A kernel cannot reach a NumPy array. Copy it to the device first.")
+        return self.arguments(value) if isinstance(value, tuple) else value
+
+    def _mirror(self, what: str) -> RealDeviceMirror:
+        if (mirror := self._thread.executor.mirror) is None:
+            raise _foreign(what)
+        return mirror
+
+
+def _foreign(what: str) -> GpuLabError:
+    return GpuLabError(
+        f"This {what} was made on another device. Make it in the same `gpulab.use` block as the "
+        "work that uses it."
+    )
