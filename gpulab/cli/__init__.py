@@ -14,6 +14,7 @@ from gpulab.cli.calibrate import calibrate
 from gpulab.cli.doctor import doctor
 from gpulab.cli.grade import grade
 from gpulab.cli.lab import lab
+from gpulab.cli.progress import progress
 from gpulab.cli.release import release
 from gpulab.cli.run import run
 from gpulab.errors import GpuLabError
@@ -24,7 +25,7 @@ class _Terminated(BaseException):
 
 
 @click.group(
-    commands=[lab, run, doctor, calibrate, release, grade],
+    commands=[lab, progress, run, doctor, calibrate, release, grade],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="gpulab", message="%(prog)s %(version)s")

@@ -12,7 +12,8 @@ import numpy as np
 from gpulab.devices.current import use
 from gpulab.errors import GpuLabError
 from gpulab.grading.device import GradingDevice
-from gpulab.grading.failure import as_failure
+from gpulab.grading.failure import CheckError, NotReadyError, as_failure
+from gpulab.grading.tracking.guiding import RunningCheck
 from gpulab.grading.trial import Trial
 from gpulab.simt import work_budget
 
@@ -31,6 +32,21 @@ def check(test: Callable[[Trial], object], *, hidden: bool = False, trials: int 
     """
     if not inspect.isfunction(test) or not isinstance(trials, int) or trials < 1:
         raise GpuLabError("check takes a function of one Trial, and a number of trials above 0.")
+    running = RunningCheck.of(test.__name__)
+    if running and (step := running.missing_step()):
+        raise NotReadyError(step)
+    try:
+        _try_each(test, hidden, trials)
+    except CheckError:
+        if running:
+            running.record(passed=False)
+        raise
+    print(f"Passed{' on hidden inputs' * hidden}: {_goal_and_advice(test)[0]}")
+    if running:
+        running.record(passed=True)
+
+
+def _try_each(test: Callable[[Trial], object], hidden: bool, trials: int) -> None:
     for number in range(trials):
         device = GradingDevice()
         trial = Trial(device, _generator(test.__name__, number, hidden), hidden=hidden)
@@ -42,7 +58,6 @@ def check(test: Callable[[Trial], object], *, hidden: bool = False, trials: int 
                 f"{test.__name__} states nothing, so any answer would pass. Call `expect`, or "
                 "another statement, on the Run that its trial returns."
             )
-    print(f"Passed{' on hidden inputs' * hidden}: {_goal_and_advice(test)[0]}")
 
 
 def _try(test: Callable[[Trial], object], trial: Trial) -> None:

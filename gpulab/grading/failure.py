@@ -61,6 +61,13 @@ class CheckError(GpuLabError):
             display({"image/svg+xml": still(charts), "text/plain": repr(charts[0])}, raw=True)
 
 
+class NotReadyError(CheckError):
+    """A cell that the check depends on has not been run."""
+
+    def __str__(self) -> str:
+        return textwrap.fill(f"Not checked yet. {self.problem}", _WIDTH)
+
+
 class UnwrittenError(CheckError):
     """The answer still holds the line that stands in for it."""
 

@@ -34,6 +34,6 @@ def test_the_python_samples_run(cli, device):
 
 def test_every_flag_is_described():
     page = (DOCS / "cli.md").read_text("utf-8")
-    for name in ("lab", "run", "doctor", "calibrate"):
+    for name in ("lab", "progress", "run", "doctor", "calibrate"):
         flags = {flag for option in commands.commands[name].params for flag in option.opts}
         assert not [flag for flag in flags if flag.startswith("--") and f"`{flag}`" not in page]

@@ -68,7 +68,7 @@ def tasks_of(path):
         elif role.get("grade"):
             tasks[-1].tests[role["grade_id"]] = source
             tasks[-1].points[role["grade_id"]] = role["points"]
-        else:
+        elif role.get("locked"):
             given.append(source)
     return tasks
 

@@ -4,6 +4,7 @@ The notebooks' own test cells supply the inputs and the references. Budgets are 
 business, so only statements about results are kept. What is a dry run there is a real run here.
 """
 
+import re
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -16,7 +17,7 @@ from tests.grading.notebooks import TASKS
 
 pytestmark = [pytest.mark.gpu, pytest.mark.filterwarnings("ignore:.*(Grid size|Host array)")]
 
-IMPORT = "from gpulab import cuda, grading"
+IMPORT = re.compile("from gpulab import (cuda, )?grading")
 
 
 class NumbaRun:
@@ -63,8 +64,12 @@ class NumbaTrial(Trial):
 def test_solution_is_right_under_numba(task):
     from numba import cuda
 
-    assert IMPORT in task.given[0]
-    plain = replace(task, given=[source.replace(IMPORT, "") for source in task.given])
+    assert IMPORT.search(task.given[0])
+    plain = replace(
+        task,
+        given=[IMPORT.sub("", source) for source in task.given],
+        tests={name: IMPORT.sub("", source) for name, source in task.tests.items()},
+    )
     trial = NumbaTrial()
     assert plain.failures(task.solution, cuda=cuda, grading=trial) == {}
     cuda.synchronize()

@@ -15,6 +15,7 @@ from gpulab.grading.classroom.steps.feedback import FeedbackExporter
 from gpulab.grading.classroom.steps.reading import TolerantExporter
 from gpulab.grading.classroom.steps.renaming import rename_submission
 from gpulab.grading.classroom.steps.restoring import RestoreCells
+from gpulab.grading.tracking.attempts import PROGRESS_FILE
 
 
 def configure(c: Config) -> None:
@@ -28,6 +29,7 @@ def configure(c: Config) -> None:
     c.CourseDirectory.course_id = "gpulab"
     c.CourseDirectory.source_directory = SOLUTIONS
     c.CourseDirectory.release_directory = EXERCISES
+    c.CourseDirectory.ignore = [*CourseDirectory().ignore, PROGRESS_FILE]
 
     # A clone already has `exercises/`, and nbgrader would skip it and leave its database empty.
     c.GenerateAssignment.force = True

@@ -16,13 +16,17 @@ from nbformat import NotebookNode
 
 from gpulab.errors import GpuLabError
 from gpulab.grading.classroom.steps.reading import read_notebook
+from gpulab.grading.tracking.attempts import PROGRESS_FILE
 from gpulab.units import MiB, format_size
 
 MAX_BYTES = 100 * MiB
 MAX_FILES = 5000
 """In a student's zip, with all the zips inside it."""
 _MAX_DEPTH = 3
-_LITTER = {"__MACOSX", "__pycache__", ".DS_Store", "Thumbs.db", "desktop.ini", ".git", ".venv"}
+_LITTER = {
+    *("__MACOSX", "__pycache__", ".DS_Store", "Thumbs.db", "desktop.ini"),
+    *(".git", ".venv", PROGRESS_FILE),
+}
 # What zipfile lets through for a damaged or encrypted archive.
 _FAULTS = (OSError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError)
 

@@ -20,6 +20,7 @@ _INHERITED = (
 _FIXED = {
     "GPULAB_DEVICE": "virtual",
     "CUDA_VISIBLE_DEVICES": "",
+    "NBGRADER_EXECUTION": "autograde",  # As nbgrader sets it. Checks then record no progress.
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",
     "OMP_NUM_THREADS": "1",

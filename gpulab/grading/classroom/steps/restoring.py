@@ -46,6 +46,8 @@ def restore(submitted: NotebookNode, exercise: NotebookNode) -> NotebookNode:
                 if not is_grade(original):  # An import added to a set-up cell is still needed.
                     cells.append(new_cell(cell.cell_type, cell.source))
             cells.append(copy.deepcopy(original))
+        elif original is not None and _is_ungraded(original) and _same(cell, original):
+            continue
         else:
             cells.append(_adopt(cell, original))
         if original is not None:
@@ -64,6 +66,11 @@ def restore(submitted: NotebookNode, exercise: NotebookNode) -> NotebookNode:
 
 def _same(cell: NotebookNode, original: NotebookNode) -> bool:
     return cell.cell_type == original.cell_type and cell.source.split() == original.source.split()
+
+
+def _is_ungraded(cell: NotebookNode) -> bool:
+    """Whether the cell is for the learner alone, as a table of progress is."""
+    return "ungraded" in cell.metadata.get("tags", [])
 
 
 def _as_released(cell: NotebookNode) -> bool:

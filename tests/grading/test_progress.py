@@ -1,0 +1,177 @@
+"""A learner's notebook says which tasks are passed, and which cells a check still needs."""
+
+import json
+import os
+import shutil
+import sys
+
+import nbformat
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+from gpulab import grading
+from gpulab.grading.tracking.attempts import PROGRESS_FILE
+from tests.cli.conftest import cli
+from tests.grading.notebooks import ROOT, TASKS
+
+__all__ = ["cli"]
+
+SAXPY = TASKS[0]
+FIRST, SECOND = SAXPY.tests
+NO_GUARD = SAXPY.solution.replace("i < out.size", "True")
+
+
+class Learner:
+    """One exercise in IPython, with the edits that an editor would hold until they are saved."""
+
+    def __init__(self, path, capsys):
+        self.path, self._capsys = path, capsys
+        self.notebook = nbformat.read(path, as_version=4)
+        self.cells = {cell.id: cell for cell in self.notebook.cells}
+        os.chdir(path.parent)
+        self.restart()
+
+    def restart(self):
+        InteractiveShell.clear_instance()
+        self.shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+
+    def save(self):
+        nbformat.write(self.notebook, self.path)
+
+    def run(self, *names):
+        """What the last of these cells shows."""
+        for name in names:
+            self._capsys.readouterr()
+            self.shell.run_cell(self.cells[name].source, store_history=True)
+        return " ".join(self._capsys.readouterr().out.split())
+
+    def answer(self, source):
+        self.cells["saxpy"].source = source
+        self.save()
+        return self.run("setup", "saxpy", FIRST, SECOND)
+
+    @property
+    def first_task(self):
+        return str(grading.progress()).splitlines()[1].rpartition("  ")[2]
+
+
+@pytest.fixture
+def course(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+    litter = shutil.ignore_patterns(".*")
+    yield shutil.copytree(ROOT / "exercises", tmp_path / "exercises", ignore=litter).parent
+    InteractiveShell.clear_instance()
+
+
+@pytest.fixture
+def learner(course, capsys):
+    return Learner(next(course.glob("exercises/01*/*.ipynb")), capsys)
+
+
+@pytest.mark.parametrize("name", sorted({task.notebook for task in TASKS}))
+def test_every_check_names_the_cells_that_it_lacks(name, course, capsys):
+    learner = Learner(next(course.glob(f"exercises/{name}/*.ipynb")), capsys)
+    tasks = [task for task in TASKS if task.notebook == name]
+    for number, task in reversed(list(enumerate(tasks, 1))):
+        for check in reversed(task.tests):
+            said = learner.run(check)
+            assert said.startswith("Not checked yet. Run the "), said
+            assert f"the answer cell of task {number}," in said
+    assert not list(course.rglob(PROGRESS_FILE))
+
+
+def test_the_cells_are_named_in_order_until_none_is_missing(learner):
+    assert (
+        "Run the set-up cell at the top, then the answer cell of task 1, then check 1 of task 1, "
+        "and then this cell again." in learner.run(SECOND)
+    )
+    assert "Run the answer cell of task 1, and then this" in learner.run("setup", FIRST)
+    assert "put your code in place of" in learner.run("saxpy", SECOND)
+
+
+@pytest.mark.parametrize("slip", [("def saxpy", "def my_saxpy"), ("out):", "out)")])
+def test_an_answer_that_defines_nothing_is_pointed_to(learner, slip):
+    said = learner.answer(SAXPY.solution.replace(*slip))
+    assert "needs `saxpy`, which the answer cell of task 1 should define" in said
+
+
+def test_a_mistyped_name_in_an_answer_is_not_blamed_on_a_cell(learner):
+    assert "The name j is not defined" in learner.answer(SAXPY.solution.replace("x[i]", "x[j]"))
+
+
+def test_a_task_is_passed_once_all_its_checks_are_and_stays_so(learner):
+    assert learner.first_task == "Not checked yet"
+    assert "done." not in learner.answer(NO_GUARD)
+    assert learner.first_task == "Not yet: 1 of 2 checks passed"
+    assert "This task is done. You have passed 1 of 4 tasks." in learner.answer(SAXPY.solution)
+    learner.restart()
+    assert "Not checked yet." in learner.run(SECOND)
+    assert learner.first_task == "Passed"
+
+
+@pytest.mark.parametrize("step", [lambda it: it.save(), lambda it: it.run("saxpy")])
+def test_a_pass_holds_only_for_the_code_that_earned_it(learner, step):
+    learner.answer(SAXPY.solution)
+    learner.cells["saxpy"].source = NO_GUARD
+    step(learner)
+    assert learner.first_task.startswith("Changed")
+    learner.cells["saxpy"].source = f"# It was right before.\n{SAXPY.solution}"
+    step(learner)
+    assert learner.first_task == "Passed"
+
+
+def test_an_answer_that_was_never_saved_is_not_passed_the_next_day(learner):
+    learner.cells["saxpy"].source = SAXPY.solution
+    learner.run("setup", "saxpy", FIRST, SECOND)
+    assert learner.first_task == "Passed"
+    learner.restart()
+    assert "not saved" in learner.first_task
+
+
+def test_the_course_is_summed_up_in_a_lesson_and_in_a_shell(learner, course, cli):
+    learner.answer(SAXPY.solution)
+    (course / "notebooks").mkdir()
+    os.chdir(course / "notebooks")
+    learner.restart()
+    shown = grading.progress().bundle()
+    assert "You have passed 1 of 40 tasks." in shown["text/html"]
+    assert f'href="../exercises/01_first_kernel/{learner.path.name}"' in shown["text/html"]
+    assert not any(map(str.isdigit, shown["text/plain"]))
+
+    lines = cli("progress").out.splitlines()
+    assert lines[1] == "Exercise 01 · A first kernel: 1 of 4"
+    assert lines[2].split("  ")[-1] == "Passed"
+    assert lines[-1] == "You have passed 1 of 40 tasks."
+    assert "Name your copy" in cli("progress", "--folder", course / "nowhere").refusal()
+
+
+def test_a_heading_stays_text(learner):
+    learner.cells["saxpy-task"].source = "## <script>alert(1)</script>"
+    learner.save()
+    assert "&lt;script&gt;" in grading.progress().bundle()["text/html"]
+
+
+@pytest.mark.parametrize("content", ["", "[]", '{"version": 1, "attempts": [3]}'])
+def test_a_damaged_record_is_made_again(learner, content):
+    record = learner.path.with_name(PROGRESS_FILE)
+    record.write_text(content)
+    assert "This task is done." in learner.answer(SAXPY.solution)
+    assert json.loads(record.read_bytes())["version"] == 1
+
+
+def test_a_newer_record_is_left_alone(learner):
+    record = learner.path.with_name(PROGRESS_FILE)
+    record.write_text('{"version": 2}')
+    said = learner.answer(SAXPY.solution)
+    assert said.startswith("Passed: ")
+    assert "is from a newer gpulab" in said
+    assert record.read_text() == '{"version": 2}'
+
+
+def test_grading_records_nothing(learner, monkeypatch):
+    monkeypatch.setenv("NBGRADER_EXECUTION", "validate")
+    assert learner.answer(SAXPY.solution).startswith("Passed: ")
+    assert not learner.path.with_name(PROGRESS_FILE).exists()
