@@ -12,8 +12,9 @@ import anywidget
 import ipywidgets
 import traitlets
 
-from gpulab.charts.chart import Box, Chart
 from gpulab.charts.figure import asset, panel, plotly_script
+from gpulab.charts.shapes import Box, ChartData
+from gpulab.charts.snapshot import SnapshotBox
 from gpulab.charts.still import still
 
 
@@ -26,13 +27,17 @@ class _Plots(anywidget.AnyWidget):
     painted = traitlets.Bool(False).tag(sync=True)
 
 
-class Canvas(ipywidgets.VBox):
+class Canvas(SnapshotBox):
     """Charts, one above another, that can be redrawn in place."""
 
     def __init__(
-        self, charts: Sequence[Chart] = (), on_click: Callable[[Box], None] | None = None
+        self,
+        charts: Sequence[ChartData] = (),
+        on_click: Callable[[Box], None] | None = None,
+        text: str = "",
     ) -> None:
-        self._on_click = on_click
+        """`text` stands for the charts in a terminal. By default it is their titles."""
+        self._on_click, self._text = on_click, text
         self._still = ipywidgets.HTML().add_class("gpulab-still")
         self._plots = None if os.environ.get("GPULAB_CHARTS") == "still" else _Plots()
         if self._plots:
@@ -42,7 +47,7 @@ class Canvas(ipywidgets.VBox):
         super().__init__([self._still, self._plots] if self._plots else [self._still])
         self.add_class("gpulab-canvas")
 
-    def show(self, charts: Sequence[Chart]) -> None:
+    def show(self, charts: Sequence[ChartData]) -> None:
         """Replace what is drawn."""
         self.charts = charts
         if self._plots:
@@ -61,15 +66,8 @@ class Canvas(ipywidgets.VBox):
                 if chart < len(self.charts) and box < len(self.charts[chart].boxes):
                     self._on_click(self.charts[chart].boxes[box])
 
-    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
-        return bundle(self, self.charts, "\n".join(map(repr, self.charts)))
+    def _parts(self) -> Sequence[ChartData]:
+        return self.charts
 
-
-def bundle(widget: ipywidgets.Widget, parts: Sequence[Chart | str], text: str) -> dict[str, Any]:
-    """A widget's output: live where a kernel runs, a picture on GitHub, text in a terminal."""
-    view = {"model_id": widget.model_id, "version_major": 2, "version_minor": 0}
-    return {
-        "application/vnd.jupyter.widget-view+json": view,
-        "image/svg+xml": still(parts),
-        "text/plain": text,
-    }
+    def __repr__(self) -> str:
+        return self._text or "\n".join(map(repr, self.charts))

@@ -10,7 +10,7 @@ from importlib import resources
 from typing import Any
 
 from gpulab.charts import palette
-from gpulab.charts.chart import Axis, Chart, Line, Rule
+from gpulab.charts.shapes import Axis, ChartData, Line, Rule
 
 Json = dict[str, Any]
 
@@ -29,13 +29,14 @@ def plotly_script() -> str:
     return get_plotlyjs()
 
 
-def panel(chart: Chart) -> Json:
+def panel(chart: ChartData) -> Json:
     """What `draw.js` needs: the figure, and the words that it sets around it."""
     words = {"title": chart.title, "basis": chart.basis, "note": chart.note}
-    return {**words, "legend": list(chart.legend.items()), "figure": figure(chart)}
+    labels = {"room": list(map(chart.label_room, chart.boxes)), "spill": chart.labels_spill}
+    return {**words, **labels, "legend": list(chart.legend.items()), "figure": figure(chart)}
 
 
-def figure(chart: Chart) -> Json:
+def figure(chart: ChartData) -> Json:
     """`data` and `layout`, as plotly takes them."""
     top = 22 if any(rule.label for rule in chart.rules) else 8
     layout = {
@@ -76,6 +77,7 @@ def _axis(axis: Axis) -> Json:
         "linecolor": palette.GRID,
         "zeroline": False,
         "ticklabelstandoff": 4,
+        "tickangle": 0,
         "exponentformat": "none",
         "separatethousands": True,
         "minorloglabels": "complete",
@@ -85,10 +87,10 @@ def _axis(axis: Axis) -> Json:
     return made
 
 
-def _boxes(chart: Chart) -> Json:
+def _boxes(chart: ChartData) -> Json:
     """One trace for them all: plotly's cost grows with traces far faster than with bars."""
     boxes = chart.boxes
-    trace = {
+    return {
         "type": "bar",
         "orientation": "h",
         "base": [box.left for box in boxes],
@@ -99,7 +101,7 @@ def _boxes(chart: Chart) -> Json:
             "color": [box.colour for box in boxes],
             "line": {"color": "#000", "width": [2.5 * box.marked for box in boxes]},
         },
-        "text": [box.label and _markup(chart.label_of(box)) for box in boxes],
+        "text": [_markup(box.label) for box in boxes],
         "textposition": "inside",
         "insidetextanchor": "middle",
         "textangle": 0,
@@ -108,10 +110,6 @@ def _boxes(chart: Chart) -> Json:
         "hovertext": [_markup(box.hover) for box in boxes],
         "hoverinfo": "text",
     }
-    if chart.labels_spill:
-        trace["text"] = [_markup(box.label) for box in boxes]
-        trace["textposition"] = ["inside" if chart.label_of(box) else "outside" for box in boxes]
-    return trace
 
 
 def _line(line: Line) -> Json:
@@ -133,7 +131,7 @@ def _dashes(rule: Rule) -> Json:
     return {"type": "line", f"{across}ref": "paper", "line": line, **ends}
 
 
-def _rule_label(chart: Chart, rule: Rule) -> Json:
+def _rule_label(chart: ChartData, rule: Rule) -> Json:
     if rule.upright:
         side = "right" if chart.x.share(rule.at) > 0.5 else "left"
         place = {"x": _place(chart.x, rule.at), "y": 1, "yref": "paper", "xanchor": side}

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from gpulab.charts import palette
-from gpulab.charts.chart import Axis, Box, Chart, Line, Rule
+from gpulab.charts.chart import Chart
+from gpulab.charts.shapes import Axis, Box, Line, Rule
 
 Format = Callable[[float], str]
 

@@ -5,20 +5,29 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from html import escape
+from itertools import pairwise
 
 from gpulab.charts import palette
-from gpulab.charts.chart import LETTER_WIDTH, WIDTH, Axis, Box, Chart, Rule
+from gpulab.charts.shapes import FONT_SIZE, LETTER_WIDTH, SMALLEST_FONT, Axis, Box, ChartData, Rule
 
+WIDTH = 560
+"""A picture is scaled to its pane, and at this width its text can be read in a narrow one."""
+
+_CARD = (
+    "<style>svg{color:#222}rect{fill:#fff}"
+    "@media(prefers-color-scheme:dark){svg{color:#e4e4e4}rect{fill:#1b1b1b}}</style>"
+    '<rect width="100%" height="100%" rx="6"/>'
+)
 _EDGE = 12
 _LINE_HEIGHT = 17
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def still(parts: Sequence[Chart | str], *, inline: bool = False) -> str:
+def still(parts: Sequence[ChartData | str], *, inline: bool = False) -> str:
     """One picture of charts and paragraphs, top to bottom.
 
-    An `inline` picture takes the page's text colour and has hover text. Any other cannot know
-    the page's theme, so it brings its own white card.
+    An `inline` picture takes the page's text colour and has hover text. Any other brings its own
+    card, light or dark as the page asks, so that it can be read on a page of either kind.
     """
     page = _Page(hover=inline)
     for part in parts:
@@ -28,8 +37,7 @@ def still(parts: Sequence[Chart | str], *, inline: bool = False) -> str:
             page.chart(part)
         page.bottom += 6
     height = page.bottom + _EDGE
-    look = 'style="max-width:100%;height:auto"' if inline else 'color="#222"'
-    card = "" if inline else f'<rect width="{WIDTH}" height="{height}" rx="6" fill="#fff"/>'
+    look, card = ('style="width:100%;max-width:700px;height:auto"', "") if inline else ("", _CARD)
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
         f'viewBox="0 0 {WIDTH} {height}" role="img" font-family="Helvetica,Arial,sans-serif" '
@@ -69,14 +77,14 @@ class _Page:
         self.shapes: list[str] = []
         self.bottom = 4
 
-    def paragraph(self, words: str, extra: str = "", letters: int = 138) -> None:
+    def paragraph(self, words: str, extra: str = "", letters: int = 90) -> None:
         for line in words.splitlines():
             for row in textwrap.wrap(line, letters):
                 self.bottom += _LINE_HEIGHT
                 self.shapes.append(_text(_EDGE, self.bottom, row, extra))
 
-    def chart(self, chart: Chart) -> None:
-        self.paragraph(chart.title, 'font-size="14" font-weight="bold"', letters=110)
+    def chart(self, chart: ChartData) -> None:
+        self.paragraph(chart.title, 'font-size="14" font-weight="bold"', letters=68)
         self.paragraph(chart.basis, 'opacity=".75"')
         self.legend(chart)
         self.bottom += 24 if any(rule.label for rule in chart.rules) else 10
@@ -84,7 +92,7 @@ class _Page:
         self.bottom += chart.height + 36
         self.paragraph(chart.note, 'opacity=".75"')
 
-    def legend(self, chart: Chart) -> None:
+    def legend(self, chart: ChartData) -> None:
         x = float(WIDTH)
         for name, colour in chart.legend.items():
             width = 28 + len(name) * LETTER_WIDTH
@@ -98,7 +106,7 @@ class _Page:
 class _Plot:
     """One chart's axes, and what lies inside them."""
 
-    def __init__(self, chart: Chart, top: int, hover: bool) -> None:
+    def __init__(self, chart: ChartData, top: int, hover: bool) -> None:
         self.chart, self.hover = chart, hover
         self.left, self.right = chart.left_margin, WIDTH - 2 * _EDGE
         self.top, self.bottom = top, top + chart.height
@@ -133,7 +141,7 @@ class _Plot:
     def axes(self) -> Iterator[str]:
         chart, middle = self.chart, 'text-anchor="middle"'
         grid = f"M{self.left} {self.top}V{self.bottom}H{self.right}"
-        for value, label in ticks_of(chart.x).items():
+        for value, label in self.thinned(ticks_of(chart.x)):
             grid += f"M{self.x(value):.0f} {self.top}V{self.bottom}" * chart.x.gridded
             yield _text(self.x(value), self.bottom + 15, label, middle)
         for value, label in ticks_of(chart.y).items():
@@ -144,6 +152,13 @@ class _Plot:
         turned = f'{middle} transform="rotate(-90)"'
         yield _text(-(self.top + self.bottom) / 2, _EDGE + 8, chart.y.title, turned)
 
+    def thinned(self, ticks: dict[float, str]) -> list[tuple[float, str]]:
+        """Of labels that would run into each other, every second or third is kept."""
+        places = list(map(self.x, ticks))
+        apart = min((abs(right - left) for left, right in pairwise(places)), default=WIDTH)
+        widest = max(map(len, ticks.values()), default=0) * LETTER_WIDTH + 6
+        return list(ticks.items())[:: math.ceil(widest / max(apart, 1))]
+
     def box(self, box: Box) -> str:
         left, right = self.x(box.left), self.x(box.right)
         top, bottom = sorted((self.y(box.low), self.y(box.high)))
@@ -152,9 +167,12 @@ class _Plot:
         ending = f"><title>{_plain(box.hover)}</title></path>" if self.hover else "/>"
         shape = f'<path d="{path}" fill="{box.colour}"{outline}{ending}'
         baseline = (top + bottom) / 2 + 4
-        if (label := self.chart.label_of(box)) and right - left > len(label) * LETTER_WIDTH:
+        size = int(self.chart.label_room(box) * (self.right - self.left))
+        cut_off = self.chart.x.share(box.right) > 1
+        if size >= (FONT_SIZE if self.chart.labels_spill else SMALLEST_FONT) and not cut_off:
             ink = f'text-anchor="middle" fill="{palette.ink_on(box.colour)}"'
-            shape += _text((left + right) / 2, baseline, label, ink)
+            ink += f' font-size="{size}"' * (size < FONT_SIZE)
+            shape += _text((left + right) / 2, baseline, box.label, ink)
         elif self.chart.labels_spill:
             shape += _text(right + 4, baseline, box.label)
         return shape

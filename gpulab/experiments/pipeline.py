@@ -12,14 +12,17 @@ from typing import Literal
 
 import numpy as np
 
+from gpulab import cuda
 from gpulab.devices.base import Device
 from gpulab.devices.current import current
 from gpulab.errors import GpuLabError, OutOfMemoryError
+from gpulab.experiments import numba_pipeline
 from gpulab.kernels.busy import ITEM_BYTES, busy_launch, busy_work
 from gpulab.profiles import Profile
 from gpulab.ram import available_ram
-from gpulab.schedule.operations import Operation
+from gpulab.schedule.operations import HOST, Operation
 from gpulab.schedule.timing import Scheduler, Timed
+from gpulab.schedule.work import KernelWork
 from gpulab.timeline import Span, Timeline, Wait
 from gpulab.units import MiB, format_size, parse_size
 
@@ -27,6 +30,7 @@ STAGES = ("h2d", "kernel", "d2h")
 
 _SCHEDULED_CHUNKS = 256
 """A longer run is scheduled for about this many chunks in all, and extrapolated."""
+_MOST_BLOCKS = 2**31 - 1
 _LIMITS = {"streams": (1, 64), "block_size": (1, 1024), "kernel_rounds": (0, 10**9)}
 
 
@@ -44,6 +48,9 @@ class PipelineSettings:
     issue_order: Literal["depth", "breadth"] = "depth"
     """Depth first issues a chunk's three steps together. Breadth first issues an upload on each
     stream, then a kernel on each, then a download on each."""
+    calls: Literal["raw", "numba", "blocking"] = "raw"
+    """Raw calls go straight to the device. The others go through Numba, as a learner's do, and
+    "blocking" ones name no stream, so that the host waits for each copy."""
 
     def __post_init__(self) -> None:
         for name in ("file_bytes", "chunk_bytes"):
@@ -60,6 +67,10 @@ class PipelineSettings:
             object.__setattr__(self, name, int(value))
         if self.issue_order not in ("depth", "breadth"):
             raise GpuLabError(f"issue_order is {self.issue_order!r}. Use 'depth' or 'breadth'.")
+        if self.calls not in ("raw", "numba", "blocking"):
+            raise GpuLabError(f"calls is {self.calls!r}. Use 'raw', 'numba' or 'blocking'.")
+        if self.calls == "blocking":
+            object.__setattr__(self, "streams", 1)
 
     @property
     def chunks(self) -> int:
@@ -91,6 +102,11 @@ def predict(settings: PipelineSettings, profile: Profile | None = None) -> Timel
     """What the model expects of `profile`, by default the current device's. Takes milliseconds."""
     profile = profile or current().profile
     _check_fit(settings, profile.gpu.memory_bytes)
+    if settings.bytes_of(0) // ITEM_BYTES > _MOST_BLOCKS * settings.block_size:
+        raise GpuLabError(
+            f"A chunk would need over {_MOST_BLOCKS:,} blocks, the most that a grid can have. "
+            "Use larger blocks or smaller chunks."
+        )
     if settings.chunks <= _SCHEDULED_CHUNKS:
         return _schedule(settings, profile)
     # Two runs that fill and drain alike differ only by chunks in the steady state.
@@ -104,20 +120,34 @@ def predict(settings: PipelineSettings, profile: Profile | None = None) -> Timel
         long,
         seconds=long.seconds + chunks_left * (long.seconds - short.seconds) / (2 * few),
         omitted_spans=len(STAGES) * settings.chunks - len(long.spans),
-        waits=[],
+        waits=long.waits[:-1],
     )
 
 
 def measure(settings: PipelineSettings) -> Timeline:
     """Run the pipeline on the current device, and trace it."""
+    if settings.calls != "raw":
+        return _measure_numba(settings, current())
     pipeline = Pipeline(settings, current())
     with pipeline.device.trace() as timeline:
         pipeline.run()
     return timeline
 
 
+def _measure_numba(settings: PipelineSettings, device: Device) -> Timeline:
+    _check_fit(settings, device.memory().free)
+    data, loop = _host_zeros(settings, device), numba_pipeline.LOOPS[settings.issue_order]
+    count = min(settings.streams, settings.chunks)
+    streams = [0 if settings.calls == "blocking" else cuda.stream() for _ in range(count)]
+    chunk_items = settings.bytes_of(0) // ITEM_BYTES
+    numba_pipeline.busy[1, 1](cuda.to_device(data[:1]), 0)  # compiles the kernel
+    with device.trace() as timeline:
+        loop(data, chunk_items, streams, settings.block_size, settings.kernel_rounds)
+    return timeline
+
+
 class Pipeline:
-    """The loop and all that it needs, made ahead so that only the loop is timed."""
+    """The loop of raw calls and all that it needs, made ahead so that only the loop is timed."""
 
     def __init__(
         self, settings: PipelineSettings, device: Device, data: np.ndarray | None = None
@@ -126,16 +156,16 @@ class Pipeline:
         _check_fit(settings, device.memory().free)
         self.settings, self.device = settings, device
         self.data = _host_zeros(settings, device) if data is None else data
-        lanes = range(min(settings.streams, settings.chunks))
-        self._streams = [device.stream() for _ in lanes]
-        buffers = [device.allocate(settings.bytes_of(i) // ITEM_BYTES, np.float32) for i in lanes]
+        turns = range(min(settings.streams, settings.chunks))
+        self._streams = [device.stream() for _ in turns]
+        buffers = [device.allocate(settings.bytes_of(i) // ITEM_BYTES, np.float32) for i in turns]
         self._chunks = []
         for chunk in range(settings.chunks):
             first = chunk * settings.chunk_bytes // ITEM_BYTES
             part = self.data[first : first + settings.bytes_of(chunk) // ITEM_BYTES]
-            buffer = buffers[chunk % len(lanes)][: part.size]
+            buffer = buffers[chunk % len(turns)][: part.size]
             launch = busy_launch(buffer, settings.kernel_rounds, settings.block_size)
-            self._chunks.append((part, buffer, launch, self._streams[chunk % len(lanes)]))
+            self._chunks.append((part, buffer, launch, self._streams[chunk % len(turns)]))
         # The first launch compiles the kernel.
         device.launch(busy_launch(buffers[0][:1], 0, 1), self._streams[0])
         device.synchronize()
@@ -157,31 +187,45 @@ class Pipeline:
 
 
 def _schedule(settings: PipelineSettings, profile: Profile) -> Timeline:
-    """The log that `Pipeline.run` would make, timed. It needs no memory, so any size will do."""
+    """The log that a run would make, timed. It needs no memory, so any size will do."""
     scheduler, steps = Scheduler(profile), list(settings.steps())
-    works = {
-        nbytes: busy_work(nbytes // ITEM_BYTES, settings.kernel_rounds, settings.block_size)
-        for nbytes in (settings.bytes_of(0), settings.bytes_of(settings.chunks - 1))
-    }
+    numba, blocking = settings.calls != "raw", settings.calls == "blocking"
+    last = settings.chunks - 1
+    works = {size: _work(settings, size) for size in map(settings.bytes_of, (0, last))}
     for index, (chunk, stage) in enumerate(steps):
-        stream, nbytes = 1 + chunk % settings.streams, settings.bytes_of(chunk)
+        stream, nbytes = 0 if blocking else 1 + chunk % settings.streams, settings.bytes_of(chunk)
+        operation = Operation(index, stage, stream, numba=numba)
         if stage == "kernel":
-            scheduler.add(Operation(index, stage, stream, work=works[nbytes], name="busy"))
+            operation.work, operation.name = works[nbytes], "busy"
         else:
-            scheduler.add(
-                Operation(index, stage, stream, nbytes=nbytes, pageable=not settings.pinned)
-            )
+            operation.nbytes, operation.pageable = nbytes, not settings.pinned
+        scheduler.add(operation)
+        if blocking and stage != "kernel":
+            scheduler.add(Operation(len(steps) + index, "sync", HOST, after=(index,)))
     issued = scheduler.now
     scheduler.drain()
     timed = sorted(scheduler.finished(), key=lambda done: done.operation.index)
-    origin = timed[0].start
-    spans = [_span(done, chunk, origin) for done, (chunk, _) in zip(timed, steps, strict=True)]
-    seconds = scheduler.now - origin
-    waits = [Wait(max(issued - origin, 0), seconds)] if issued < scheduler.now else []
+    work, syncs = timed[: len(steps)], timed[len(steps) :]
+    origin, seconds = work[0].start, max(done.end for done in work) - work[0].start
+    # Only gpulab's own loops tell the device which chunk a call belongs to.
+    chunks = [None if numba else chunk for chunk, _ in steps]
+    spans = [_span(done, chunk, origin) for done, chunk in zip(work, chunks, strict=True)]
+    stops = [(done.start, done.end) for done in syncs] or [(issued, scheduler.now)]
+    waits = [Wait(max(start - origin, 0), min(end - origin, seconds)) for start, end in stops]
+    waits = [wait for wait in waits if wait.start < wait.end]
     return Timeline("predicted", profile.name, profile, spans, waits, seconds)
 
 
-def _span(done: Timed, chunk: int, origin: float) -> Span:
+def _work(settings: PipelineSettings, nbytes: int) -> KernelWork:
+    work = busy_work(nbytes // ITEM_BYTES, settings.kernel_rounds, settings.block_size)
+    if settings.calls == "raw":
+        return work
+    # What the virtual GPU counts in the Numba kernel: wider indexes, and a loop unrolled by four.
+    warps = work.global_requests / 2
+    return replace(work, integer_ops=warps * (12 + settings.kernel_rounds / 4))
+
+
+def _span(done: Timed, chunk: int | None, origin: float) -> Span:
     operation, work = done.operation, done.operation.work
     return Span(
         kind=operation.kind,

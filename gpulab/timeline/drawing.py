@@ -1,48 +1,50 @@
-"""Timelines as a chart: a lane for each engine or stream, and a colour for each chunk."""
+"""Timelines as a chart: a row for each engine or stream, and a colour for each chunk."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from gpulab.charts import Axis, Box, Chart, Rule, palette
 from gpulab.timeline.chunks import chunk_numbers
-from gpulab.timeline.lanes import Lanes, describe, sort_into_lanes, wait_span
-from gpulab.timeline.spans import Span
-from gpulab.timeline.timeline import Timeline
+from gpulab.timeline.rows import RowsBy, describe, sort_into_rows, wait_span
+from gpulab.timeline.spans import Span, TimelineData
 from gpulab.units import format_seconds
 
 READABLE_SPANS = 320
 """More bars than this merge into a block, so a longer timeline opens on its beginning."""
 _WINDOW_SPANS = 96
-_LANE_PIXELS = 34
+_ROW_PIXELS = 34
 _TALLEST = 520
 _SLACK = 0.1
-"""A kernel often starts as the last blocks of another end, which is not worth a second row."""
-# In a stream's lane a bar's shape tells its kind, as its colour is taken by the chunk.
+"""A kernel often starts as the last blocks of another end, which is not worth a second track."""
+# In a stream's row a bar's shape tells its kind, as its colour is taken by the chunk.
 _SHAPES = {"h2d": (0.0, 0.6), "d2h": (0.4, 1.0)}
 
 
 def timeline_chart(
-    timelines: Mapping[str, Timeline],
-    lanes: Lanes = "engine",
+    timelines: Mapping[str, TimelineData],
+    rows: RowsBy = "engine",
     *,
     most_spans: int = 3000,
     marked: Collection[Span] = (),
     compare: tuple[str, float] | None = None,
+    zoom: bool = True,
 ) -> Chart:
     """Named timelines, one above another, on one axis of time.
 
     Each has its first `most_spans` drawn. `marked` spans stand out from all others. `compare` is
-    the name and seconds of a time to rule across them.
+    the name and seconds of a time to rule across them. Without `zoom`, every run is in view to its
+    end, however many bars it has.
     """
-    runs = [_Run(name, timeline, most_spans, marked) for name, timeline in timelines.items()]
-    first, last = _window(runs, marked)
+    runs = [_DrawnRun(name, timeline, most_spans, marked) for name, timeline in timelines.items()]
+    longest = max(max(run.end, run.timeline.seconds) for run in runs)
+    first, last = _window(runs, marked) if zoom or not longest else (0, longest)
     whole = first == 0 and all(run.end <= last for run in runs)
     if compare and whole and compare[1] <= 4 * last:
         last = max(last, compare[1])
     unit, scale = ("s", 1.0) if last >= 2 else ("ms", 1e3) if last >= 2e-3 else ("µs", 1e6)
-    stack = _Stack(lanes, scale, marked, (last - first) / 130)
+    stack = _Stack(rows, scale, marked, (last - first) / 130)
     for run in runs:
-        stack.add(run)
+        stack.add(run, to_its_end=not zoom)
     titles = [run.title for run in runs]
     if compare:
         label = f"{compare[0]}: {format_seconds(compare[1])}"
@@ -58,15 +60,17 @@ def timeline_chart(
         y=Axis("", depth, 0, ticks=stack.names),
         boxes=stack.boxes,
         rules=stack.rules,
-        note=" ".join(_notes(runs, lanes, None if whole else last - first, bool(marked))),
-        height=min(round(depth * _LANE_PIXELS), max(_TALLEST, round(depth * 13))),
+        note=" ".join(_notes(runs, rows, None if whole else last - first, bool(marked))),
+        height=min(round(depth * _ROW_PIXELS), max(_TALLEST, round(depth * 13))),
     )
 
 
-class _Run:
+class _DrawnRun:
     """The part of one timeline that is drawn: its earliest spans, and the host's waits."""
 
-    def __init__(self, name: str, timeline: Timeline, most: int, marked: Collection[Span]) -> None:
+    def __init__(
+        self, name: str, timeline: TimelineData, most: int, marked: Collection[Span]
+    ) -> None:
         self.name, self.timeline = name, timeline
         spans, chunks = timeline.spans, chunk_numbers(timeline.spans)
         by_start = sorted(range(len(spans)), key=lambda index: spans[index].start)
@@ -94,7 +98,7 @@ class _Run:
         return self.spans[_WINDOW_SPANS].start or None
 
 
-def _window(runs: Sequence[_Run], marked: Collection[Span]) -> tuple[float, float]:
+def _window(runs: Sequence[_DrawnRun], marked: Collection[Span]) -> tuple[float, float]:
     """The seconds that the chart opens on."""
     cuts = [cut for run in runs if (cut := run.readable_until)]
     if cuts and marked:
@@ -106,9 +110,9 @@ def _window(runs: Sequence[_Run], marked: Collection[Span]) -> tuple[float, floa
 
 @dataclass
 class _Stack:
-    """Lanes laid down from the top. Each is at least one unit deep."""
+    """Rows laid down from the top. Each is at least one unit deep."""
 
-    lanes: Lanes
+    rows: RowsBy
     scale: float
     marked: Collection[Span]
     least_marked_seconds: float
@@ -118,23 +122,30 @@ class _Stack:
     names: dict[float, str] = field(default_factory=dict)
     rules: list[Rule] = field(default_factory=list)
 
-    def add(self, run: _Run) -> None:
+    def add(self, run: _DrawnRun, to_its_end: bool) -> None:
         if self.depth:
             self.rules.append(Rule(self.depth + 0.2, upright=False))
             self.depth += 0.4
+        first_row = self.depth
         spans = run.spans + run.waits
         chunks = run.chunks + [None] * len(run.waits)
-        for name, rows in sort_into_lanes(spans, self.lanes, _SLACK).items():
-            deep = min(max(len(rows) / 2, 1), 3)
+        for name, tracks in sort_into_rows(spans, self.rows, _SLACK).items():
+            deep = min(max(len(tracks) / 2, 1), 3)
             self.names[self.depth + deep / 2] = f"{run.name}: {name}" if run.name else name
-            row_depth = (deep - 0.2) / len(rows)
-            for place, row in enumerate(rows):
-                top = self.depth + 0.1 + place * row_depth
-                self.boxes += [self._box(spans[i], chunks[i], top, row_depth) for i in row]
+            track_depth = (deep - 0.2) / len(tracks)
+            for place, track in enumerate(tracks):
+                top = self.depth + 0.1 + place * track_depth
+                self.boxes += [self._box(spans[i], chunks[i], top, track_depth) for i in track]
             self.depth += deep
+        if to_its_end and run.left_out:
+            times = (run.end * self.scale, max(run.timeline.seconds, run.end) * self.scale)
+            words = f"{run.left_out:,} more spans"
+            self.boxes.append(
+                Box(*times, first_row + 0.1, self.depth - 0.1, palette.GREY, words, words)
+            )
 
     def _box(self, span: Span, chunk: int | None, top: float, deep: float) -> Box:
-        upper, lower = _SHAPES.get(span.kind, (0, 1)) if self.lanes == "stream" else (0, 1)
+        upper, lower = _SHAPES.get(span.kind, (0, 1)) if self.rows == "stream" else (0, 1)
         if chunk is None:
             upper, lower = 0.3, 0.7
         marked = span in self.marked
@@ -149,7 +160,9 @@ class _Stack:
         return Box(*times, *edges, colour, label, describe(span, chunk), marked)
 
 
-def _notes(runs: Sequence[_Run], lanes: Lanes, window: float | None, marked: bool) -> Iterator[str]:
+def _notes(
+    runs: Sequence[_DrawnRun], rows: RowsBy, window: float | None, marked: bool
+) -> Iterator[str]:
     if window is not None:
         part = "" if marked else "the first "
         yield f"Zoomed in on {part}{format_seconds(window)}; a double click zooms out."
@@ -159,5 +172,5 @@ def _notes(runs: Sequence[_Run], lanes: Lanes, window: float | None, marked: boo
             yield f"Only {drawn:,} of the {drawn + run.left_out:,} spans{which} are drawn."
     if any(run.left_out for run in runs):
         yield "The total counts them all."
-    if lanes == "stream":
-        yield "Uploads sit high in a lane, downloads low, and kernels fill it."
+    if rows == "stream":
+        yield "Uploads sit high in a row, downloads low, and kernels fill it."

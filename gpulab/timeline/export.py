@@ -14,9 +14,9 @@ from gpulab.errors import GpuLabError
 from gpulab.saving import write_whole
 from gpulab.timeline.chunks import chunk_numbers
 from gpulab.timeline.drawing import timeline_chart
-from gpulab.timeline.lanes import Lanes, kind_name, sort_into_lanes, wait_span
-from gpulab.timeline.spans import Span
-from gpulab.timeline.timeline import MAX_SPANS, Timeline
+from gpulab.timeline.explain import explain
+from gpulab.timeline.rows import RowsBy, kind_name, sort_into_rows, wait_span
+from gpulab.timeline.spans import MAX_SPANS, Span, TimelineData
 
 FORMAT_VERSION = 1
 
@@ -35,7 +35,7 @@ $style
 </style>
 </head>
 <body>
-<label>Lanes by <select id="lanes"><option>engine</option><option>stream</option></select></label>
+<label>Rows by <select id="rows"><option>engine</option><option>stream</option></select></label>
 <div id="chart"></div>
 <noscript>$still</noscript>
 <p>$explanation</p>
@@ -43,18 +43,18 @@ $style
 <script>
 $draw
 const panels = $panels;
-const [lanes, chart] = ["lanes", "chart"].map((id) => document.getElementById(id));
-lanes.onchange = () => drawPanels(Plotly, chart, [panels[lanes.value]]);
-lanes.onchange();
+const [rows, chart] = ["rows", "chart"].map((id) => document.getElementById(id));
+rows.onchange = () => drawPanels(Plotly, chart, [panels[rows.value]]);
+rows.onchange();
 </script>
 </body>
 </html>
 """)
 
 
-def to_html(timeline: Timeline) -> str:
-    """A whole page: the chart with both kinds of lane, and the explanation."""
-    kinds: tuple[Lanes, ...] = ("engine", "stream")
+def to_html(timeline: TimelineData) -> str:
+    """A whole page: the chart with both kinds of row, and the explanation."""
+    kinds: tuple[RowsBy, ...] = ("engine", "stream")
     charts = {kind: timeline_chart({"": timeline}, kind, most_spans=MAX_SPANS) for kind in kinds}
     panels = json.dumps({kind: panel(chart) for kind, chart in charts.items()})
     return _PAGE.substitute(
@@ -62,7 +62,7 @@ def to_html(timeline: Timeline) -> str:
         title=escape(repr(timeline)),
         style=asset("charts.css"),
         still=still([charts["engine"]]),
-        explanation=escape(timeline.explain()),
+        explanation=escape(explain(timeline)),
         plotly=plotly_script(),
         draw=asset("draw.js"),
         # A "</script>" in a user's text would otherwise end the script.
@@ -70,15 +70,15 @@ def to_html(timeline: Timeline) -> str:
     )
 
 
-def to_chrome_trace(timeline: Timeline) -> str:
+def to_chrome_trace(timeline: TimelineData) -> str:
     """Chrome's trace event JSON, with a track for each stream and for each host thread."""
     waits = [wait_span(wait) for wait in timeline.waits]
     spans = timeline.spans + waits
     chunks = chunk_numbers(timeline.spans) + [None] * len(waits)
-    # Slices on one track must not overlap, so each row of a lane is a track.
+    # Slices on one track must not overlap, so a row may need several.
     tracks = [
         (f"{name} {number}" if len(rows) > 1 else name, row)
-        for name, rows in sort_into_lanes(spans, "stream").items()
+        for name, rows in sort_into_rows(spans, "stream").items()
         for number, row in enumerate(rows, 1)
     ]
     events = [_label("process_name", 0, name=f"gpulab, {timeline.provenance}")]
@@ -124,7 +124,7 @@ def _slice(span: Span, chunk: int | None, track: int) -> dict[str, Any]:
     }
 
 
-_FORMATS: dict[str, Callable[[Timeline], str]] = {
+_FORMATS: dict[str, Callable[[TimelineData], str]] = {
     ".html": to_html,
     ".htm": to_html,
     ".json": to_chrome_trace,
@@ -148,7 +148,7 @@ def check_path(path: str | os.PathLike[str]) -> Path:
     return target
 
 
-def save(timeline: Timeline, path: str | os.PathLike[str]) -> None:
+def save(timeline: TimelineData, path: str | os.PathLike[str]) -> None:
     """Write the form that the extension names. The file appears whole or not at all."""
     target = check_path(path)
     text = _FORMATS[target.suffix.lower()](timeline)

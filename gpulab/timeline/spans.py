@@ -1,11 +1,16 @@
-"""The bars of a timeline."""
+"""What a timeline holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from gpulab.lines import SourceLine
+from gpulab.profiles import Profile
+from gpulab.units import format_seconds
 
 Basis = Literal["measured", "recorded", "predicted"]
+
+MAX_SPANS = 20_000
+"""A longer run keeps its first spans only, and says so."""
 
 
 def provenance(basis: Basis, source: str) -> str:
@@ -48,3 +53,34 @@ class Wait:
     start: float
     end: float
     line: SourceLine | None = None
+
+
+@dataclass(repr=False)
+class TimelineData:
+    """Spans and waits, and where their times came from."""
+
+    basis: Basis
+    source: str
+    """The GPU that was measured, or the profile that the prediction used."""
+    profile: Profile | None = None
+    """What that GPU can do, where known."""
+    spans: list[Span] = field(default_factory=list)
+    """In the order of issue."""
+    waits: list[Wait] = field(default_factory=list)
+    seconds: float = 0.0
+    """From the first operation to the end of the last, omitted ones too."""
+    omitted_spans: int = 0
+    """How many later spans a very long run left out."""
+    inferred: bool = False
+    """The bars were worked out from events, not reported by the GPU's profiler."""
+
+    @property
+    def provenance(self) -> str:
+        """The basis and the source, in words."""
+        inferred = ", bars inferred from events" if self.inferred else ""
+        return provenance(self.basis, self.source) + inferred
+
+    def __repr__(self) -> str:
+        count = len(self.spans) + self.omitted_spans
+        spans = "1 span" if count == 1 else f"{count:,} spans"
+        return f"Timeline of {spans} in {format_seconds(self.seconds)}, {self.provenance}"

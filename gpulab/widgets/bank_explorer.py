@@ -10,13 +10,14 @@ from gpulab import cuda
 from gpulab.charts import Axis, bar_chart
 from gpulab.experiments import bank_conflicts
 from gpulab.simt import BANKS, WARP_THREADS, WarpAccess, inspect_kernel
+from gpulab.widgets.cells import call, cell, source_of
 from gpulab.widgets.controls import Control
 from gpulab.widgets.explorer import Explorer, View
 from gpulab.widgets.timings import Timings
 from gpulab.widgets.warp_charts import warp_chart
 
 _STRIDES = range(34)
-_WORDS = WARP_THREADS * max(_STRIDES)
+WORDS = WARP_THREADS * max(_STRIDES)
 
 
 class BankExplorer(Explorer):
@@ -28,7 +29,7 @@ class BankExplorer(Explorer):
 
     def draw(self, **values: Any) -> Iterator[View | None]:
         stride, load = values["stride"], _load(values["stride"])
-        counted = View([warp_chart(load)], _summary(stride, load))
+        counted = View([warp_chart(load)], _summary(stride, load), _code(stride))
         yield from self._timings.fetch([values])
         if not self._timings.has(values):
             yield replace(counted, problem=self._timings.refusal(values))
@@ -41,10 +42,13 @@ class BankExplorer(Explorer):
         cost = replace(cost, x=Axis("times as much", 0, max(slowdown, BANKS)))
         yield replace(counted, charts=[*counted.charts, cost])
 
+    def why_no_change(self, name: str, values: dict[str, Any]) -> str:
+        return "Both strides fill the banks alike: only the lanes' order differs."
+
 
 @cuda.jit
-def _read_once(stride: int, out: np.ndarray) -> None:
-    words = cuda.shared.array(_WORDS, np.float32)
+def read_once(stride: int, out: np.ndarray) -> None:
+    words = cuda.shared.array(WORDS, np.float32)
     word = cuda.threadIdx.x * stride
     if stride > 0 or cuda.threadIdx.x == 0:
         words[word] = 1
@@ -53,8 +57,14 @@ def _read_once(stride: int, out: np.ndarray) -> None:
 
 
 def _load(stride: int) -> WarpAccess:
-    report = inspect_kernel(_read_once, 1, WARP_THREADS, stride, np.zeros(WARP_THREADS, np.float32))
+    report = inspect_kernel(read_once, 1, WARP_THREADS, stride, np.zeros(WARP_THREADS, np.float32))
     return next(access for access in report.warp() if access.kind == "load")
+
+
+def _code(stride: int) -> str:
+    count = f"gpulab.inspect_kernel(read_once, 1, 32, {stride}, np.zeros(32, np.float32))"
+    run = f"report = {count}\nprint(report)\n{call(bank_conflicts, stride=stride)}"
+    return cell(f"WORDS = {WORDS}", source_of(read_once), run)
 
 
 def _summary(stride: int, load: WarpAccess) -> str:

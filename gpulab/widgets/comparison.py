@@ -6,12 +6,12 @@ from typing import Any
 from gpulab.errors import GpuLabError
 from gpulab.timeline import Timeline
 from gpulab.timeline.drawing import timeline_chart
-from gpulab.widgets.controls import LANES
+from gpulab.widgets.controls import ROWS
 from gpulab.widgets.explorer import Explorer, View
 
 
 class Comparison(Explorer):
-    """Named timelines, such as `{"pageable": before, "pinned": after}`. `lanes` is a control."""
+    """Named timelines, such as `{"pageable": before, "pinned": after}`. `rows` is a control."""
 
     def __init__(self, timelines: Mapping[str, Timeline], **values: Any) -> None:
         named = timelines if isinstance(timelines, Mapping) else {}
@@ -21,7 +21,7 @@ class Comparison(Explorer):
                 "{'before': first, 'after': second}."
             )
         self._timelines = {str(name): timeline for name, timeline in named.items()}
-        super().__init__([LANES], **values)
+        super().__init__([ROWS], **values)
 
     def draw(self, **values: Any) -> Iterator[View]:
-        yield View([timeline_chart(self._timelines, values["lanes"])])
+        yield View([timeline_chart(self._timelines, values["lanes"], zoom=False)])

@@ -5,24 +5,25 @@ import gc
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from html import escape
-from importlib import resources
 from typing import Any
 
 import ipywidgets
 
 from gpulab.charts import Box, Chart
-from gpulab.charts.canvas import Canvas, bundle
+from gpulab.charts.canvas import Canvas
 from gpulab.devices.current import current, use
 from gpulab.errors import GpuLabError
-from gpulab.widgets.controls import Control
+from gpulab.widgets.controls import ROWS, Control, SliderWithBox
+from gpulab.widgets.frame import Frame, listing, paragraphs
+from gpulab.widgets.likeness import look_alike
 
 MOST_SPANS = 400
 """Of a timeline. A browser repaints this many well within the time of a slider's next move."""
 
-_STYLE = resources.files("gpulab.widgets").joinpath("widgets.css").read_text("utf-8")
 _PAUSE_SECONDS = 0.01
 """Long enough for the kernel to take in any moves that are waiting."""
+_RESTING_SECONDS = 1.0
+"""Controls that stay put this long get a new picture in the notebook."""
 
 
 @dataclass(frozen=True)
@@ -34,15 +35,6 @@ class View:
     code: str = ""
     problem: str = ""
     """Why the setting is impossible, if it is."""
-
-
-class Frame(ipywidgets.VBox):
-    """A box that gives what it holds the kit's look."""
-
-    def __init__(self, parts: Sequence[ipywidgets.Widget]) -> None:
-        style = ipywidgets.HTML(f"<style>{_STYLE}</style>", layout={"display": "none"})
-        super().__init__([style, *parts])
-        self.add_class("gpulab-frame")
 
 
 class Explorer(Frame):
@@ -63,14 +55,26 @@ class Explorer(Frame):
         self._settings = {control.name: control for control in controls}
         values = {control.name: control.default for control in controls} | self._read(values)
         self.controls = {each.name: each.widget(values[each.name]) for each in controls}
+        self._opening = values
         names = self._settings if show is None else [show] if isinstance(show, str) else show
         self._shown = [self._setting(name) for name in names]
         self._canvas, self._words = Canvas(on_click=self._choose), ipywidgets.HTML()
         self._code = ipywidgets.HTML()
         code_fold = ipywidgets.Accordion([self._code], titles=["The code for this setting"])
         self._code_fold = code_fold.add_class("gpulab-code")
-        panel = ipywidgets.Box([*(self.controls[each.name] for each in self._shown), *buttons])
-        super().__init__([panel.add_class("gpulab-controls"), self._canvas, self._words, code_fold])
+        self._note = ipywidgets.HTML().add_class("gpulab-note")
+        self._typed_note = ""
+        self._placed = {each.name: self._place(each) for each in self._shown}
+        panel = ipywidgets.Box(list(self._placed.values())).add_class("gpulab-controls")
+        self._reset = ipywidgets.Button(description="Reset", tooltip="Go back to how it opened")
+        self._reset.on_click(lambda _: self.reset())
+        tools = ipywidgets.Box([self._reset, *buttons, self._note]).add_class("gpulab-tools")
+        if all(each.name == ROWS.name for each in self._shown) and not buttons:
+            tools.layout.display = "none"
+        super().__init__([panel, tools, self._canvas, self._words, code_fold])
+        self._drawn: tuple[dict[str, Any], View] | None = None
+        """The last drawing that was finished, and its values."""
+        self._retake: asyncio.TimerHandle | None = None
         self._steps: Iterator[View | None] = iter(())
         self._step_is_due = False
         self.set()
@@ -85,6 +89,10 @@ class Explorer(Frame):
         """
         raise NotImplementedError
 
+    def why_no_change(self, name: str, values: dict[str, Any]) -> str:
+        """Why a move of the control `name`, to `values`, can leave the charts as they were."""
+        return ""
+
     @property
     def values(self) -> dict[str, Any]:
         """Where every control stands."""
@@ -92,22 +100,41 @@ class Explorer(Frame):
 
     def set(self, **values: Any) -> None:
         """Move controls by name, and redraw before returning."""
-        self._move(values)
+        self._move(self._read(values))
         self._steps = self._views()
         while self._step():
             pass
+        self._retake_picture()
+
+    def reset(self) -> None:
+        """Put every control back where it opened."""
+        self._drawn = None
+        self._move(self._opening)
+        self._redraw_soon()
+
+    def _place(self, control: Control) -> ipywidgets.Widget:
+        widget = self.controls[control.name]
+        return SliderWithBox(control, widget, self._tell) if control.kind == "slider" else widget
+
+    def _tell(self, note: str) -> None:
+        """Answer what was typed in a box. If that moved a slider, it stays for one drawing."""
+        self._typed_note = note if self._step_is_due else ""
+        self._note.value = paragraphs(note)
 
     def _setting(self, name: str) -> Control:
+        if name == "rows" and name not in self._settings and ROWS.name in self._settings:
+            name = ROWS.name
         if name not in self._settings:
             raise GpuLabError(f"There is no control {name!r}. Use {', '.join(self._settings)}.")
         return self._settings[name]
 
     def _read(self, values: dict[str, Any]) -> dict[str, Any]:
-        return {name: self._setting(name).read(value) for name, value in values.items()}
+        named = ((self._setting(name), value) for name, value in values.items())
+        return {control.name: control.read(value) for control, value in named}
 
     def _move(self, values: dict[str, Any]) -> None:
         """Move several controls, without drawing the settings in between."""
-        for name, value in self._read(values).items():
+        for name, value in values.items():
             self.controls[name].unobserve(self._redraw_soon, "index")
             self.controls[name].value = value
             self.controls[name].observe(self._redraw_soon, "index")
@@ -133,7 +160,11 @@ class Explorer(Frame):
             self._step_is_due = False
             if self._step():
                 self._step_soon(loop)
+            else:
+                self._retake = loop.call_later(_RESTING_SECONDS, self._retake_picture)
 
+        if self._retake:
+            self._retake.cancel()
         self._step_is_due = True
         loop.call_later(_PAUSE_SECONDS, step)
 
@@ -155,22 +186,39 @@ class Explorer(Frame):
                 if view:
                     self._present(view)
                 return True
+        self._finish()
         return False
+
+    def _finish(self) -> None:
+        self._note.value = paragraphs(f"{self._typed_note} {self._no_change()}".strip())
+        self._drawn, self._typed_note = (self.values, self.view), ""
+
+    def _no_change(self) -> str:
+        """A control that seems to do nothing must say why."""
+        if not self._drawn:
+            return ""
+        (old, before), new, after = self._drawn, self.values, self.view
+        moved = [name for name in new if new[name] is not old[name]]
+        if len(moved) != 1 or after.problem or not look_alike(before.charts, after.charts):
+            return ""
+        (name,) = moved
+        why = self.why_no_change(name, new)
+        return f"{self._settings[name].label} makes no visible difference here. {why}"
 
     def _present(self, view: View) -> None:
         self.view = view
         self._canvas.show(view.charts)
         self._words.value = paragraphs(view.problem, "gpulab-problem") + paragraphs(view.words)
-        self._code.value = f"<pre>{escape(view.code)}</pre>"
+        self._code.value = listing(view.code)
         self._code_fold.layout.display = None if view.code else "none"
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}: run this cell in Jupyter to use its controls."
 
-    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
+    def _parts(self) -> list[Chart | str]:
         values, view = self.values, self.view
-        settings = "  |  ".join(f"{c.label}: {c.show(values[c.name])}" for c in self._shown)
-        return bundle(self, [settings, view.problem, *view.charts, view.words], repr(self))
+        settings = " · ".join(f"{c.label}: {c.show(values[c.name])}" for c in self._shown)
+        return [settings, view.problem, *view.charts, view.words]
 
 
 @contextmanager
@@ -186,8 +234,3 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if was_on:
             gc.enable()
-
-
-def paragraphs(text: str, kind: str = "gpulab-words") -> str:
-    """Plain text as HTML."""
-    return "".join(f'<p class="{kind}">{escape(line)}</p>' for line in text.splitlines() if line)

@@ -7,6 +7,7 @@ from gpulab.charts import Rule, bar_chart, line_chart
 from gpulab.experiments import byte_swap, fft_plans, file_reads
 from gpulab.experiments.spectrogram import ChunkedFft
 from gpulab.units import KiB, MiB, format_seconds, format_size
+from gpulab.widgets.cells import call, cell
 from gpulab.widgets.controls import Control, doublings
 from gpulab.widgets.explorer import View
 from gpulab.widgets.spectrograms import spectrogram_view
@@ -69,7 +70,8 @@ class FftExplorer(TopicExplorer):
             f"{format_seconds(row['seconds'])} by {_SWAPS[row['method']]}"
             for row in table.where(size=size)
         )
-        yield View([chart], "\n".join([f"{format_size(size)} takes {times}.", *table.notes]))
+        words = "\n".join([f"{format_size(size)} takes {times}.", *table.notes])
+        yield View([chart], words, cell(call(byte_swap, size=size)))
 
     def _plan_reuse(self, chunk_size: int) -> Iterator[View | None]:
         table = yield from self._plans.table(fft_size=128, chunk_size=chunk_size)
@@ -85,7 +87,7 @@ class FftExplorer(TopicExplorer):
             f"Rebuilding the plan for each chunk makes the FFT take {gains[0]:.1f} times as long, "
             f"and the whole job {gains[1]:.1f} times."
         )
-        yield View(charts, words)
+        yield View(charts, words, cell(call(fft_plans, fft_size=128, chunk_size=chunk_size)))
 
     def _read_or_map(self, cache: str) -> Iterator[View | None]:
         table = yield from self._reads.table(cache=cache)
@@ -97,7 +99,7 @@ class FftExplorer(TopicExplorer):
         read, mapped = (max(table.where(method=method)["rate"]) for method in _READS)
         words = f"At the best chunk size of each, mapping is {mapped / read:.2f} times as fast."
         chart = bar_chart(title, self._reads.basis, bars, unit="GB/s; longer is better")
-        yield View([chart], words)
+        yield View([chart], words, cell(call(file_reads, cache=cache)))
 
 
 def _spectrogram(byte_order: str, batch: str, padding: int, fft_size: int) -> Iterator[View]:

@@ -25,7 +25,7 @@ _CONTROLS = (
 
 
 @dataclass(frozen=True)
-class _Launch:
+class _SmallGrid:
     items: int
     blocks: int
     block_size: int
@@ -52,7 +52,7 @@ class GridExplorer(Explorer):
     def draw(self, **values: Any) -> Iterator[View]:
         items, block_size = values["items"], values["block_size"]
         blocks = (items + (block_size - 1) * (values["rounding"] == "up")) // block_size
-        launch = _Launch(items, blocks, block_size, values["guard"] == "on")
+        launch = _SmallGrid(items, blocks, block_size, values["guard"] == "on")
         spare = launch.threads - items
         if not blocks:
             problem = "Rounding down leaves no blocks, and CUDA refuses such a launch."
@@ -65,6 +65,11 @@ class GridExplorer(Explorer):
             return
         yield View([_chart(launch)], problem=problem)
 
+    def why_no_change(self, name: str, values: dict[str, Any]) -> str:
+        if values["items"] % values["block_size"]:
+            return "Rounding down leaves no spare thread for the guard to stop."
+        return "The items fill their blocks exactly."
+
 
 def _why_right(spare: int) -> str:
     if spare:
@@ -72,7 +77,7 @@ def _why_right(spare: int) -> str:
     return "The items fill their blocks exactly, so a test of this size could find neither bug."
 
 
-def _chart(launch: _Launch) -> Chart:
+def _chart(launch: _SmallGrid) -> Chart:
     size, boxes = launch.block_size, []
     for index in range(max(launch.items, launch.threads)):
         (block, thread), fate = divmod(index, size), launch.fate(index)

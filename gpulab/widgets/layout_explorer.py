@@ -9,9 +9,10 @@ import numpy as np
 
 from gpulab.charts import bar_chart
 from gpulab.errors import GpuLabError
-from gpulab.experiments import kernel_source, layout_reads
+from gpulab.experiments import layout_reads
 from gpulab.kernels.layouts import sum_arrays, sum_structs
 from gpulab.simt import SECTOR_BYTES, WARP_THREADS, WarpAccess, inspect_kernel
+from gpulab.widgets.cells import call, cell, source_of
 from gpulab.widgets.controls import Control
 from gpulab.widgets.explorer import Explorer, View
 from gpulab.widgets.timings import Timings
@@ -19,6 +20,10 @@ from gpulab.widgets.warp_charts import warp_chart
 
 _COUNTS = (*range(1, 9), 12, 16)
 _FLOATS_A_MULTIPLE = {"none": 1, "to 16 bytes": 4, "to 32 bytes": 8}
+_REASONS = {
+    "padding": "These structs come out the same size with either padding.",
+    "fields": "The structs are padded to the same size, and arrays that are not read cost nothing.",
+}
 _CONTROLS = (
     Control("layout", "Layout", ("structs", "arrays"), "structs", kind="buttons"),
     Control("padding", "Pad structs", list(_FLOATS_A_MULTIPLE), "none"),
@@ -46,7 +51,7 @@ class LayoutExplorer(Explorer):
         widths = {"structs": math.ceil(fields / multiple) * multiple, "arrays": fields}
         loads = _loads(layout, widths[layout], used)
         first = warp_chart(replace(loads[0], array="the first field"))
-        counted = View([first], _summary(loads), kernel_source("layouts.py", f"sum_{layout}"))
+        counted = View([first], _summary(loads), _code(layout, widths[layout], used))
         cases = {name: {"layout": name, "fields": n, "used": used} for name, n in widths.items()}
         yield from self._timings.fetch(cases.values())
         if problem := self._timings.refusal(*cases.values()):
@@ -57,6 +62,19 @@ class LayoutExplorer(Explorer):
         title = f"Time to read {used} of {fields} fields, for every item"
         times = bar_chart(title, self._timings.basis, bars, unit="µs", mark=names[layout])
         yield replace(counted, charts=[first, times])
+
+    def why_no_change(self, name: str, values: dict[str, Any]) -> str:
+        return _REASONS.get(name, "")
+
+
+def _code(layout: str, fields: int, used: int) -> str:
+    shape = (WARP_THREADS, fields) if layout == "structs" else (fields, WARP_THREADS)
+    run = (
+        f"data, out = np.zeros({shape}, np.float32), np.zeros(32, np.float32)\n"
+        f"report = gpulab.inspect_kernel(sum_{layout}, 1, 32, data, {used}, out)\n"
+        f"print(report)\n{call(layout_reads, layout=layout, fields=fields, used=used)}"
+    )
+    return cell(source_of(sum_structs if layout == "structs" else sum_arrays), run)
 
 
 def _loads(layout: str, fields: int, used: int) -> list[WarpAccess]:

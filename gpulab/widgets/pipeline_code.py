@@ -1,68 +1,21 @@
-"""The program behind a setting of the pipeline explorer, as a learner would write it."""
+"""The program behind a setting of the pipeline explorer."""
 
+from gpulab.experiments.numba_pipeline import LOOPS, busy
 from gpulab.experiments.pipeline import PipelineSettings
-from gpulab.units import GiB, format_size
+from gpulab.units import format_size
+from gpulab.widgets.cells import cell, source_of
 
-_SET_UP = """\
-import numpy as np
-import gpulab
-from gpulab import cuda
-
+_SETTINGS = """\
 ITEMS = {items:_}  # {file_size} of float32
 CHUNK = {chunk_items:_}  # {chunk_size}
-STREAMS, BLOCK, ROUNDS = {streams}, {block_size}, {rounds}
-
-
-@cuda.jit
-def busy(x, rounds):
-    i = cuda.grid(1)
-    if i < x.size:
-        value, done = x[i], 0
-        while done < rounds:  # Numba compiles this to a tighter loop than `for`
-            value = value * np.float32(0.999) + np.float32(0.001)
-            done += 1
-        x[i] = value
-
-
-def run(data):
-    streams = [cuda.stream() for _ in range(STREAMS)]
-    buffers = [cuda.device_array(CHUNK, np.float32) for _ in streams]
-    chunks = []
-    for k, start in enumerate(range(0, ITEMS, CHUNK)):
-        part = data[start : start + CHUNK]
-        chunks.append((part, buffers[k % STREAMS][: part.size], streams[k % STREAMS]))
-"""
-
-_LOOPS = {
-    "depth": """\
-    for part, buffer, stream in chunks:
-        buffer.copy_to_device(part, stream=stream)
-        busy[-(-part.size // BLOCK), BLOCK, stream](buffer, ROUNDS)
-        buffer.copy_to_host(part, stream=stream)
-""",
-    "breadth": """\
-    for first in range(0, len(chunks), STREAMS):
-        batch = chunks[first : first + STREAMS]
-        for part, buffer, stream in batch:
-            buffer.copy_to_device(part, stream=stream)
-        for part, buffer, stream in batch:
-            busy[-(-part.size // BLOCK), BLOCK, stream](buffer, ROUNDS)
-        for part, buffer, stream in batch:
-            buffer.copy_to_host(part, stream=stream)
-""",
-}
-
-_RUN = """\
-    cuda.synchronize()
-
-
+BLOCK, ROUNDS = {block_size}, {rounds}
 """
 
 _DRY = """\
-# A dry run predicts the times and moves no data. Without it, the run is real.
-with gpulab.trace(dry_run=True) as timeline:
-    run({allocate}(ITEMS, np.float32))
-timeline
+# A dry run predicts the times. It moves no data, and its arrays take no memory.
+with {switch}gpulab.trace(dry_run=True) as timeline:
+    data = {allocate}(ITEMS, np.float32)
+    {loop}(data, CHUNK, {streams}, BLOCK, ROUNDS)
 """
 
 _REAL = """\
@@ -70,26 +23,33 @@ data = {allocate}(ITEMS, np.float32)
 data[:] = 0
 busy[1, 1](cuda.to_device(data[:1]), 0)  # compiles the kernel
 with gpulab.trace() as timeline:
-    run(data)
-timeline
+    {loop}(data, CHUNK, {streams}, BLOCK, ROUNDS)
+"""
+
+_WHAT_IF = """\
+with gpulab.trace(dry_run=True) as empty:  # a trace knows the profile of your device
+    pass
+what_if = empty.profile.what_if({changes})
+
 """
 
 
-def pipeline_code(settings: PipelineSettings, *, dry_run: bool) -> str:
-    """A whole notebook cell that traces `settings`."""
-    chunk_bytes = settings.bytes_of(0)
-    template = _SET_UP + _LOOPS[settings.issue_order] + _RUN + (_DRY if dry_run else _REAL)
-    if settings.chunks > 10_000:
-        template = "# Python issues every chunk, even in a dry run: this will be slow.\n" + template
-    if settings.file_bytes > 4 * GiB and not settings.pinned:
-        template = "# NumPy may refuse an array that is larger than your memory.\n" + template
-    return template.format(
+def pipeline_code(settings: PipelineSettings, *, dry_run: bool, **what_if: float) -> str:
+    """A whole notebook cell that traces `settings`. A what-if needs a dry run."""
+    chunk_bytes, loop = settings.bytes_of(0), LOOPS[settings.issue_order]
+    streams = f"[cuda.stream() for _ in range({min(settings.streams, settings.chunks)})]"
+    template = _SETTINGS + "\n" + _WHAT_IF * bool(what_if) + (_DRY if dry_run else _REAL)
+    run = template.format(
+        changes=", ".join(f"{name}={value:g}" for name, value in what_if.items()),
+        switch="gpulab.use(what_if), " * bool(what_if),
         items=settings.file_bytes // 4,
         file_size=format_size(settings.file_bytes),
         chunk_items=chunk_bytes // 4,
         chunk_size=format_size(chunk_bytes),
-        streams=min(settings.streams, settings.chunks),
+        streams="[0]" if settings.calls == "blocking" else streams,
         block_size=settings.block_size,
         rounds=settings.kernel_rounds,
-        allocate="cuda.pinned_array" if settings.pinned else "np.empty",
+        allocate="cuda.pinned_array" if settings.pinned else "gpulab.pageable_array",
+        loop=loop.__name__,
     )
+    return cell(source_of(busy), source_of(loop), run + "\nprint(timeline.explain())\ntimeline")

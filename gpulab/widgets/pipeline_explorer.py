@@ -13,32 +13,34 @@ from gpulab.experiments.pipeline import PipelineSettings, measure, predict
 from gpulab.profiles import Profile
 from gpulab.timeline import Timeline
 from gpulab.timeline.drawing import timeline_chart
-from gpulab.units import GiB, MiB, format_rate, format_seconds, format_size
-from gpulab.widgets.controls import LANES, Control, doublings
+from gpulab.timeline.explain import Controls, explain
+from gpulab.units import GiB, MiB, format_rate, format_size
+from gpulab.widgets.controls import ROWS, Control, doublings
 from gpulab.widgets.explorer import MOST_SPANS, Explorer, View
 from gpulab.widgets.pipeline_code import pipeline_code
 from gpulab.widgets.pipeline_map import CHUNK_SIZES, STREAMS, PipelineMap
+from gpulab.widgets.pipeline_reasons import why_no_change
 
 _ROUNDS = (0, 100, 250, 500, 1000, 2000, 4000, 8000, 16_000, 32_000)
 _LINKS = {"3 GB/s": 3e9, "6 GB/s": 6e9, "12 GB/s": 12e9, "25 GB/s": 25e9, "as it is": None}
 _CONTROLS = (
     Control("file_size", "File size", doublings(MiB, 64 * GiB), 256 * MiB, format_size),
     Control("chunk_size", "Chunk size", CHUNK_SIZES, 32 * MiB, format_size),
-    Control("streams", "Streams", STREAMS, 3),
-    Control("block_size", "Block size", doublings(32, 1024), 256, "{} threads".format),
+    Control("streams", "Streams", (0, *STREAMS), 3, lambda count: str(count or "default")),
+    Control("block_size", "Block size", doublings(8, 1024), 256, "{} threads".format),
     Control("kernel_work", "Kernel work", _ROUNDS, 2000, "{:,} rounds".format),
     Control("link", "Link", list(_LINKS), "as it is"),
     Control("host_memory", "Host memory", ("pageable", "pinned"), "pinned", kind="buttons"),
     Control(
         "issue_order", "Issue order", ("depth", "breadth"), "depth", "{} first".format, "buttons"
     ),
-    LANES,
+    ROWS,
     Control("map", "Map", ("off", "on"), "off", kind="buttons"),
 )
 
 
 @dataclass(frozen=True)
-class _Run:
+class _Prediction:
     values: Mapping[str, Any]
     settings: PipelineSettings
     profile: Profile
@@ -49,13 +51,13 @@ class PipelineExplorer(Explorer):
     """A file goes through the GPU in chunks: predicted at once, and on a GPU measured too.
 
     The controls are `file_size`, `chunk_size`, `streams`, `block_size`, `kernel_work`, `link`,
-    `memory_budget`, `copy_engines`, `host_memory`, `issue_order`, `lanes` and `map`. Keywords set
+    `memory_budget`, `copy_engines`, `host_memory`, `issue_order`, `rows` and `map`. Keywords set
     them, and `show` names the ones to show.
     """
 
     def __init__(self, *, show: Iterable[str] | None = None, **values: Any) -> None:
-        self._run: _Run | None = None
-        self._kept: _Run | None = None
+        self._run: _Prediction | None = None
+        self._kept: _Prediction | None = None
         self._map = PipelineMap()
         self._keep = ipywidgets.ToggleButton(description="Keep this run to compare")
         self._keep.observe(self._keep_or_forget, "value")
@@ -72,7 +74,7 @@ class PipelineExplorer(Explorer):
                 [_memory_chart(settings, budget_bytes)], problem=_over(settings, budget_bytes)
             )
             return
-        run = self._run = _Run(values, settings, profile, predict(settings, profile))
+        run = self._run = _Prediction(values, settings, profile, predict(settings, profile))
         self._map.aim(settings, profile, budget_bytes)
         on_gpu = self._device.basis == "measured"
         obstacle = _obstacle_to_measuring(run) if on_gpu else ""
@@ -80,7 +82,7 @@ class PipelineExplorer(Explorer):
         measured = None
         if on_gpu and not obstacle:
             try:
-                measured = _without_lines(measure(settings))
+                measured = measure(settings)
             except GpuLabError as error:
                 obstacle = f"Not measured. {error}"
             yield self._view(run, measured, obstacle)
@@ -88,7 +90,7 @@ class PipelineExplorer(Explorer):
             yield from self._map.fill()
             yield self._view(run, measured, obstacle)
 
-    def _view(self, run: _Run, measured: Timeline | None, obstacle: str) -> View:
+    def _view(self, run: _Prediction, measured: Timeline | None, obstacle: str) -> View:
         settings, values = run.settings, run.values
         charts = [self._timelines(run, measured)]
         if values["memory_budget"] != self._settings["memory_budget"].default:
@@ -96,17 +98,14 @@ class PipelineExplorer(Explorer):
         if values["map"] == "on":
             charts.append(self._map.chart())
         told = measured or run.predicted
-        words = [_summary(run, told), self._changes(run), told.explain(), obstacle]
-        dry_run = self._device.basis != "measured" or settings.file_bytes > GiB
-        code = pipeline_code(settings, dry_run=dry_run)
-        if run.profile.edits:
-            code = (
-                "# Code cannot change the link or the copy engines: it gets the card's own.\n"
-                + code
-            )
+        words = [_summary(run, told), self._changes(run), explain(told, self._levers()), obstacle]
+        changes = {"link_rate": _LINKS[values["link"]], "copy_engines": values["copy_engines"]}
+        what_if = {name: changes[name] for name in run.profile.edits}
+        dry_run = self._device.basis != "measured" or bool(obstacle)
+        code = pipeline_code(settings, dry_run=dry_run, **what_if)
         return View(charts, "\n".join(filter(None, words)), code)
 
-    def _timelines(self, run: _Run, measured: Timeline | None) -> Chart:
+    def _timelines(self, run: _Prediction, measured: Timeline | None) -> Chart:
         timelines = {"predicted" if measured else "now" if self._kept else "": run.predicted}
         if measured:
             timelines["measured"] = measured
@@ -114,9 +113,11 @@ class PipelineExplorer(Explorer):
             timelines["kept"] = self._kept.predicted
         compare = ("one stream", _one_stream_seconds(run)) if run.settings.streams > 1 else None
         drawn = {name: replace(timeline, waits=[]) for name, timeline in timelines.items()}
-        return timeline_chart(drawn, run.values["lanes"], most_spans=MOST_SPANS, compare=compare)
+        return timeline_chart(
+            drawn, run.values["lanes"], most_spans=MOST_SPANS, compare=compare, zoom=not self._kept
+        )
 
-    def _changes(self, run: _Run) -> str:
+    def _changes(self, run: _Prediction) -> str:
         """How the kept run differs."""
         if not self._kept:
             return ""
@@ -130,6 +131,16 @@ class PipelineExplorer(Explorer):
             return "This run is kept. Move a control to compare another with it."
         ratio = run.predicted.seconds / self._kept.predicted.seconds
         return f"This run takes {ratio:.3g} times as long as the kept one ({'; '.join(changes)})."
+
+    def _levers(self) -> Controls:
+        return Controls({control.name: control.options for control in self._shown})
+
+    def why_no_change(self, name: str, values: dict[str, Any]) -> str:
+        return why_no_change(name, _settings(values))
+
+    def reset(self) -> None:
+        self._keep.value = False
+        super().reset()
 
     def _keep_or_forget(self, _change: object) -> None:
         self._kept = self._run if self._keep.value else None
@@ -156,7 +167,8 @@ def _settings(values: Mapping[str, Any]) -> PipelineSettings:
     return PipelineSettings(
         file_bytes=values["file_size"],
         chunk_bytes=values["chunk_size"],
-        streams=values["streams"],
+        streams=values["streams"] or 1,
+        calls="numba" if values["streams"] else "blocking",
         block_size=values["block_size"],
         kernel_rounds=values["kernel_work"],
         pinned=values["host_memory"] == "pinned",
@@ -164,7 +176,7 @@ def _settings(values: Mapping[str, Any]) -> PipelineSettings:
     )
 
 
-def _one_stream_seconds(run: _Run) -> float:
+def _one_stream_seconds(run: _Prediction) -> float:
     """In single file every further chunk adds the same time, so a few tell as much as all."""
     alone = replace(run.settings, streams=1, chunk_bytes=run.settings.bytes_of(0))
     few = min(alone.chunks, 4)
@@ -175,12 +187,7 @@ def _one_stream_seconds(run: _Run) -> float:
     return short.seconds + (alone.chunks - few) * (long.seconds - short.seconds) / few
 
 
-def _without_lines(timeline: Timeline) -> Timeline:
-    """The learner wrote none of this run, so advice must not point at their cell."""
-    return replace(timeline, spans=[replace(span, line=None) for span in timeline.spans], waits=[])
-
-
-def _obstacle_to_measuring(run: _Run) -> str:
+def _obstacle_to_measuring(run: _Prediction) -> str:
     """A measurement cannot be interrupted, so only short ones are made."""
     if run.profile.edits:
         return "Not measured: this GPU cannot change its link or its copy engines."
@@ -189,17 +196,13 @@ def _obstacle_to_measuring(run: _Run) -> str:
     return ""
 
 
-def _summary(run: _Run, timeline: Timeline) -> str:
-    settings, other_order = run.settings, ""
-    if settings.issue_order == "breadth":
-        # The order often changes nothing, and the control would then seem to be broken.
-        depth_first = predict(replace(settings, issue_order="depth"), run.profile)
-        other_order = f" Depth first is predicted to take {format_seconds(depth_first.seconds)}."
+def _summary(run: _Prediction, timeline: Timeline) -> str:
+    settings = run.settings
     chunks = "one chunk" if settings.chunks == 1 else f"{settings.chunks:,} chunks"
     return (
         f"{format_size(settings.file_bytes)} goes through in {chunks} at "
         f"{format_rate(settings.file_bytes / timeline.seconds)} ({timeline.basis}), "
-        f"using {format_size(settings.device_bytes)} of GPU memory.{other_order}"
+        f"using {format_size(settings.device_bytes)} of GPU memory."
     )
 
 

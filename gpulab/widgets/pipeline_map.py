@@ -27,7 +27,7 @@ class PipelineMap:
 
     def aim(self, settings: PipelineSettings, profile: Profile, budget_bytes: int) -> None:
         """Choose the cells to show, and forget those that no longer hold."""
-        held = (replace(settings, chunk_bytes=KiB, streams=1), profile, budget_bytes)
+        held = (replace(settings, chunk_bytes=KiB, streams=1, calls="numba"), profile, budget_bytes)
         if held != self._held:
             self._held, self._seconds = held, {}
         self._settings, self._profile, self._budget_bytes = settings, profile, budget_bytes
@@ -59,7 +59,7 @@ class PipelineMap:
         )
 
     def _predict(self, size: int, streams: int) -> float:
-        settings = replace(self._settings, chunk_bytes=size, streams=streams)
+        settings = replace(self._settings, chunk_bytes=size, streams=streams, calls="numba")
         fits = settings.device_bytes <= self._budget_bytes
         return predict(settings, self._profile).seconds if fits else math.inf
 
@@ -77,6 +77,7 @@ class PipelineMap:
             )
             hover = f"{format_seconds(seconds)}: {seconds / best:.2f} times the best"
         here = (size, streams) == (self._settings.bytes_of(0), self._settings.streams)
+        here &= self._settings.calls == "numba"
         return Cell(
             share, label, f"{where}\n{hover}", here, {"chunk_size": size, "streams": streams}
         )

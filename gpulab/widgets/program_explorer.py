@@ -6,13 +6,17 @@ from typing import Any
 
 from gpulab.devices.current import trace
 from gpulab.errors import GpuLabError, RaceError
+from gpulab.timeline import Timeline
+from gpulab.timeline.chunks import chunk_numbers
 from gpulab.timeline.drawing import timeline_chart
-from gpulab.widgets.controls import LANES, Control
+from gpulab.timeline.explain import Controls, explain
+from gpulab.units import format_size, parse_size
+from gpulab.widgets.controls import ROWS, Control
 from gpulab.widgets.explorer import MOST_SPANS, Explorer, View
 from gpulab.widgets.race_view import race_view
 
-_MOST_LETTERS = 8
-"""In a slider's readout. Longer labels need a menu."""
+_MOST_LETTERS = 12
+"""In a slider's box. Longer labels need a menu."""
 
 
 class ProgramExplorer(Explorer):
@@ -31,19 +35,45 @@ class ProgramExplorer(Explorer):
                 "as ProgramExplorer(run, {'streams': [1, 2, 4]})."
             )
         self._program = program
+        self._timeline: Timeline | None = None
         controls = [_control(name, options) for name, options in arguments.items()]
-        super().__init__([*controls, LANES], **values)
+        super().__init__([*controls, ROWS], **values)
 
     def draw(self, **values: Any) -> Iterator[View]:
-        lanes = values.pop("lanes")
+        rows, self._timeline = values.pop("lanes"), None
         try:
             with trace(dry_run=True) as timeline:
                 self._program(**values)
         except RaceError as error:
-            yield race_view(error, lanes)
+            yield race_view(error, rows)
             return
-        chart = timeline_chart({"": replace(timeline, waits=[])}, lanes, most_spans=MOST_SPANS)
-        yield View([chart], timeline.explain())
+        chart = timeline_chart({"": replace(timeline, waits=[])}, rows, most_spans=MOST_SPANS)
+        self._timeline = timeline
+        yield View([chart], explain(timeline, self._levers()))
+
+    def why_no_change(self, name: str, values: dict[str, Any]) -> str:
+        if not self._timeline:
+            return "The program stops at the same race either way."
+        chunks = len(set(chunk_numbers(self._timeline.spans)))
+        if name == "chunk_size" and chunks == 1:
+            return "All the data fits in one chunk."
+        if name in ("streams", "readers") and chunks <= _number(values[name]):
+            return f"Every chunk has one of the {name} to itself already."
+        return "It does not change what limits this run, which is told below."
+
+    def _levers(self) -> Controls:
+        """Advice knows an argument by its name, such as `chunk_size` or `streams`."""
+        numbers = {each.name: map(_number, each.options) for each in self._shown}
+        offered = {name: list(filter(None, values)) for name, values in numbers.items()}
+        return Controls({name: values for name, values in offered.items() if values})
+
+
+def _number(option: Any) -> int:
+    """A count or a size. 0 for anything else, such as "auto"."""
+    try:
+        return parse_size(option)
+    except GpuLabError:
+        return 0
 
 
 def _control(name: str, given: Iterable[Any]) -> Control:
@@ -53,5 +83,7 @@ def _control(name: str, given: Iterable[Any]) -> Control:
     if not options:
         raise GpuLabError(f"{name} is {given!r}. Give a list of the values to offer.")
     label = str(name).replace("_", " ").capitalize()
+    if name == "chunk_size" and all(isinstance(option, int) for option in options):
+        return Control(name, label, options, options[0], format_size)
     short = all(len(str(option)) <= _MOST_LETTERS for option in options)
     return Control(name, label, options, options[0], kind="slider" if short else "menu")

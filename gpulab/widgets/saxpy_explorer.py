@@ -7,6 +7,7 @@ from typing import Any
 from gpulab.charts import Axis, Chart, bar_chart, palette
 from gpulab.experiments import gpu_load, kernel_source, saxpy_levers
 from gpulab.units import format_rate, format_seconds
+from gpulab.widgets.cells import call, cell, in_cuda_c
 from gpulab.widgets.controls import Control, doublings
 from gpulab.widgets.explorer import Explorer, View
 from gpulab.widgets.timings import Case, Timings
@@ -55,6 +56,9 @@ class SaxpyExplorer(Explorer):
             yield replace(view, problem=problem)
         else:
             yield replace(view, charts=[*view.charts, self._loads()])
+
+    def why_no_change(self, name: str, values: dict[str, Any]) -> str:
+        return "Either way, memory is kept about as busy, and only that counts."
 
     def _shares(self, cases: Mapping[str, Case]) -> Chart:
         bars = {name: 100 * self._levers.of(case, "share_of_peak") for name, case in cases.items()}
@@ -106,8 +110,9 @@ def _code(values: Case) -> str:
     width, loads, threads = values["vector_width"], values["loads"], values["block_size"]
     flags = f"{values['spacing'] == 'strided'}, {values['bounds_check']}".lower()
     items, out = width * loads * threads, "y" if values["output"] == "in_place" else "out"
-    return (
+    kernel = (
         f"{kernel_source('saxpy_levers.cu')}\n// On the host:\n"
         f"// levers<{width}, {loads}, {flags}><<<(n + {items - 1}) / {items}, {threads}>>>"
         f"(n, a, x, y, {out});"
     )
+    return cell(in_cuda_c(kernel), call(saxpy_levers, **values))

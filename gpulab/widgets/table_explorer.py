@@ -7,6 +7,7 @@ from typing import Any
 from gpulab.charts import Chart, Rule, bar_chart, line_chart
 from gpulab.experiments import kernel_source, table_reads
 from gpulab.units import KiB, MiB, format_size
+from gpulab.widgets.cells import call, cell, in_cuda_c
 from gpulab.widgets.controls import Control, doublings
 from gpulab.widgets.explorer import Explorer, View
 from gpulab.widgets.timings import Case, Timings
@@ -54,10 +55,12 @@ class TableExplorer(Explorer):
         if not self._timings.has(spaces["global"]):
             yield View(problem=self._timings.refusal(spaces["global"]))
             return
+        kernel = kernel_source("tables.cu", f"read_{values['space']}")
+        fitting = [case["space"] for case in spaces.values() if self._timings.has(case)]
         view = View(
             [self._by_space(spaces, values)],
             self._summary(values),
-            kernel_source("tables.cu", f"read_{values['space']}"),
+            cell(in_cuda_c(kernel), call(table_reads, **values | {"space": fitting})),
             self._timings.refusal(values),
         )
         along_curves = [case for curve in curves.values() for case in curve]

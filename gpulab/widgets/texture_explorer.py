@@ -8,6 +8,7 @@ import numpy as np
 
 from gpulab.charts import Axis, Box, Chart, Line, palette
 from gpulab.experiments import texture_fetch
+from gpulab.widgets.cells import cell
 from gpulab.widgets.controls import Control
 from gpulab.widgets.explorer import Explorer, View
 
@@ -60,6 +61,9 @@ class TextureExplorer(Explorer):
         words = f"{_FILTERING[filtering]} Past an edge, {_ADDRESS[address]}."
         yield View([chart], words, _code(span, filtering, address))
 
+    def why_no_change(self, name: str, values: dict[str, Any]) -> str:
+        return "The close up lies inside the image, and the address mode acts only past its edges."
+
 
 def _with_pixels(chart: Chart) -> Chart:
     boxes = [
@@ -82,9 +86,8 @@ def _with_exact_blend(chart: Chart) -> Chart:
 
 
 def _code(span: tuple[float, float], filtering: str, address: str) -> str:
-    return (
-        "import numpy as np\nfrom gpulab import experiments\n\n"
-        f"pixels, x = {list(_PIXELS)}, np.linspace({span[0]}, {span[1]}, 25)\n"
-        "experiments.texture_fetch(\n"
-        f"    pixels, x / len(pixels), {filtering=}, {address=}, normalized=True\n)"
+    return cell(
+        f"pixels, x = {list(_PIXELS)}, np.linspace({span[0]}, {span[1]}, 24, endpoint=False)\n"
+        "table = experiments.texture_fetch(\n"
+        f"    pixels, x / len(pixels), {filtering=}, {address=}, normalized=True\n)\ntable"
     )

@@ -9,9 +9,10 @@ import numpy as np
 
 from gpulab.charts import Axis, Box, Chart, bar_chart, palette
 from gpulab.errors import RaceError
-from gpulab.experiments import kernel_source, transposes
+from gpulab.experiments import transposes
 from gpulab.kernels.transposes import ROWS, TILES, tiled
 from gpulab.simt import BANK_BYTES, WARP_THREADS, Report, WarpAccess, inspect_kernel
+from gpulab.widgets.cells import call, cell, source_of
 from gpulab.widgets.controls import Control
 from gpulab.widgets.explorer import Explorer, View
 from gpulab.widgets.timings import Timings
@@ -45,8 +46,7 @@ class TileExplorer(Explorer):
     def draw(self, **values: Any) -> Iterator[View | None]:
         tile, padding = values["tile"], values["padding"]
         store, load = _first_accesses(tile, padding)
-        code = f"{kernel_source('transposes.py', 'tiled')}\n\n"
-        code += f"kernel = tiled({tile}, {padding}, barrier={values['barrier'] == 'on'})"
+        code = _code(tile, padding, values["barrier"] == "on")
         if values["barrier"] == "off":
             words = "With no barrier, warp 0 may read before the others have written. Not timed."
             yield View([_writers(load, tile, padding)], words, code, _fault(tile, padding))
@@ -64,6 +64,21 @@ class TileExplorer(Explorer):
         title = f"Transposing {_SIDE:,} x {_SIDE:,} floats: longer is faster"
         rates = bar_chart(title, self._timings.basis, bars, unit="GB/s", mark=f"padding {padding}")
         yield replace(counted, charts=[rates, *counted.charts])
+
+    def why_no_change(self, name: str, values: dict[str, Any]) -> str:
+        if values["barrier"] == "off":
+            return "Padding moves the words, but the same warps write them."
+        return "Both paddings spread a column over the banks alike."
+
+
+def _code(tile: int, padding: int, barrier: bool) -> str:
+    run = (
+        f"kernel = tiled({tile}, {padding}, {barrier=})\n"
+        f"x = np.zeros(({tile}, {tile}), np.float32)\n"
+        f"report = gpulab.inspect_kernel(kernel, 1, ({tile}, ROWS), x, x.copy())\n"
+        f"print(report)\n{call(transposes, tile=tile, side=_SIDE)}"
+    )
+    return cell(f"ROWS = {ROWS}", source_of(tiled).replace(" -> Kernel:", ":"), run)
 
 
 def _inspect(tile: int, padding: int, barrier: bool) -> Report:

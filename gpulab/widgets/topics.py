@@ -33,7 +33,7 @@ class TopicExplorer(Explorer):
         self._offered = self._offered or self._shown
         self._shown = [each for each in self._offered if each.name in ("topic", *topic.controls)]
         for each in self._offered:
-            self.controls[each.name].layout.display = None if each in self._shown else "none"
+            self._placed[each.name].layout.display = None if each in self._shown else "none"
         yield from topic.draw(**{name: values[name] for name in topic.controls})
 
 

@@ -19,8 +19,9 @@ _MOST_CHARTS = 6
 class WarpView(Explorer):
     """The sectors or banks that one warp touches, from a `gpulab.inspect_kernel` report.
 
-    The controls are `line` (a line number), `block`, `warp` and `visit`: which time through a
-    line that is in a loop. It opens on the line whose requests cost the most.
+    The controls are `line`, `block`, `warp` and `visit`: which time through a line that is in a
+    loop. It opens on the line whose requests cost the most. `line` can name another, by its number
+    or by a kind of access in the report, such as "shared load".
     """
 
     def __init__(self, report: Report, *, show: Iterable[str] | None = None, **values: Any) -> None:
@@ -36,6 +37,8 @@ class WarpView(Explorer):
         self._accesses = functools.lru_cache(_MOST_POSITIONS)(report.warp)
         if isinstance(number := values.get("line"), int):
             values["line"] = next((line for line in report.lines if line.number == number), number)
+        elif isinstance(access := values.get("line"), str) and access[:1].isalpha():
+            values["line"] = _costliest_line(report, access)
         super().__init__(self._controls(), show=show, **values)
 
     def draw(self, **values: Any) -> Iterator[View]:
@@ -54,20 +57,35 @@ class WarpView(Explorer):
         charts = [warp_chart(access) for access in accesses[:_MOST_CHARTS]]
         yield View(charts, "\n".join(words), problem="" if accesses else missed)
 
+    def why_no_change(self, name: str, values: dict[str, Any]) -> str:
+        return "The lanes fall on the same pattern of addresses, so the cost is the same."
+
     def _controls(self) -> list[Control]:
         report = self._report
-        costliest = max(
-            report.lines,
-            key=lambda line: max(cost / count for _, count, cost, _ in report.lines[line].rows()),
-        )
         visits = max((access.visit for access in self._accesses(0, 0)), default=1)
         warps = math.ceil(math.prod(report.block) / WARP_THREADS)
         return [
-            Control("line", "Line", list(report.lines), costliest, _line_label, "menu"),
+            Control(
+                "line", "Line", list(report.lines), _costliest_line(report), _line_label, "menu"
+            ),
             Control("block", "Block", _some_of(math.prod(report.grid)), 0),
             Control("warp", "Warp", range(warps), 0),
             Control("visit", "Visit", [n + 1 for n in _some_of(visits)], 1),
         ]
+
+
+def _costliest_line(report: Report, access: str = "") -> SourceLine:
+    """The line whose requests cost the most, of those whose kind starts with `access`."""
+    costs = [
+        (cost / requests, line)
+        for line, counts in report.lines.items()
+        for kind, requests, cost, _ in counts.rows()
+        if kind.startswith(access.lower())
+    ]
+    if not costs:
+        kinds = ", ".join(repr(kind) for kind, *_ in report.counts.rows())
+        raise GpuLabError(f"No line of {report.name} makes a {access}. Use one of {kinds}.")
+    return max(costs, key=lambda pair: pair[0])[1]
 
 
 def _line_label(line: SourceLine) -> str:

@@ -10,6 +10,7 @@ import pytest
 from gpulab.charts import Axis, Box, Cell, Chart, Raster, Rule, bar_chart, grid_chart, line_chart
 from gpulab.charts.canvas import Canvas
 from gpulab.charts.figure import figure, panel
+from gpulab.charts.shapes import FONT_SIZE
 from gpulab.charts.still import still, ticks_of
 
 MARKUP = "<b>a & b</b>"
@@ -59,7 +60,9 @@ def test_a_bar_too_short_for_its_value_has_it_alongside():
     chart = bar_chart("", "", {"long": 99, "short": 0.125, "none": 0}, unit="%")
     (trace,) = figure(chart)["data"]
     assert trace["text"] == ["99", "0.125", "0"]
-    assert trace["textposition"] == ["inside", "outside", "outside"]
+    drawn = panel(chart)
+    assert drawn["spill"]
+    assert [room * 700 >= FONT_SIZE for room in drawn["room"]] == [True, False, False]
     assert "0.125" in ElementTree.fromstring(still([chart])).itertext()
 
 

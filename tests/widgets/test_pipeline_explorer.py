@@ -2,6 +2,7 @@ import runpy
 
 import pytest
 
+from gpulab.charts.shapes import SMALLEST_FONT
 from gpulab.experiments.pipeline import PipelineSettings, predict
 from gpulab.units import KiB, MiB, format_seconds
 from gpulab.widgets import PipelineExplorer
@@ -10,15 +11,25 @@ from tests.widgets.driving import check_view, drive_to_both_ends
 
 
 def predicted(**settings):
-    return format_seconds(predict(PipelineSettings(**settings)).seconds)
+    return format_seconds(predict(PipelineSettings(**settings, calls="numba")).seconds)
 
 
 def test_every_control_reaches_both_ends_and_changes_the_view(device):
     explorer = PipelineExplorer(file_size="64MiB", chunk_size="8MiB")
     views = drive_to_both_ends(explorer)
-    for name in explorer.controls:
+    for name in explorer.controls.keys() - {"issue_order"}:
         first, last = views[name, "first"], views[name, "last"]
         assert (first.charts, first.words) != (last.charts, last.words), name
+
+
+def test_the_issue_order_changes_a_pageable_run_and_says_why_not_a_pinned_one(virtual):
+    explorer = PipelineExplorer()
+    explorer.set(issue_order="breadth")
+    assert "takes work from whichever stream is ready" in explorer._note.value
+    explorer.set(host_memory="pageable")
+    breadth = explorer.view.charts[0].title
+    explorer.set(issue_order="depth")
+    assert (explorer.view.charts[0].title != breadth, explorer._note.value) == (True, "")
 
 
 @pytest.mark.parametrize("end", [0, -1])
@@ -30,7 +41,7 @@ def test_all_controls_at_one_end_together(device, end):
 
 def test_it_opens_on_chunks_that_can_be_told_apart_beside_the_one_stream_time(virtual):
     (chart,) = PipelineExplorer().view.charts
-    assert all(chart.label_of(box) for box in chart.boxes)
+    assert all(chart.label_room(box) * 700 >= SMALLEST_FONT for box in chart.boxes)
     assert chart.title == f"{predicted()} in all"
     assert [rule.label for rule in chart.rules] == [f"one stream: {predicted(streams=1)}"]
 

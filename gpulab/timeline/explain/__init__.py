@@ -4,7 +4,8 @@
 `kernels`) mends one fault in that sketch, and `diagnosis` picks the one that saves the most.
 """
 
+from gpulab.timeline.explain.controls import Controls
 from gpulab.timeline.explain.diagnosis import diagnose
 from gpulab.timeline.explain.sentences import explain
 
-__all__ = ["diagnose", "explain"]
+__all__ = ["Controls", "diagnose", "explain"]

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gpulab.lines import SourceLine
+from gpulab.timeline.explain.controls import CODE
 from gpulab.timeline.spans import Span, Wait
-
-GOOD_STREAMS = 4
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,8 @@ class Advice:
     seconds: float
     """An estimate of the run's time after the change. It ranks advice and is not shown."""
     line: SourceLine | None = None
+    needs: tuple[str, ...] = (CODE,)
+    """The controls that the change moves."""
 
 
 def costliest_line(spans: Iterable[Span] | Iterable[Wait]) -> SourceLine | None:

@@ -1,12 +1,14 @@
 """Which part bounds a run, and which advice would save the most."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from gpulab.timeline.explain import chunks, host, kernels, streams
 from gpulab.timeline.explain.advice import Advice
+from gpulab.timeline.explain.controls import ANY, ENGINE, Controls
 from gpulab.timeline.explain.sketch import Part
 from gpulab.timeline.explain.survey import Survey
-from gpulab.timeline.timeline import Timeline
+from gpulab.timeline.spans import TimelineData
 
 WORTH_SAYING = 0.08
 """The least share of the time that a change must save to be advised."""
@@ -32,11 +34,14 @@ class Diagnosis:
     """The part that would limit the run if all else were perfect."""
     best_seconds: float
     """The time that part needs."""
+    fault: Advice | None
+    """What costs the run most, whether or not the reader can change it."""
     advice: Advice | None
+    """The best change that the reader can make."""
     survey: Survey
 
 
-def diagnose(timeline: Timeline) -> Diagnosis | None:
+def diagnose(timeline: TimelineData, controls: Controls = ANY) -> Diagnosis | None:
     """None if the timeline holds no work."""
     if not any(span.seconds > 0 for span in timeline.spans):
         return None
@@ -48,20 +53,34 @@ def diagnose(timeline: Timeline) -> Diagnosis | None:
             ideal = mend(survey, ideal)
     bound_by, best_seconds = max(ideal.loads.items(), key=lambda load: load[1])
     seconds = max(timeline.seconds, survey.window_seconds)
-    return Diagnosis(bound_by, min(best_seconds, seconds), _best_advice(survey, seconds), survey)
+    if survey.numbered and (survey.of["read"] or survey.of["write"]):
+        survey = survey.limited_to(ENGINE)
+    advice = fault = _best_advice(survey, seconds)
+    if fault and controls != ANY:
+        advice = _best_advice(survey.limited_to(controls), seconds)
+    return Diagnosis(bound_by, min(best_seconds, seconds), fault, advice, survey)
 
 
 def _best_advice(survey: Survey, seconds: float) -> Advice | None:
     accounted = min(seconds, survey.sketch.seconds)
-    savings = [(accounted - found.seconds, found) for rule in _RULES if (found := rule(survey))]
+    savings = [(accounted - found.seconds, found) for found in _possible(_RULES, survey)]
     # Time that the sketch cannot account for, and in which nothing runs, is the host's own.
     unaccounted = min(seconds - accounted, survey.scale * sum(lull for lull, _ in survey.lulls))
-    if unaccounted > max(seconds / 3, 1e-3) and (found := host.idle_gpu(survey)):
-        savings.append((unaccounted, found))
+    if unaccounted > max(seconds / 3, 1e-3):
+        savings += [(unaccounted, found) for found in _possible([host.idle_gpu], survey)]
     saving, advice = max(savings, key=lambda pair: pair[0], default=(0, None))
     if saving >= WORTH_SAYING * seconds:
         return advice
-    for last_resort in _LAST_RESORTS:
-        if (advice := last_resort(survey)) and accounted - advice.seconds >= WORTH_SAYING * seconds:
+    for advice in _possible(_LAST_RESORTS, survey):
+        if accounted - advice.seconds >= WORTH_SAYING * seconds:
             return advice
     return None
+
+
+def _possible(
+    rules: Iterable[Callable[[Survey], Advice | None]], survey: Survey
+) -> Iterator[Advice]:
+    """The advice of each rule that finds a fault which the reader can mend."""
+    for rule in rules:
+        if (advice := rule(survey)) and survey.controls.has(*advice.needs):
+            yield advice

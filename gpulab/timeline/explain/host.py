@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from gpulab.timeline.explain.advice import Advice, costliest_line
+from gpulab.timeline.explain.controls import CODE
 from gpulab.timeline.explain.sketch import Sketch
 from gpulab.timeline.explain.survey import Survey
 from gpulab.units import format_seconds
@@ -38,21 +39,27 @@ def pageable_memory(survey: Survey) -> Advice | None:
         "pageable memory",
         "Pageable memory limits this run: the driver passes each copy through a buffer of its own, "
         "and the host stands still while it does.",
-        "keep the data in pinned memory, from cuda.pinned_array",
+        "keep the data in pinned memory" + ", from cuda.pinned_array" * survey.controls.has(CODE),
         replace(pinned(survey, survey.sketch), streams=streams).seconds,
         costliest_line(survey.pageable),
+        ("host_memory",),
     )
 
 
 def few_readers(survey: Survey) -> Advice | None:
     sketch, mended = survey.sketch, well_read(survey, survey.sketch)
-    if len(survey.of["read"]) <= sketch.readers or mended.readers < sketch.readers + 1:
+    sizes = [span.nbytes for span in survey.of["read"]]
+    # One read is one thread's, so no number of threads is quicker than the largest read.
+    mended = replace(mended, readers=min(mended.readers, sum(sizes) / max([*sizes, 1])))
+    if mended.readers < sketch.readers + 1:
         return None
+    readers = survey.controls.nearest("readers", math.ceil(mended.readers))
     return Advice(
         "too few readers",
         "Reading limits this run: the page cache can feed more threads than are reading it.",
-        f"read with {math.ceil(mended.readers)} threads, not {sketch.readers}",
-        mended.seconds,
+        f"read with {readers} threads, not {sketch.readers}",
+        replace(mended, readers=min(readers, mended.readers)).seconds,
+        needs=("readers",),
     )
 
 

@@ -24,12 +24,16 @@ def block_size(survey: Survey) -> Advice | None:
         if threads % WARP_THREADS
         else "can end faster than the GPU starts new ones"
     )
+    better = survey.controls.nearest("block_size", _GOOD_BLOCK_THREADS)
+    if better < _GOOD_BLOCK_THREADS / 2 or better <= threads:
+        return None
     return Advice(
         "block size",
         f"The block size limits this run: {threads}-thread blocks {reason}.",
-        f"launch blocks of {_GOOD_BLOCK_THREADS} threads",
+        f"launch blocks of {better} threads",
         reblocked(survey, survey.sketch).seconds,
         worst.line,
+        ("block_size",),
     )
 
 

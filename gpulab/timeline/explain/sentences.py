@@ -1,8 +1,10 @@
 """A diagnosis in a few plain sentences."""
 
+from gpulab.timeline.explain.advice import Advice
+from gpulab.timeline.explain.controls import ANY, Controls
 from gpulab.timeline.explain.diagnosis import Diagnosis, diagnose
 from gpulab.timeline.explain.survey import Survey, busy_seconds
-from gpulab.timeline.timeline import Timeline
+from gpulab.timeline.spans import TimelineData
 from gpulab.units import format_rate, format_seconds
 
 _BEYOND_TUNING = {
@@ -13,15 +15,14 @@ _BEYOND_TUNING = {
 _PARTS = {"link": "the link", "kernel": "the kernel", "disk": "storage"}
 
 
-def explain(timeline: Timeline) -> str:
-    """A few plain sentences about `timeline`."""
-    diagnosis = diagnose(timeline)
+def explain(timeline: TimelineData, controls: Controls = ANY) -> str:
+    """A few plain sentences about `timeline`, for a reader who can change `controls`."""
+    diagnosis = diagnose(timeline, controls)
     if diagnosis is None:
         return "Nothing ran on the GPU, so there is nothing to explain."
-    advice, distance = diagnosis.advice, _distance(timeline, diagnosis)
-    if advice:
-        place = f" ({advice.line})" if advice.line else ""
-        return f"{advice.finding} {distance} What would help most: {advice.change}{place}."
+    distance = _distance(timeline, diagnosis)
+    if diagnosis.fault:
+        return f"{diagnosis.fault.finding} {distance} {_cure(diagnosis.advice, controls)}"
     if _is_tiny(diagnosis):
         return (
             f"The fixed cost of each call limits this run, as it holds so little work. {distance} "
@@ -33,7 +34,16 @@ def explain(timeline: Timeline) -> str:
     return f"{_limit(diagnosis)} {distance} No one setting would gain much: {beyond}."
 
 
-def _distance(timeline: Timeline, diagnosis: Diagnosis) -> str:
+def _cure(advice: Advice | None, controls: Controls) -> str:
+    if not advice:
+        return "The controls here do not reach that."
+    if controls != ANY:
+        return f"Of the controls here, what would help most: {advice.change}."
+    place = f" ({advice.line})" if advice.line else ""
+    return f"What would help most: {advice.change}{place}."
+
+
+def _distance(timeline: TimelineData, diagnosis: Diagnosis) -> str:
     took = f"It takes {format_seconds(timeline.seconds)} ({timeline.provenance})"
     if not diagnosis.best_seconds:
         return f"{took}."

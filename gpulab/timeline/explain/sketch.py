@@ -1,5 +1,6 @@
 """A run boiled down to a few totals, from which the effect of a change can be estimated."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +12,7 @@ class Sketch:
     """Times are seconds for the whole run, less what each call costs whatever its size."""
 
     chunks: float
+    """A short last chunk counts as a fraction."""
     streams: float
     """How many chunks can be under way at once."""
     upload: float
@@ -53,4 +55,5 @@ class Sketch:
             (in_turn + meeting) / streams if streams > 1 else in_turn,
         )
         ends = max(0, in_turn + self.read + self.write - steady) / self.chunks
-        return max(steady + ends, (self.chunks - 1) * self.issue_per_chunk + in_turn / self.chunks)
+        one_chunk = (in_turn + self.read + self.write) / self.chunks
+        return max(steady + ends, (math.ceil(self.chunks) - 1) * self.issue_per_chunk + one_chunk)

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from gpulab.timeline.explain.advice import GOOD_STREAMS, Advice, costliest_line
+from gpulab.timeline.explain.advice import Advice, costliest_line
+from gpulab.timeline.explain.controls import CODE
 from gpulab.timeline.explain.survey import Survey
 
 
@@ -12,16 +13,19 @@ def no_overlap(survey: Survey) -> Advice | None:
         return None
     if len(survey.streams) == 1:
         return _one_stream(survey)
-    if survey.sketch.streams < len(survey.streams):
+    if survey.sketch.streams < len(survey.streams) and not survey.numbered:
         if survey.strays and not survey.waits_in_loop:
             return _stray_call(survey)
         return _wait_in_loop(survey) if survey.draining_waits else _issue_order(survey)
+    if len(survey.streams) >= survey.good_streams:
+        return None
     return Advice(
         "too few streams",
         f"Too few streams limit this run: {len(survey.streams)} cannot keep both copies and the "
         "kernel going.",
-        f"use {GOOD_STREAMS} streams",
-        _seconds_on(GOOD_STREAMS, survey),
+        f"use {survey.good_streams} streams",
+        _seconds_on(survey.good_streams, survey),
+        needs=("streams",),
     )
 
 
@@ -33,23 +37,26 @@ def one_copy_engine(survey: Survey) -> Advice | None:
     return Advice(
         "one copy engine",
         "A single copy engine limits this run: uploads and downloads take turns on it.",
-        "download less, or use a GPU with two copy engines",
+        "download less, or " * survey.controls.has(CODE) + "use a GPU with two copy engines",
         replace(survey.sketch, two_way_cost=cost).seconds,
+        needs=("copy_engines",),
     )
 
 
 def _one_stream(survey: Survey) -> Advice:
     default = survey.streams == {0}
-    change = f"spread the chunks over {GOOD_STREAMS} streams, each with its own buffer"
-    if survey.waits_in_loop:
-        change += ", and wait only after the loop"
+    change = f"spread the chunks over {survey.good_streams} streams"
+    if survey.controls.has(CODE):
+        change += ", each with its own buffer"
+        change += ", and wait only after the loop" * survey.waits_in_loop
     return Advice(
         "default stream" if default else "one stream",
         f"{'The default stream' if default else 'A single stream'} limits this run: each step "
         "waits for the one before it, so nothing overlaps.",
         change,
-        _seconds_on(GOOD_STREAMS, survey),
+        _seconds_on(survey.good_streams, survey),
         costliest_line(survey.copies),
+        ("streams",),
     )
 
 

@@ -4,16 +4,20 @@ import bisect
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import pairwise
+from typing import Self
 
 from gpulab.profiles import Profile
 from gpulab.schedule.costs import WARP_THREADS, pageable_seconds
 from gpulab.timeline.chunks import chunk_numbers
+from gpulab.timeline.explain.controls import ANY, Controls
 from gpulab.timeline.explain.sketch import Sketch
 from gpulab.timeline.spans import Span, Wait
 
 _ON_DEVICE = ("h2d", "kernel", "d2d", "d2h")
+_GOOD_STREAMS = 4
 _LONGEST_CALL_SECONDS = 300e-6
 """A longer gap is not put down to the cost of issuing work."""
 _WARPS_TO_FILL = 16
@@ -34,6 +38,8 @@ class Survey:
         self, spans: Sequence[Span], waits: Sequence[Wait], omitted: int, profile: Profile | None
     ) -> None:
         self.profile, self._waits = profile, waits
+        self.controls = ANY
+        """What the rules may change."""
         self.multiprocessors = profile.gpu.multiprocessors if profile else _TYPICAL_MULTIPROCESSORS
         self.scale = 1 + omitted / len(spans)
         self.window_seconds = max(span.end for span in spans) - min(span.start for span in spans)
@@ -45,6 +51,8 @@ class Survey:
         self.pageable = [span for span in self.copies if span.pageable]
         self._read_seconds = sum(span.seconds for span in self.of["read"])
         self._readers = max(1, len({span.worker for span in self.of["read"]}))
+        self.numbered = 2 * sum(s.chunk is not None for s in self.on_device) > len(self.on_device)
+        """Whether one of gpulab's own loops made the run: they alone number their chunks."""
         self.streams = {span.stream for span in self.on_device}
         self.numbers = chunk_numbers(self.on_device) if self.on_device else []
         self.chunks = max(1, len(set(self.numbers)))
@@ -52,6 +60,17 @@ class Survey:
         self.stretches = stretches(self.on_device)
         self.lulls = [gap for gap in _gaps(stretches(spans)) if gap[0] >= _LONGEST_CALL_SECONDS]
         """(seconds, end) of each long stretch in which nothing at all runs, not even a read."""
+
+    def limited_to(self, controls: Controls) -> Self:
+        """The same survey, for a reader who has only `controls`."""
+        limited = copy(self)
+        limited.controls = controls
+        return limited
+
+    @property
+    def good_streams(self) -> int:
+        """Enough to keep both copies and the kernel going, or the nearest that the reader has."""
+        return self.controls.nearest("streams", _GOOD_STREAMS)
 
     def share(self, *kinds: str) -> float:
         """How much of the time at least one span of these kinds is running."""
@@ -210,16 +229,29 @@ class Survey:
         if brief > max(2 * pauses, self.window_seconds / 5) and not held_up:
             return self.window_seconds - (sum(gaps) - brief)
         if not self.profile:
-            return min(len(self.on_device) * _TYPICAL_CALL_SECONDS, self.window_seconds)
+            return min(self._call_seconds(numba=False), self.window_seconds)
+        raw, numba = self._call_seconds(numba=False), self._call_seconds(numba=True)
+        # Code that is not gpulab's own goes through Numba, if time allows.
+        too_quick = numba * (1 - 1 / self.chunks) > self.window_seconds
+        return raw if self.numbered or too_quick else numba
+
+    @property
+    def slowest_issue_per_chunk(self) -> float:
+        """What a further chunk may cost the host: no span tells if Numba launched it."""
+        return max(self.sketch.issue_per_chunk, self._call_seconds(numba=True) / self.chunks)
+
+    def _call_seconds(self, *, numba: bool) -> float:
+        """What the profile says of all the calls. gpulab's own loops copy without Numba."""
+        if not self.profile:
+            return len(self.on_device) * _TYPICAL_CALL_SECONDS
         host, launches = self.profile.host, len(self.of["kernel"])
-        copies = len(self.on_device) - launches
-        raw = launches * host.launch_issue_seconds + copies * host.copy_issue_seconds
-        numba = launches * host.numba_launch_issue_seconds + copies * host.numba_copy_issue_seconds
-        # gpulab's own loops number their chunks. Other code goes through Numba, if time allows.
-        own = any(span.chunk is not None for span in self.on_device)
-        if own or numba * (1 - 1 / self.chunks) > self.window_seconds:
-            return raw + (len(self.of["read"]) + len(self.of["write"])) * host.job_issue_seconds
-        return numba
+        launch = host.numba_launch_issue_seconds if numba else host.launch_issue_seconds
+        slow_copies = numba and not self.numbered
+        transfer = host.numba_copy_issue_seconds if slow_copies else host.copy_issue_seconds
+        # A job for a host thread comes with an event to record, and two waits.
+        job = host.job_issue_seconds + 3 * host.event_issue_seconds
+        jobs = len(self.of["read"]) + len(self.of["write"])
+        return launches * launch + (len(self.on_device) - launches) * transfer + jobs * job
 
 
 def stretches(spans: Iterable[Span]) -> list[tuple[float, float]]:

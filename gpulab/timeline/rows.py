@@ -8,7 +8,7 @@ from gpulab.errors import GpuLabError
 from gpulab.timeline.spans import Span, Wait
 from gpulab.units import format_rate, format_seconds, format_size
 
-Lanes = Literal["engine", "stream"]
+RowsBy = Literal["engine", "stream"]
 
 _NAMES = {
     "host": "host access",
@@ -34,40 +34,40 @@ def stream_name(stream: int) -> str:
 
 
 def wait_span(wait: Wait) -> Span:
-    """A wait as a bar, for the lane of the host's waits."""
+    """A wait as a bar, for the row of the host's waits."""
     return Span("wait", 0, wait.start, wait.end, line=wait.line)
 
 
-def sort_into_lanes(
-    spans: Sequence[Span], lanes: Lanes, slack: float = 0
+def sort_into_rows(
+    spans: Sequence[Span], by: RowsBy, slack: float = 0
 ) -> dict[str, list[list[int]]]:
-    """Each lane's rows of indices, from the top.
+    """Each row's tracks of indices, from the top.
 
-    Spans go in different rows if they overlap by more than `slack` of the earlier one.
+    Spans go in different tracks if they overlap by more than `slack` of the earlier one.
     """
-    if lanes not in ("engine", "stream"):
-        raise GpuLabError(f"lanes is {lanes!r}. Use 'engine' or 'stream'.")
+    if by not in ("engine", "stream"):
+        raise GpuLabError(f"Rows cannot go by {by!r}. Use 'engine' or 'stream'.")
     order = {kind: place for place, kind in enumerate(_NAMES)}
     found: dict[tuple[int, int, str], list[int]] = defaultdict(list)
     for index, span in enumerate(spans):
-        if lanes == "engine" or span.kind in _ON_HOST:
+        if by == "engine" or span.kind in _ON_HOST:
             found[order.get(span.kind, order["d2d"]), 0, kind_name(span.kind)].append(index)
         else:
             found[order["kernel"], span.stream, stream_name(span.stream)].append(index)
-    return {name: _rows(spans, indices, slack) for (*_, name), indices in sorted(found.items())}
+    return {name: _tracks(spans, indices, slack) for (*_, name), indices in sorted(found.items())}
 
 
-def _rows(spans: Sequence[Span], indices: list[int], slack: float) -> list[list[int]]:
-    rows: list[list[int]] = []
+def _tracks(spans: Sequence[Span], indices: list[int], slack: float) -> list[list[int]]:
+    tracks: list[list[int]] = []
     for index in sorted(indices, key=lambda index: spans[index].start):
         # Clocks round, so spans that merely touch may seem to overlap by a nanosecond.
         start = spans[index].start + 2e-9
-        free = (row for row in rows if spans[row[-1]].end - start <= slack * spans[row[-1]].seconds)
-        if (row := next(free, None)) is None:
-            rows.append([index])
+        free = (t for t in tracks if spans[t[-1]].end - start <= slack * spans[t[-1]].seconds)
+        if (track := next(free, None)) is None:
+            tracks.append([index])
         else:
-            row.append(index)
-    return rows
+            track.append(index)
+    return tracks
 
 
 def describe(span: Span, chunk: int | None) -> str:
