@@ -11,13 +11,14 @@ import nbformat
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
+from gpulab.charts.snapshot import WIDGET_VIEW
+
 LESSONS = Path(__file__).parents[1] / "notebooks"
 METADATA = {
     "gpulab": {"format_version": 1},
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python"},
 }
-_WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 def refresh(path: Path) -> None:
@@ -40,14 +41,11 @@ def refresh(path: Path) -> None:
 
 def _prepare_for_storing(cell: nbformat.NotebookNode) -> None:
     for output in cell.outputs:
-        # A widget dies with its kernel, and would show as an error in place of its picture.
-        output.get("data", {}).pop(_WIDGET, None)
+        # A widget dies with its kernel, and a viewer with no style sheets would show an error.
+        output.get("data", {}).pop(WIDGET_VIEW, None)
         if output.output_type == "error":
             # The frames name files on this machine.
             output.traceback = [f"{output.ename}: {output.evalue}"]
-    if cell.metadata.get("jupyter", {}).get("outputs_hidden"):
-        # JupyterLab labels a fold with its first output's first line: the answer, or raw markup.
-        cell.outputs.insert(0, nbformat.v4.new_output("display_data"))
 
 
 @click.command(help=__doc__)

@@ -172,6 +172,6 @@ def test_a_saved_page_draws_offline_and_keeps_text_as_text(browser, tmp_path):
         page.locator(".point path").hover(force=True)
         assert f"my.py, line 4: {text}" in page.locator(".hovertext").text_content()
         assert page.locator(".gpulab-basis").inner_text() == f"measured on {text}"
-        page.select_option("#lanes", "stream")
+        page.select_option("#rows", "stream")
         page.locator(".ytick", has_text="stream 3").wait_for()
         assert not page.locator("b").count()

@@ -19,9 +19,12 @@ def nbval(notebook, device):
     """A GPU's numbers differ from the stored ones, so there the cells need only run."""
     mode = "--nbval" if device == "virtual" else "--nbval-lax"
     command = [sys.executable, "-m", "pytest", mode, "--nbval-current-env", "-q", "-x"]
-    command += ["-p", "no:cacheprovider", "--noconftest", str(notebook)]
+    command += ["-p", "no:cacheprovider", "-p", "tests.notebooks.compare_pictures"]
+    command += ["--noconftest", str(notebook)]
     environment = os.environ | {"GPULAB_DEVICE": device, "PYTEST_ADDOPTS": ""}
-    return subprocess.run(command, env=environment, capture_output=True, encoding="utf-8")
+    return subprocess.run(
+        command, cwd=LESSONS.parent, env=environment, capture_output=True, encoding="utf-8"
+    )
 
 
 @every_lesson
@@ -53,22 +56,10 @@ def test_links_lead_to_files(lesson):
     assert [link for link in links if not (LESSONS / link).exists()] == []
 
 
-@every_lesson
-def test_what_answers_a_question_is_folded(lesson):
-    asked = False
-    for cell in nbformat.read(lesson, as_version=4).cells:
-        if asked and cell.cell_type == "code":
-            assert cell.metadata.get("jupyter", {}).get("outputs_hidden"), cell.source
-        elif asked:
-            assert not cell.source.startswith("#"), "A heading would name the answer."
-        asked = cell.cell_type == "code" and (asked or "PredictFirst(" in cell.source)
-
-
-@every_lesson
-def test_a_folded_output_starts_with_nothing_for_jupyterlab_to_quote(lesson):
-    for cell in nbformat.read(lesson, as_version=4).cells:
-        if cell.metadata.get("jupyter", {}).get("outputs_hidden"):
-            assert cell.outputs[0].get("data") == {}, cell.source
+def test_every_figure_is_in_a_lesson_with_alt_text():
+    text = "".join(lesson.read_text("utf-8") for lesson in LESSONS.glob("*.ipynb"))
+    shown = re.findall(r"!\[[^\]]{60,}\]\(figures/(.+?)\)", text)
+    assert sorted(shown) == sorted(path.name for path in (LESSONS / "figures").iterdir())
 
 
 @every_lesson
@@ -97,4 +88,4 @@ def test_a_refreshed_notebook_passes_until_its_chart_is_wrong(tmp_path):
     refresh(path)
     assert nbval(path, "virtual").returncode == 0
     path.write_text(path.read_text("utf-8").replace("streams=2", "streams=3"), "utf-8")
-    assert "mismatch 'image/svg+xml'" in nbval(path, "virtual").stdout
+    assert "mismatch 'text/html'" in nbval(path, "virtual").stdout
