@@ -35,4 +35,5 @@ def paragraphs(text: str, kind: str = "gpulab-words") -> str:
 def listing(code: str) -> str:
     """Code as HTML, under a button that copies it."""
     button = f'<button class="jupyter-button gpulab-copy" onclick="{_COPY}">Copy</button>'
-    return f"{button}<pre>{escape(code)}</pre>"
+    hint = " Paste it in a new notebook: in a lesson, it could replace names of the lesson's own."
+    return f"{button}{hint}<pre>{escape(code)}</pre>"

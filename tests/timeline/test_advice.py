@@ -1,0 +1,85 @@
+"""Advice names only what its reader can change, and following it makes the run faster."""
+
+import random
+import re
+
+import numpy as np
+import pytest
+from scipy.io import wavfile
+
+import gpulab
+from gpulab import ops, widgets
+from gpulab.units import KiB, MiB, parse_size
+
+pytestmark = pytest.mark.usefixtures("virtual")
+
+PHRASES = {
+    "chunk_size": (r"chunks, of about ([\d.]+ \w+)", parse_size),
+    "streams": (r"(\d+) streams", int),
+    "block_size": (r"blocks of (\d+) threads", int),
+    "readers": (r"read with (\d+) threads", int),
+    "host_memory": (r"in (pinned) memory", str),
+    "copy_engines": (r"(two) copy engines", lambda _: 2),
+}
+
+
+def advised(words):
+    """What a reader would set, from the sentence alone."""
+    _, said, cure = words.partition("would help most: ")
+    found = {name: re.search(pattern, cure) for name, (pattern, _) in PHRASES.items()}
+    settings = {name: PHRASES[name][1](match[1]) for name, match in found.items() if match}
+    assert bool(settings) == bool(said), words
+    return settings
+
+
+def test_the_pipeline_explorer_advises_moves_of_its_own_controls_that_help():
+    rng, followed = random.Random(0), 0
+    levers = [name for name in PHRASES if name != "readers"]
+    options = widgets.PipelineExplorer().controls
+    for _ in range(40):
+        shown = rng.sample(levers, rng.randint(1, len(levers)))
+        values = {name: rng.choice(options[name].options)[1] for name in [*levers, "kernel_work"]}
+        size = rng.choice([MiB, 16 * MiB, 256 * MiB])
+        explorer = widgets.PipelineExplorer(show=shown, file_size=size, **values)
+        before, move = explorer._run.predicted.seconds, advised(explorer.view.words)
+        assert move.keys() <= set(shown), explorer.view.words
+        if move:
+            explorer.set(**move)
+            assert explorer._run.predicted.seconds < before, (size, values, move)
+            followed += 1
+    assert followed >= 10
+
+
+@pytest.mark.parametrize("frames", [4, 20_000, 441_000, 4_000_000])
+def test_advice_on_a_wav_file_helps(tmp_path, frames):
+    path, rng = tmp_path / "stereo.wav", random.Random(frames)
+    wavfile.write(path, 44_100, np.ones((frames, 2), np.int16))
+
+    def traced(op, out, **settings):
+        with gpulab.trace(dry_run=True) as timeline:
+            gpulab.process(path, op, out=out, progress=False, **settings)
+        return timeline
+
+    for _ in range(8):
+        job = rng.choice([(ops.Stats(), None), (ops.Axpb(2, 1), tmp_path / "out.npy")])
+        settings = {
+            "chunk_size": rng.choice([64 * KiB, 256 * KiB, 4 * MiB, 64 * MiB]),
+            "streams": rng.choice([1, 2, 4]),
+            "readers": rng.choice([1, 2, 8]),
+            "block_size": rng.choice([32, 256]),
+        }
+        before = traced(*job, **settings)
+        if move := advised(before.explain()):
+            assert traced(*job, **settings | move).seconds < before.seconds, (settings, move)
+
+
+def test_an_explorer_of_a_small_file_says_why_its_controls_do_nothing(tmp_path):
+    np.save(path := tmp_path / "small.npy", np.ones(1000))
+    explorer = widgets.ProgramExplorer(
+        lambda **settings: gpulab.process(path, ops.Stats(), **settings),
+        {"chunk_size": [4 * MiB, 8 * MiB], "streams": [1, 2]},
+    )
+    explorer.set(chunk_size="8 MiB")
+    assert "All the data fits in one chunk." in explorer._note.value
+    explorer.set(streams=2)
+    assert "Every chunk has one of the streams to itself already." in explorer._note.value
