@@ -9,7 +9,7 @@ import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds, normalize_axis_tuple
@@ -20,7 +20,22 @@ Lengths = tuple[int, ...]
 Index = Any
 """Whatever NumPy takes between square brackets."""
 
+_Unbacked = TypeVar("_Unbacked", bound="UnbackedArray")
 _addresses = itertools.count(1 << 80, 1 << 80)
+
+
+class ArrayFlags(Protocol):
+    """The flags that NumPy's, CuPy's and unbacked arrays have in common."""
+
+    @property
+    def c_contiguous(self) -> bool: ...
+    @property
+    def f_contiguous(self) -> bool: ...
+
+
+class _HasFlags(Protocol):
+    @property
+    def flags(self) -> ArrayFlags: ...
 
 
 @dataclass(frozen=True)
@@ -102,6 +117,12 @@ class UnbackedArray:
                 raise IndexError(f"index {index} is out of bounds for an axis with size {length}")
         return self.strided([n for n, _ in kept], [step for _, step in kept], offset)
 
+    def as_type(self, kind: type[_Unbacked]) -> _Unbacked:
+        """A view of another class, as NumPy's `view(type=kind)`."""
+        view = object.__new__(kind)
+        vars(view).update(vars(self.strided(self.shape, self.strides)))
+        return view
+
     def view(self, dtype: DTypeLike | None = None) -> Self:
         item = self.dtype if dtype is None else np.dtype(dtype)
         if item.itemsize == self.itemsize:
@@ -168,16 +189,34 @@ HostArray = np.ndarray | UnbackedArray
 """What NumPy, or a dry run, holds on the host. It serves `isinstance` too."""
 
 
-def dense_strides(shape: Sequence[int], itemsize: int, order: Order) -> Lengths:
+def dense_strides(shape: Sequence[int], itemsize: int, order: Order = "C") -> Lengths:
     """The strides of a contiguous array."""
     lengths = shape if order == "F" else shape[::-1]
     strides = tuple(itertools.accumulate(lengths, operator.mul, initial=itemsize))[:-1]
     return strides if order == "F" else strides[::-1]
 
 
-def order_of(array: HostArray) -> Order:
+def broadcast_shapes(*shapes: Lengths) -> Lengths:
+    """`np.broadcast_shapes`, for lengths that need not fit in `np.intp`."""
+    ndim = max(map(len, shapes))
+    padded = ((1,) * (ndim - len(shape)) + shape for shape in shapes)
+    axes = [{*lengths} - {1} for lengths in zip(*padded, strict=True)]
+    if any(len(lengths) > 1 for lengths in axes):
+        raise ValueError(f"could not broadcast together arrays of shapes {shapes}")
+    return tuple(max(lengths, default=1) for lengths in axes)
+
+
+def order_of(array: _HasFlags) -> Order:
     """Gives "F" for an array that is contiguous in Fortran order alone, and otherwise "C"."""
-    return "F" if array.flags["F_CONTIGUOUS"] and not array.flags["C_CONTIGUOUS"] else "C"
+    flags = array.flags
+    return "F" if flags.f_contiguous and not flags.c_contiguous else "C"
+
+
+def strided_view(array: HostArray, shape: Lengths, strides: Lengths) -> HostArray:
+    """A view that starts at the first item of `array`. Nothing checks its bounds."""
+    if isinstance(array, UnbackedArray):
+        return array.strided(shape, strides)
+    return np.lib.stride_tricks.as_strided(array, shape, strides, subok=True)
 
 
 def address_of(array: HostArray) -> int:

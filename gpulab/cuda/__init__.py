@@ -5,9 +5,30 @@ Code written against this module runs under Numba with the import changed and no
 
 from typing import NoReturn
 
-from gpulab.cuda.arrays import as_cuda_array, is_cuda_array
-from gpulab.cuda.context import current_context, get_current_device, is_available, synchronize
+from gpulab.cuda import devicearray, random
+from gpulab.cuda.arguments import In, InOut, Out
+from gpulab.cuda.arrays import as_cuda_array, from_cuda_array_interface, is_cuda_array
+from gpulab.cuda.context import (
+    close,
+    current_context,
+    defer_cleanup,
+    profile_start,
+    profile_stop,
+    profiling,
+    synchronize,
+)
+from gpulab.cuda.device_info import (
+    detect,
+    get_current_device,
+    gpus,
+    is_available,
+    is_bfloat16_supported,
+    is_float16_supported,
+    list_devices,
+    select_device,
+)
 from gpulab.cuda.launching import jit
+from gpulab.cuda.mapping import managed_array, mapped, mapped_array, mapped_array_like
 from gpulab.cuda.memory import (
     device_array,
     device_array_like,
@@ -16,14 +37,18 @@ from gpulab.cuda.memory import (
     pinned_array_like,
     to_device,
 )
+from gpulab.cuda.reduction import Reduce, reduce
 from gpulab.cuda.refusals import unsupported as _unsupported
 from gpulab.cuda.streams import (
     default_stream,
     event,
     event_elapsed_time,
+    external_stream,
     legacy_default_stream,
+    per_thread_default_stream,
     stream,
 )
+from gpulab.cuda.ufuncs import guvectorize, vectorize
 from gpulab.simt.names import (
     activemask,
     all_sync,
@@ -68,6 +93,10 @@ from gpulab.simt.names import (
 )
 
 __all__ = [
+    "In",
+    "InOut",
+    "Out",
+    "Reduce",
     "activemask",
     "all_sync",
     "any_sync",
@@ -78,35 +107,57 @@ __all__ = [
     "blockIdx",
     "brev",
     "cbrt",
+    "close",
     "clz",
     "const",
     "current_context",
     "default_stream",
+    "defer_cleanup",
+    "detect",
     "device_array",
     "device_array_like",
+    "devicearray",
     "eq_sync",
     "event",
     "event_elapsed_time",
+    "external_stream",
     "ffs",
     "fma",
+    "from_cuda_array_interface",
     "get_current_device",
+    "gpus",
     "grid",
     "gridDim",
     "gridsize",
+    "guvectorize",
     "is_available",
+    "is_bfloat16_supported",
     "is_cuda_array",
+    "is_float16_supported",
     "jit",
     "laneid",
     "lanemask_lt",
     "legacy_default_stream",
+    "list_devices",
     "local",
+    "managed_array",
+    "mapped",
+    "mapped_array",
+    "mapped_array_like",
     "match_all_sync",
     "match_any_sync",
     "nanosleep",
+    "per_thread_default_stream",
     "pinned",
     "pinned_array",
     "pinned_array_like",
     "popc",
+    "profile_start",
+    "profile_stop",
+    "profiling",
+    "random",
+    "reduce",
+    "select_device",
     "selp",
     "shared",
     "shfl_down_sync",
@@ -125,6 +176,7 @@ __all__ = [
     "threadfence_block",
     "threadfence_system",
     "to_device",
+    "vectorize",
     "warpsize",
 ]
 

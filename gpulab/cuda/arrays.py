@@ -1,20 +1,20 @@
 """Numba's device array, over either device's own."""
 
 from collections.abc import Iterator
-from typing import Any, Self, cast
+from typing import Any, NoReturn, Self, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpulab.cuda import transfers
-from gpulab.cuda.streams import Stream, StreamOrZero, queue_of
+from gpulab.cuda import interface, layouts, transfers
+from gpulab.cuda.refusals import missing
+from gpulab.cuda.streams import Stream, StreamOrZero, stream_with
 from gpulab.devices.base import Device
-from gpulab.devices.current import open_device
 from gpulab.devices.handles import DeviceArray
 from gpulab.devices.virtual import VirtualArray, active_device
 from gpulab.devices.virtual.unbacked_host import UnbackedHostArray
 from gpulab.errors import GpuLabError
-from gpulab.unbacked import HostArray, Order
+from gpulab.unbacked import HostArray, Index, Order, order_of
 
 
 class DeviceNDArray:
@@ -30,13 +30,12 @@ class DeviceNDArray:
         self.shape, self.strides, self.dtype = raw.shape, raw.strides, raw.dtype
         self.ndim, self.size, self.nbytes = len(raw.shape), raw.size, raw.nbytes
 
-    def copy_to_device(self, ary: Any, stream: StreamOrZero = 0) -> None:
+    def copy_to_device(self, ary: object, stream: StreamOrZero = 0) -> None:
         """Fill this array from `ary`, on the host or the device, of the same shape and dtype."""
         device = active_device(self._device)
-        if not isinstance(ary, HostArray):
-            ary = raw_on(device, ary)
-        if ary.size:
-            transfers.fill(device, self._raw, ary, stream or self.stream)
+        source = cast(np.ndarray, ary) if isinstance(ary, HostArray) else raw_on(device, ary)
+        if source.size:
+            transfers.fill(device, self._raw, source, stream or self.stream)
 
     def copy_to_host(self, ary: np.ndarray | None = None, stream: StreamOrZero = 0) -> np.ndarray:
         """Download into `ary`, of the same shape and dtype, or into a new pageable array."""
@@ -44,7 +43,7 @@ class DeviceNDArray:
             active_device(self._device), self._raw, ary, stream or self.stream
         )
 
-    def getitem(self, item: Any, stream: StreamOrZero = 0) -> Any:
+    def getitem(self, item: Index, stream: StreamOrZero = 0) -> Any:
         """`self[item]`, in `stream`."""
         part = self._with(self._raw[_checked(item)], stream)
         if part.ndim:
@@ -54,7 +53,7 @@ class DeviceNDArray:
         host.flags.writeable = False
         return host[()]
 
-    def setitem(self, key: Any, value: Any, stream: StreamOrZero = 0) -> None:
+    def setitem(self, key: Index, value: object, stream: StreamOrZero = 0) -> None:
         """`self[key] = value`, in `stream`."""
         device, stream = active_device(self._device), stream or self.stream
         source: transfers.AnyArray
@@ -76,7 +75,7 @@ class DeviceNDArray:
 
     def reshape(self, *newshape: Any, order: Order = "C") -> Self:
         """A view with another shape. As in Numba, it is bound to the default stream."""
-        order = transfers.order_of(self) if str(order) == "A" else order
+        order = order_of(self._raw) if str(order) == "A" else order
         if order not in ("C", "F"):
             raise GpuLabError(f"The order is {order!r}. Give order='C' or order='F'.")
         shape = newshape[0] if len(newshape) == 1 and np.iterable(newshape[0]) else newshape
@@ -134,13 +133,18 @@ class DeviceNDArray:
         return self._raw.flags.f_contiguous
 
     @property
-    def __cuda_array_interface__(self) -> dict[str, Any]:
-        """Lets CuPy and PyTorch share this memory. The virtual GPU's arrays have none."""
-        raw: Any = self._raw
-        device: Any = self._device
-        interface = raw.__cuda_array_interface__
-        stream = device.handle(queue_of(self.stream, device))
-        return {**interface, "stream": stream or None}
+    def alloc_size(self) -> int:
+        """The bytes from its first item to its last, with any gaps."""
+        return layouts.span(self.shape, self.strides, self.dtype) * self.dtype.itemsize
+
+    @property
+    def __cuda_array_interface__(self) -> interface.ArrayInterface:
+        """Lets other libraries share this memory. CuPy and PyTorch need a real GPU for that."""
+        return interface.describe(self._device, self._raw, self.stream)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        cure = f"As in Numba, it only holds data: use array.copy_to_host().{name}, or a kernel."
+        raise missing("A device array", name, cure * hasattr(np.ndarray, name))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
@@ -157,18 +161,21 @@ class DeviceNDArray:
         return type(self)(self._device, raw, stream or self.stream)
 
 
-def is_cuda_array(obj: Any) -> bool:
-    """Whether `obj` lives in device memory."""
-    if isinstance(obj, (DeviceNDArray, VirtualArray)):
-        return True
-    return hasattr(obj, "__cuda_array_interface__")
+_OWN_ARRAYS = DeviceNDArray, VirtualArray
 
 
-def as_cuda_array(obj: Any, sync: bool = True) -> DeviceNDArray:
-    """A view of another library's device array, or of one from `gpulab.load`.
+def is_cuda_array(obj: object) -> bool:
+    """Whether `obj` lives in memory that a kernel can reach."""
+    return isinstance(obj, _OWN_ARRAYS) or hasattr(obj, "__cuda_array_interface__")
+
+
+def as_cuda_array(obj: object, sync: bool = True) -> DeviceNDArray:
+    """A view of another library's device array, of a mapped one, or of one from `gpulab.load`.
 
     With `sync`, the host first waits for the stream that the array came from.
     """
+    if isinstance(obj, HostArray) and hasattr(obj, "_device_view"):
+        obj = obj._device_view() if is_cuda_array(obj) else obj
     if isinstance(obj, DeviceNDArray):
         if sync and isinstance(obj.stream, Stream):
             obj.stream.synchronize()
@@ -177,23 +184,26 @@ def as_cuda_array(obj: Any, sync: bool = True) -> DeviceNDArray:
         if sync:
             obj.owner.synchronize(obj.owner.default_stream)
         return DeviceNDArray(obj.owner, obj)
-    if not is_cuda_array(obj):
+    if type(obj).__module__ == "cupy":
+        return DeviceNDArray(*interface.open_real_array(obj, sync))
+    if (described := getattr(obj, "__cuda_array_interface__", None)) is None:
         raise GpuLabError(
             f"This {type(obj).__name__} is not in device memory. Make it a NumPy array, and "
             "upload that with cuda.to_device."
         )
-    real = open_device("cuda")
-    import cupy
-
-    array = cupy.asarray(obj)
-    if sync and (device := active_device(real)) is not real:
-        device.synchronize(device.default_stream)
-    elif sync:
-        cupy.cuda.get_current_stream().synchronize()
-    return DeviceNDArray(real, array)
+    return from_cuda_array_interface(described, obj, sync)
 
 
-def raw_on(device: Device, array: Any) -> DeviceArray:
+def from_cuda_array_interface(
+    desc: interface.ArrayInterface, owner: object = None, sync: bool = True
+) -> DeviceNDArray:
+    """The array that a `__cuda_array_interface__` describes. It keeps `owner` alive."""
+    device, raw = interface.open_array(desc, owner, sync)
+    handle = desc.get("stream") or 0
+    return DeviceNDArray(device, raw, stream_with(device, handle) if handle > 2 else 0)
+
+
+def raw_on(device: Device, array: object) -> DeviceArray:
     """The array of `device`'s own kind that is behind `array`."""
     own = array if isinstance(array, DeviceNDArray) else as_cuda_array(array)
     if active_device(own._device) is not device:
@@ -204,7 +214,7 @@ def raw_on(device: Device, array: Any) -> DeviceArray:
     return own._raw
 
 
-def _checked(key: Any) -> Any:
+def _checked(key: Index) -> Index:
     for part in key if isinstance(key, tuple) else (key,):
         if not isinstance(part, (slice, int, np.integer)) or isinstance(part, bool):
             raise GpuLabError(

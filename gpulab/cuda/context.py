@@ -1,29 +1,13 @@
-"""The device as a whole."""
+"""The calls that act on the device as a whole."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import NoReturn
 
+from gpulab.cuda.device_info import DeviceInfo, info_of, select_device
+from gpulab.cuda.refusals import missing
 from gpulab.devices.base import Device, MemoryInfo
 from gpulab.devices.current import current
-from gpulab.simt import limits
-
-
-@dataclass(frozen=True)
-class DeviceInfo:
-    """What a GPU says of itself, under the driver's names."""
-
-    name: str
-    compute_capability: tuple[int, int]
-    MULTIPROCESSOR_COUNT: int
-    L2_CACHE_SIZE: int
-    ASYNC_ENGINE_COUNT: int
-
-    id = 0
-    WARP_SIZE = limits.WARP_THREADS
-    MAX_THREADS_PER_BLOCK = limits.BLOCK_THREADS
-    MAX_BLOCK_DIM_X, MAX_BLOCK_DIM_Y, MAX_BLOCK_DIM_Z = limits.BLOCK_DIMENSIONS
-    MAX_GRID_DIM_X, MAX_GRID_DIM_Y, MAX_GRID_DIM_Z = limits.GRID_DIMENSIONS
-    MAX_SHARED_MEMORY_PER_BLOCK = limits.SHARED_BYTES
-    TOTAL_CONSTANT_MEMORY = limits.CONSTANT_BYTES
 
 
 class Context:
@@ -34,13 +18,7 @@ class Context:
 
     @property
     def device(self) -> DeviceInfo:
-        if self._device.kind == "cuda":
-            return _real_info(self._device.name)
-        gpu = self._device.profile.gpu
-        name = f"virtual {self._device.name}"
-        return DeviceInfo(
-            name, gpu.compute_capability, gpu.multiprocessors, gpu.l2_bytes, gpu.copy_engines
-        )
+        return info_of(self._device)
 
     def get_memory_info(self) -> MemoryInfo:
         """Free and total device memory, in bytes."""
@@ -50,24 +28,20 @@ class Context:
         """Block until every stream is done."""
         self._device.synchronize()
 
+    def reset(self) -> None:
+        """Wait for all work, and give back the memory of arrays that have been dropped."""
+        self._device.reset()
 
-def _real_info(name: str) -> DeviceInfo:
-    """Asks the card, since one that was never calibrated has another card's profile."""
-    from cupy.cuda import runtime
-
-    card = runtime.getDeviceProperties(runtime.getDevice())
-    counts = (card[key] for key in ("multiProcessorCount", "l2CacheSize", "asyncEngineCount"))
-    return DeviceInfo(name, (card["major"], card["minor"]), *counts)
+    def __getattr__(self, name: str) -> NoReturn:
+        freeing = "To free the memory of arrays that were dropped, call cuda.close()."
+        raise missing("A context", name, freeing * (name in ("deallocations", "memory_manager")))
 
 
-def current_context() -> Context:
+def current_context(devnum: int | None = None) -> Context:
     """The current device's context, which knows how much memory is free."""
+    if devnum is not None:
+        select_device(devnum)
     return Context(current())
-
-
-def get_current_device() -> DeviceInfo:
-    """The name, the size and the limits of the current device."""
-    return current_context().device
 
 
 def synchronize() -> None:
@@ -75,6 +49,34 @@ def synchronize() -> None:
     current().synchronize()
 
 
-def is_available() -> bool:
-    """Always true: where there is no GPU, there is the virtual one."""
-    return True
+def close() -> None:
+    """Wait for all work, and give back the memory of arrays that have been dropped.
+
+    Unlike Numba's, it leaves live arrays usable, since CuPy shares the context.
+    """
+    current().reset()
+
+
+def defer_cleanup() -> AbstractContextManager[None]:
+    """Free no device memory during a `with` block, since a free waits for every stream."""
+    return current().deferring_frees()
+
+
+def profile_start() -> None:
+    """Tell an attached profiler, such as Nsight, to start. The virtual GPU has none to tell."""
+    current().set_profiling(True)
+
+
+def profile_stop() -> None:
+    """Tell an attached profiler to stop."""
+    current().set_profiling(False)
+
+
+@contextmanager
+def profiling() -> Iterator[None]:
+    """Have an attached profiler record a `with` block."""
+    profile_start()
+    try:
+        yield
+    finally:
+        profile_stop()

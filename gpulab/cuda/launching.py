@@ -4,15 +4,17 @@ import functools
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+import numpy as np
+
 from gpulab.cuda import transfers
-from gpulab.cuda.arrays import DeviceNDArray, as_cuda_array, is_cuda_array, raw_on
+from gpulab.cuda.arguments import Downloads, on_device
+from gpulab.cuda.arrays import DeviceNDArray, as_cuda_array, is_cuda_array
+from gpulab.cuda.refusals import missing
 from gpulab.cuda.streams import StreamOrZero, queue_of
-from gpulab.devices.base import Device
 from gpulab.devices.current import current
-from gpulab.devices.handles import DeviceArray
 from gpulab.devices.launches import NumbaLaunch
 from gpulab.errors import KernelError, RaceError
-from gpulab.simt import Dim3, Kernel, check_arguments, launch_shape, tuple_like
+from gpulab.simt import Dim3, Kernel, launch_shape
 from gpulab.unbacked import HostArray
 
 _OPTIONS = {
@@ -20,14 +22,15 @@ _OPTIONS = {
     *("max_registers", "opt", "shared_memory_carveout"),
 }
 _FORALL_THREADS = 256
-
-Borrowed = list[tuple[DeviceArray, Any]]
+_COMPILER_QUERIES = ("inspect_", "get_", "overloads")
 
 
 class Dispatcher(Kernel):
     """A kernel that can be launched on the current device."""
 
-    def __getitem__(self, configuration: Any) -> Callable[..., None]:
+    specialized = False
+
+    def __getitem__(self, configuration: object) -> Callable[..., None]:
         if not isinstance(configuration, tuple) or not 2 <= len(configuration) <= 4:
             raise KernelError(
                 f"A launch is {self.name}[blocks, threads](...), with a stream and the bytes of "
@@ -41,12 +44,64 @@ class Dispatcher(Kernel):
         self, ntasks: int, tpb: int = 0, stream: StreamOrZero = 0, sharedmem: int = 0
     ) -> Callable[..., None]:
         """A launch of at least `ntasks` threads, `tpb` to a block."""
+        if not isinstance(ntasks, int | np.integer) or ntasks < 0:
+            raise KernelError(
+                f"forall is given {ntasks!r} tasks. Give a whole number, 0 or more: divide with //."
+            )
         if ntasks == 0:
             return lambda *args: None
-        threads = tpb or _FORALL_THREADS
-        return self[-(-ntasks // threads), threads, stream, sharedmem]
+        bounds = np.ravel(self.options.get("launch_bounds") or _FORALL_THREADS)
+        threads = tpb or min(int(bounds[0]), _FORALL_THREADS)
+        if not isinstance(threads, int | np.integer) or threads < 1:
+            raise KernelError(f"tpb is {tpb!r}. Give a whole number of threads, or leave it out.")
+        return self[-(-int(ntasks) // threads), threads, stream, sharedmem]
 
-    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+    @functools.cached_property
+    def specializations(self) -> dict[tuple[object, ...], "Dispatcher"]:
+        """What `specialize` has made, by the types of the arguments."""
+        return {}
+
+    def specialize(self, *args: object) -> "Dispatcher":
+        """This kernel, for arguments of these types alone."""
+        if self.specialized or self.signature is not None:
+            raise KernelError(f"The types of {self.name} are fixed already. Launch it as it is.")
+        types = tuple(map(_type_name, args))
+        if types not in self.specializations:
+            spelt = all(name and "(" not in name for name in types)
+            signature = f"void({', '.join(map(str, types))})" if spelt else None
+            kernel = self.specializations[types] = jit(signature, **self.options)(self.py_func)
+            kernel.specialized = True
+        return self.specializations[types]
+
+    @property
+    def signatures(self) -> list[object]:
+        """The types of the arguments, for each time that this has been compiled."""
+        return list(
+            self._numba_dispatcher().signatures if current().kind == "cuda" else self.programs
+        )
+
+    def __reduce__(self) -> str:
+        """Pickled by name, as a function is, so that another process can import it."""
+        return self.py_func.__qualname__
+
+    def __getattr__(self, name: str) -> object:
+        """On a GPU, Numba answers questions about the code that it has compiled."""
+        if not name.startswith(_COMPILER_QUERIES):
+            raise missing("A kernel", name)
+        if current().kind != "cuda":
+            raise missing(
+                "On the virtual GPU, a kernel",
+                name,
+                "That needs Numba's compiler. gpulab.inspect_kernel reports on what a kernel does.",
+            )
+        return getattr(self._numba_dispatcher(), name)
+
+    def _numba_dispatcher(self) -> Any:
+        from gpulab.devices.real.numba_kernels import dispatcher_for
+
+        return dispatcher_for(self)
+
+    def __call__(self, *args: object, **kwargs: object) -> NoReturn:
         self._check_is_kernel()
         raise KernelError(
             f"A kernel needs to know how many threads to start: {self.name}[blocks, threads](...)."
@@ -63,8 +118,8 @@ class Dispatcher(Kernel):
         stream: StreamOrZero,
         shared_bytes: int,
         /,
-        *args: Any,
-        **named: Any,
+        *args: object,
+        **named: object,
     ) -> None:
         """Does not block, unless a NumPy argument has to be copied there and back."""
         self._check_is_kernel()
@@ -75,44 +130,31 @@ class Dispatcher(Kernel):
             )
         device = current()
         queue = queue_of(stream, device)
-        args = _adopted(args)
-        check_arguments(args)
-        borrowed: Borrowed = []
-        arguments = _on_device(args, device, stream, borrowed)
+        downloads: Downloads = []
+        arguments = on_device(args, device, stream, downloads)
         try:
             device.launch(NumbaLaunch(self, grid, block, arguments, shared_bytes), queue)
         except (KernelError, RaceError) as error:
             # The message names the kernel's line. The interpreter's own frames would bury it.
             error.__traceback__ = None
             raise
-        for array, host in borrowed:
-            if host.flags.writeable:
-                transfers.download(device, array, host, 0)
+        for array, host in downloads:
+            transfers.download(device, array, host, 0)
 
 
-def _adopted(args: tuple[Any, ...]) -> tuple[Any, ...]:
-    """`args`, with other libraries' device arrays as our own."""
-    return tuple(
-        [
-            arg if isinstance(arg, DeviceNDArray) or not is_cuda_array(arg) else as_cuda_array(arg)
-            for arg in args
-        ]
-    )
-
-
-def _on_device(value: Any, device: Device, stream: StreamOrZero, borrowed: Borrowed) -> Any:
-    """`value` as `device` takes it. NumPy arrays are uploaded, and noted in `borrowed`."""
-    if isinstance(value, tuple):
-        return tuple_like(value, [_on_device(item, device, stream, borrowed) for item in value])
-    if not isinstance(value, HostArray):
-        return raw_on(device, value) if is_cuda_array(value) else value
-    if stream:
-        raise KernelError(
-            "Numba takes a NumPy array as a kernel's argument only in stream 0. "
-            "Upload it first, with cuda.to_device(array, stream=stream)."
-        )
-    borrowed.append((transfers.upload(device, value, 0), value))
-    return borrowed[-1][0]
+def _type_name(argument: object) -> str | None:
+    """How a signature spells the type of a number or of an array of numbers."""
+    if type(argument).__module__.startswith("numba.") and not hasattr(argument, "shape"):
+        return str(argument)  # It is a type itself.
+    array = as_cuda_array(argument, sync=False) if is_cuda_array(argument) else argument
+    if not isinstance(array, DeviceNDArray | HostArray):
+        array = np.asarray(array) if np.isscalar(array) else None
+    if array is None or array.dtype.kind not in "iufc" or (array is argument and not array.ndim):
+        return None
+    axes = [":"] * array.ndim
+    if axes and (array.flags["C_CONTIGUOUS"] or array.flags["F_CONTIGUOUS"]):
+        axes[-1 if array.flags["C_CONTIGUOUS"] else 0] = "::1"
+    return f"{array.dtype}[{', '.join(axes)}]" if axes else str(array.dtype)
 
 
 def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:

@@ -2,28 +2,39 @@
 
 from gpulab.errors import GpuLabError
 
+_ON_A_GPU = "use `from numba import cuda` on a GPU."
 _CURES = {
-    "managed_array mapped mapped_array mapped_array_like In InOut Out": (
-        "Use cuda.pinned_array or cuda.device_array, and copy between them."
-    ),
-    "per_thread_default_stream external_stream": "Make a stream with cuda.stream().",
-    "gpus list_devices select_device detect close": (
-        "There is one device: gpulab.use chooses it, and cuda.get_current_device() describes it."
-    ),
     "float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64 complex64 complex128": (
         "Import that type from numba, or use NumPy's."
     ),
-    "reduce Reduce vectorize guvectorize": "Write it as a kernel with @cuda.jit.",
-    "defer_cleanup": "Leave it out: it only puts off the freeing of memory.",
-    "profiling profile_start profile_stop": "Use gpulab.trace().",
+    "compile compile_all compile_ptx compile_for_current_device compile_ptx_for_current_device": (
+        f"To see what a kernel does, use gpulab.inspect_kernel. For its PTX, {_ON_A_GPU}"
+    ),
+    "declare_device CUSource PTXSource Cubin Fatbin Archive Object LTOIR LinkableCode": (
+        f"Write the function in Python, under @cuda.jit(device=True). To link it, {_ON_A_GPU}"
+    ),
+    "cudadrv driver runtime nvvm": (
+        "The driver's insides are not offered. cuda.get_current_device() describes the GPU, "
+        "cuda.devicearray has the array's class, and `gpulab doctor` gives the versions."
+    ),
+    "open_ipc_array IpcHandle": "Share the data between processes through the host.",
+    "set_memory_manager BaseCUDAMemoryManager HostOnlyCUDAMemoryManager": (
+        f"gpulab manages its own memory. For a manager of yours, {_ON_A_GPU}"
+    ),
+    "simulator": 'The virtual GPU takes its place: call gpulab.use("virtual").',
 }
 
 
 class UnsupportedError(GpuLabError, AttributeError):
-    """An AttributeError too, so that `hasattr` gives an answer."""
+    """A name is not offered. It is an AttributeError too, so that `hasattr` gives an answer."""
 
 
 def unsupported(name: str) -> UnsupportedError:
     cures = (cure for names, cure in _CURES.items() if name in names.split())
-    fallback = "Check the spelling; if Numba has it, use `from numba import cuda` on a GPU."
-    return UnsupportedError(f"gpulab.cuda has no {name}. {next(cures, fallback)}")
+    return missing("gpulab.cuda", name, next(cures, ""))
+
+
+def missing(owner: str, name: str, cure: str = "") -> UnsupportedError:
+    """The error for an attribute that `owner`, such as "A stream", lacks."""
+    fallback = f"Check the spelling; if Numba has it, {_ON_A_GPU}"
+    return UnsupportedError(f"{owner} has no {name}. {cure or fallback}")

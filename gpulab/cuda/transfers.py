@@ -1,48 +1,45 @@
 """Numba's rules for copies: which arrays fit each other, and when the host blocks."""
 
-from typing import Any
+from typing import TypeVar, cast
 
 import numpy as np
 
+from gpulab.cuda.layouts import axes_by_stride, checked_dtype
 from gpulab.cuda.streams import StreamOrZero, queue_of
 from gpulab.devices.base import Device
 from gpulab.devices.handles import DeviceArray
 from gpulab.devices.launches import LibraryCall
 from gpulab.errors import GpuLabError
 from gpulab.schedule.work import KernelWork
-from gpulab.unbacked import HostArray, Order
+from gpulab.unbacked import HostArray, order_of
 
 AnyArray = DeviceArray | np.ndarray
 
+_Array = TypeVar("_Array", DeviceArray, np.ndarray, AnyArray)
 _BLOCK_THREADS = 256
 
 
-def order_of(array: Any) -> Order:
-    flags = array.flags
-    return "F" if flags["F_CONTIGUOUS"] and not flags["C_CONTIGUOUS"] else "C"
+class NotContiguousError(GpuLabError, ValueError):
+    """An array with gaps cannot be copied. As under Numba, programs may catch a ValueError."""
 
 
-def upload(device: Device, host: Any, stream: StreamOrZero, *, copy: bool = True) -> DeviceArray:
-    """A new device array with the layout of `host`, and with its items if `copy`."""
-    if not isinstance(host, HostArray):
-        host = np.asanyarray(host)
-    # Axes that only repeat their items, as after broadcasting, do not count as gaps.
-    core = [slice(None) if stride else slice(1) for stride in host.strides]
-    _check_contiguous(host[(*core, ...)] if core else host)
+def upload(
+    device: Device, given: object, stream: StreamOrZero, *, copy: bool = True
+) -> DeviceArray:
+    """A new device array with the layout of `given`, and with its items if `copy`."""
+    host = cast(np.ndarray, given) if isinstance(given, HostArray) else np.asanyarray(given)
+    if not host.flags.forc:
+        # Axes that only repeat their items, as after broadcasting, do not count as gaps.
+        _check_contiguous(host[tuple(slice(None if step else 1) for step in host.strides)])
     array = device.allocate(host.shape, checked_dtype(host.dtype), order_of(host))
     if copy:
         fill(device, array, host, stream)
     return array
 
 
-def checked_dtype(dtype: np.dtype) -> np.dtype:
-    if dtype.hasobject:
-        raise GpuLabError("A GPU cannot hold Python objects. Use a numeric dtype such as float32.")
-    return dtype
-
-
 def fill(device: Device, target: DeviceArray, source: AnyArray, stream: StreamOrZero) -> None:
     """Copy from the host or the device. A strided source on the host is packed first."""
+    target, source = _in_memory_order(target, source)
     _check_contiguous(target)
     if isinstance(source, HostArray) and not source.flags[order := order_of(target)]:
         source = source.copy(order)
@@ -63,7 +60,8 @@ def download(
             f"copy_to_host was given a {type(host).__name__} to fill. Give a NumPy array, and "
             "name the stream: copy_to_host(array, stream=stream)."
         )
-    _copy(device, host, source, stream)
+    source, target = _in_memory_order(source, host)
+    _copy(device, target, source, stream)
     return host
 
 
@@ -93,8 +91,16 @@ def assign(device: Device, target: DeviceArray, source: AnyArray, stream: Stream
     device.launch(call, queue_of(stream, device))
 
 
-def _assign(target: Any, source: Any) -> None:
+def _assign(target: np.ndarray, source: np.ndarray) -> None:
     target[...] = source
+
+
+def _in_memory_order(array: DeviceArray, other: _Array) -> tuple[DeviceArray, _Array]:
+    """Both with the axes of `array` sorted by stride, if that is what makes it contiguous."""
+    if _is_contiguous(array) or array.shape != other.shape:
+        return array, other
+    axes = axes_by_stride(array)
+    return array.transpose(*axes), other.transpose(*axes)
 
 
 def _copy(device: Device, target: AnyArray, source: AnyArray, stream: StreamOrZero) -> None:
@@ -133,7 +139,7 @@ def _is_contiguous(array: AnyArray) -> bool:
 
 def _check_contiguous(array: AnyArray) -> None:
     if not _is_contiguous(array):
-        raise GpuLabError(
+        raise NotContiguousError(
             "This array is not contiguous, and a copy moves one run of bytes. Slice along the "
             "first axis only, or pack a host array with np.ascontiguousarray."
         )

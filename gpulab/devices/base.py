@@ -1,8 +1,9 @@
 """What the rest of gpulab may ask of a GPU, real or virtual."""
 
+import gc
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Literal, NamedTuple, Protocol
@@ -17,7 +18,7 @@ from gpulab.errors import GpuLabError
 from gpulab.profiles import Profile
 from gpulab.ram import available_ram
 from gpulab.timeline import Basis, Timeline
-from gpulab.unbacked import HostArray, Order, UnbackedArray
+from gpulab.unbacked import HostArray, Lengths, Order, UnbackedArray
 
 
 class MemoryInfo(NamedTuple):
@@ -96,6 +97,10 @@ class Device(ABC):
         """Uninitialised page-locked host memory, freed with its last view."""
 
     @abstractmethod
+    def allocate_managed(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> np.ndarray:
+        """Uninitialised memory that the driver moves to whichever side uses it."""
+
+    @abstractmethod
     def pin(self, array: np.ndarray) -> AbstractContextManager[None]:
         """Page-lock a contiguous host array for the length of a `with` block."""
 
@@ -104,8 +109,28 @@ class Device(ABC):
         """Whether the copy engines can reach `array` directly."""
 
     @abstractmethod
+    def mapped_view(self, array: np.ndarray) -> DeviceArray | None:
+        """Pinned or managed memory as a kernel sees it. None if `array` is in neither."""
+
+    @abstractmethod
+    def strided_view(self, array: DeviceArray, shape: Lengths, strides: Lengths) -> DeviceArray:
+        """A view that starts at the first item of `array`. The caller keeps it within bounds."""
+
+    @abstractmethod
+    def pointer(self, array: DeviceArray) -> int:
+        """The address of the first item, for other libraries."""
+
+    @abstractmethod
     def stream(self, *, blocking: bool = False) -> DeviceStream:
         """A new stream. A `blocking` one, like Numba's, takes turns with the default stream."""
+
+    @abstractmethod
+    def stream_handle(self, stream: DeviceStream) -> int:
+        """The number by which other libraries know `stream`: 0 for the default stream."""
+
+    @abstractmethod
+    def external_stream(self, handle: int) -> DeviceStream:
+        """The stream with this handle. Its maker keeps it alive."""
 
     @abstractmethod
     def event(self, *, timing: bool = False) -> DeviceEvent:
@@ -140,6 +165,10 @@ class Device(ABC):
     @abstractmethod
     def wait(self, stream: DeviceStream, event: DeviceEvent) -> None:
         """Hold later work in `stream` until `event` is reached. Does not block the host."""
+
+    @abstractmethod
+    def add_callback(self, stream: DeviceStream, callback: Callable[[int], None]) -> None:
+        """Queue a call on the host, which is given CUDA's status and must not use the device."""
 
     @abstractmethod
     def synchronize(self, target: DeviceStream | DeviceEvent | Task | None = None) -> None:
@@ -180,6 +209,20 @@ class Device(ABC):
     def allocate_scratch(self, nbytes: int) -> DeviceArray:
         """Like `allocate`, for bytes that the caller drops only once the GPU is done with them."""
         return self.allocate(nbytes, np.uint8)
+
+    def deferring_frees(self) -> AbstractContextManager[None]:
+        """Put off whatever would stall the streams when an array is dropped during a block."""
+        return nullcontext()
+
+    def reset(self) -> None:
+        """Wait for all work, and give back the memory of arrays that have been dropped."""
+        self.synchronize()
+        gc.collect()
+        self.memory()
+
+    def set_profiling(self, on: bool) -> None:
+        """Start or stop an outside profiler, if one can be attached to this device."""
+        return
 
     def compile(self, launch: Launch) -> None:
         """Do a launch's one-off work now, so that it stays out of the time."""

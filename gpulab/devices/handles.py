@@ -5,18 +5,9 @@ from typing import Protocol, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpulab.unbacked import Order
+from gpulab.unbacked import ArrayFlags, Index, Order
 
 Shape = int | tuple[int, ...]
-
-
-class ArrayFlags(Protocol):
-    """The flags that NumPy's, CuPy's and unbacked arrays have in common."""
-
-    @property
-    def c_contiguous(self) -> bool: ...
-    @property
-    def f_contiguous(self) -> bool: ...
 
 
 class DeviceArray(Protocol):
@@ -29,7 +20,7 @@ class DeviceArray(Protocol):
     nbytes: int
     flags: ArrayFlags
 
-    def __getitem__(self, key: object) -> Self: ...
+    def __getitem__(self, key: Index) -> Self: ...
     def view(self, dtype: DTypeLike) -> Self: ...
     def reshape(self, shape: Shape, order: Order = "C") -> Self: ...
     def transpose(self, *axes: int) -> Self: ...

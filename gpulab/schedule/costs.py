@@ -75,6 +75,13 @@ def resident_blocks(gpu: Gpu, block_threads: int, shared_bytes: int = 0) -> int:
     return max(1, min(gpu.blocks_per_multiprocessor, by_threads, by_shared))
 
 
+def held_by_link(time: KernelTime, read: float, written: float, link: Link) -> KernelTime:
+    """The time of a kernel that reads and writes so many bytes of mapped host memory."""
+    crossing = max(read / link.h2d_rate, written / link.d2h_rate)
+    delay = max(0.0, crossing - time.busy_seconds)
+    return KernelTime(time.seconds + delay, time.busy_seconds + delay)
+
+
 def kernel_time(work: KernelWork, profile: Profile) -> KernelTime:
     """A kernel is as slow as its busiest unit, or as its warps' waits if too few share them."""
     gpu, compute, blocks = profile.gpu, profile.compute, max(work.blocks, 1)

@@ -25,6 +25,10 @@ class Region:
     atomic: bool = False
     """Touched only by atomic operations, which do not race with one another."""
 
+    @property
+    def nbytes(self) -> int:
+        return self.stop - self.start if self.runs is None else int(np.diff(self.runs).sum())
+
 
 class OperationFields(TypedDict, total=False):
     """The fields of an `Operation` that describe its work, as keyword arguments."""
@@ -34,6 +38,7 @@ class OperationFields(TypedDict, total=False):
     nbytes: int
     pageable: bool
     work: KernelWork
+    link_bytes: tuple[float, float]
     numba: bool
     name: str
 
@@ -61,6 +66,8 @@ class Operation:
     pageable: bool = False
     """A copy staged through the driver's own buffer, which keeps the host busy."""
     work: KernelWork | None = None
+    link_bytes: tuple[float, float] | None = None
+    """What a kernel reads from mapped host memory, and what it writes there."""
     numba: bool = False
     """Issued through Numba's API, which costs the host more than a raw call does."""
     name: str = ""

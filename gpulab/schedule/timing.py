@@ -183,7 +183,10 @@ class Scheduler:
 
     def _compute_time(self, operation: Operation) -> costs.KernelTime:
         if operation.kind == "kernel":
-            return self._kernel_time(operation.work or _NO_WORK)
+            time = self._kernel_time(operation.work or _NO_WORK)
+            if operation.link_bytes:
+                return costs.held_by_link(time, *operation.link_bytes, self.profile.link)
+            return time
         compute = self.profile.compute
         seconds = 2 * operation.nbytes / compute.memory_rate
         return costs.KernelTime(seconds + compute.kernel_seconds, seconds)

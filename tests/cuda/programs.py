@@ -5,6 +5,7 @@ Each takes the `cuda` module, and returns what it found and what NumPy says it s
 
 import math
 from collections import namedtuple
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -259,6 +260,129 @@ def events_and_queries(cuda):
     return [np.array(facts)], [np.ones(4, bool)]
 
 
+@program
+def arrays_like_others_keep_the_order_of_their_axes(cuda):
+    rows = cuda.to_device(np.zeros((6, 4), order="F"))[:3]
+    turned = np.zeros((2, 3, 4)).transpose(1, 0, 2)
+    makers = cuda.device_array_like, cuda.pinned_array_like, cuda.mapped_array_like
+    found = [make(array).strides for make in makers for array in (rows, turned)]
+    return found, [np.array((8, 24)), np.array(turned.strides)] * 3
+
+
+@program
+def an_array_may_have_strides_of_its_own(cuda):
+    array = cuda.device_array((3, 2), "f4", strides=(32, 4))
+    array[:] = ramp(3, 2)
+    return [array.strides, array.alloc_size, array[2].copy_to_host()], [
+        np.array((32, 4)),
+        np.array(72),
+        ramp(3, 2)[2],
+    ]
+
+
+@program
+def kernels_use_mapped_memory_in_place(cuda):
+    made, lent, add = cuda.mapped_array(100, "f4"), ramp(2000), adder(cuda)
+    made[:] = ramp(100)
+    stream = cuda.stream()
+    add[1, 128, stream](1, made)
+    stream.synchronize()
+    with cuda.mapped(lent) as view:
+        add.forall(1000)(2, view[1000:])
+        cuda.synchronize()
+    return [np.array(made), lent[998:1002]], [ramp(100) + 1, np.float32([998, 999, 1002, 1003])]
+
+
+@program
+def hints_say_which_way_an_argument_moves(cuda):
+    kept, changed = ramp(4), ramp(4)
+    adder(cuda)[1, 4](1, cuda.In(kept))
+    adder(cuda)[1, 4](1, cuda.InOut(changed))
+    return [kept, changed], [ramp(4), ramp(4) + 1]
+
+
+@program
+def another_librarys_array_is_shared_through_its_interface(cuda):
+    stream = cuda.stream()
+    array = cuda.to_device(ramp(8), stream=stream)
+    foreign = SimpleNamespace(__cuda_array_interface__=array[::2].__cuda_array_interface__)
+    adder(cuda)[1, 4](10, foreign)
+    whole = cuda.from_cuda_array_interface(array.__cuda_array_interface__ | {"shape": (2, 4)})
+    found = [whole.copy_to_host(), int(whole.stream) == int(stream)]
+    return found, [np.float32([[10, 1, 12, 3], [14, 5, 16, 7]]), np.True_]
+
+
+@program
+def a_specialized_kernel_runs(cuda):
+    array, add = cuda.to_device(ramp(4)), adder(cuda)
+    special = add.specialize(1, array)
+    special[1, 4, cuda.per_thread_default_stream()](1, array)
+    return [array.copy_to_host(), special is add.specialize(2, array)], [ramp(4) + 1, np.True_]
+
+
+def plus(a, b):
+    return a + b
+
+
+def vectorized_plus(cuda):
+    return cuda.vectorize(["f4(f4, f4)", "i8(i8, i8)"], target="cuda")(plus)
+
+
+def product(cuda):
+    @cuda.guvectorize(["void(f4[:, :], f4[:], f4, f4[:], f4[:])"], "(m,n),(n),()->(m),()")
+    def scaled_product(matrix, vector, scale, result, last):
+        for row in range(matrix.shape[0]):
+            total = 0.0
+            for column in range(matrix.shape[1]):
+                total += matrix[row, column] * vector[column]
+            result[row] = scale * total
+        last[0] = result[-1]
+
+    return scaled_product
+
+
+@program
+def a_ufunc_broadcasts(cuda):
+    add, column, row = vectorized_plus(cuda), ramp(3, 1, 1), ramp(5, 4).T
+    found = [add(column, row), add(row, 2), add(1, 2), add([1, 2], (3, 4))]
+    return found, [column + row, row + 2, np.array([3]), np.array([4, 6])]
+
+
+@program
+def a_ufuncs_result_stays_where_its_arguments_are(cuda):
+    add, stream = vectorized_plus(cuda), cuda.stream()
+    array, host = cuda.to_device(ramp(300), stream=stream), np.empty(300, "f4")
+    doubled = add(array, ramp(300), stream=stream)
+    add(doubled, array, out=array, stream=stream)
+    stream.synchronize()
+    add(array, 1, out=host)
+    return [doubled.copy_to_host(), host], [2 * ramp(300), 3 * ramp(300) + 1]
+
+
+@program
+def a_gufunc_takes_rows_and_matrices(cuda):
+    multiply, matrices, vector = product(cuda), ramp(2, 5, 3, 4), ramp(4)
+    result, last = multiply(matrices, vector, 2.0)
+    outputs = cuda.device_array((5, 3), "f4"), cuda.device_array(5, "f4")
+    multiply(cuda.to_device(matrices[0]), vector, ramp(5), *outputs)
+    expected = matrices @ vector
+    return [result, last, outputs[0].copy_to_host()], [
+        2 * expected,
+        2 * expected[..., -1],
+        ramp(5, 1) * expected[0],
+    ]
+
+
+@program
+def reductions_join_every_item(cuda):
+    total, sizes = cuda.reduce(plus), (0, 1, 255, 257, 70_001)
+    result = cuda.to_device(np.zeros(2, "i8"))
+    total(cuda.to_device(np.arange(10)), size=4, res=result, init=100)
+    found = [total(np.arange(n), init=5) for n in sizes]
+    found += [result.copy_to_host(), vectorized_plus(cuda).reduce(np.arange(1001))]
+    return found, [*(np.arange(n).sum() + 5 for n in sizes), np.array([106, 0]), np.int64(500500)]
+
+
 MISTAKES = {
     "float64": lambda cuda: cuda.device_array(4).copy_to_device(ramp(4)),
     "last chunk": lambda cuda: cuda.device_array(4, "f4").copy_to_device(ramp(3)),
@@ -278,6 +402,20 @@ MISTAKES = {
     "big-endian": lambda cuda: adder(cuda)[1, 4](1, cuda.to_device(ramp(4, dtype=">f4"))),
     "list": lambda cuda: adder(cuda)[1, 4](1, [1.0, 2.0]),
     "only in stream 0": lambda cuda: adder(cuda)[1, 4, cuda.stream()](1, ramp(4)),
+    "but is given .float64": lambda cuda: vectorized_plus(cuda)(np.ones(2), np.ones(2)),
+    "fit 2 signatures": lambda cuda: vectorized_plus(cuda)(1.0, 2.0),
+    "cannot broadcast": lambda cuda: vectorized_plus(cuda)(ramp(2), ramp(3)),
+    "out holds": lambda cuda: vectorized_plus(cuda)(ramp(2), ramp(2), out=ramp(3)),
+    "empty array": lambda cuda: vectorized_plus(cuda).reduce(ramp(0)),
+    "list of signatures": lambda cuda: cuda.vectorize(plus)(ramp(2), ramp(2)),
+    "one length": lambda cuda: product(cuda)(ramp(3, 4), ramp(3), 1.0),
+    "equal, or absent": lambda cuda: product(cuda)(ramp(2, 3, 4), ramp(5, 4), 1.0),
+    "takes 3 inputs": lambda cuda: product(cuda)(ramp(3, 4)),
+    "output holds": lambda cuda: product(cuda)(ramp(3, 4), ramp(4), 1.0, ramp(2), ramp(2)),
+    "how long k": lambda cuda: cuda.guvectorize(["(f4[:], f4[:])"], "(n)->(k)")(lambda a, b: None),
+    "one dimension": lambda cuda: cuda.reduce(plus)(ramp(2, 2)),
+    "no device 9": lambda cuda: cuda.select_device(9),
+    "fixed already": lambda cuda: adder(cuda).specialize(1, ramp(4)).specialize(1, ramp(4)),
     "no time": lambda cuda: cuda.event().elapsed_time(cuda.event()),
 }
 """Things that Numba refuses, under words from gpulab's own refusal."""

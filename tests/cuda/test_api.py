@@ -1,5 +1,7 @@
 """What `gpulab.cuda` does beyond Numba's results: blocking, devices, and refusals."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -16,9 +18,9 @@ def test_every_kernel_side_name_is_offered():
 
 
 def test_a_name_that_is_not_offered_is_refused_by_name():
-    with pytest.raises(GpuLabError, match=r"no managed_array\. Use cuda\.pinned_array"):
-        cuda.managed_array(4)
-    assert not hasattr(cuda, "cg")
+    with pytest.raises(GpuLabError, match=r"no compile_ptx\. .*inspect_kernel"):
+        cuda.compile_ptx(adder)
+    assert not hasattr(cuda, "cudadrv")
     with pytest.raises(KernelError, match="no option link"):
         cuda.jit(link=["other.cu"])
 
@@ -131,9 +133,86 @@ def test_a_kernel_fault_leaves_the_device_usable(virtual):
     assert array.copy_to_host(stream=cuda.stream()).tolist() == [1, 2, 3, 4]
 
 
-def test_only_a_real_gpu_shares_its_memory(device):
-    array = cuda.to_device(ramp(6), stream=cuda.stream())
-    assert hasattr(array, "__cuda_array_interface__") == (device.kind == "cuda")
+def test_only_a_real_gpu_gives_an_address_that_another_library_could_use(device):
+    address, _ = cuda.to_device(ramp(6)).__cuda_array_interface__["data"]
+    assert (address < 2**64) == (device.kind == "cuda")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"shape": (7,)}, {"strides": (8,)}, {"typestr": "<f8"}, {"data": (2**80 + 4, False)}],
+)
+def test_an_interface_cannot_reach_outside_its_array(virtual, change):
+    interface = cuda.to_device(ramp(6)).__cuda_array_interface__
+    with pytest.raises(GpuLabError, match="inside that array"):
+        cuda.from_cuda_array_interface(interface | change)
+
+
+@pytest.mark.parametrize(
+    ("words", "call"),
+    [
+        (r"no sum\. .*copy_to_host\(\)\.sum", lambda: cuda.to_device(np.ones(4)).sum()),
+        ("A list has no shape", lambda: cuda.device_array_like([1.0, 2.0])),
+        ("A tuple has no shape", lambda: cuda.pinned_array_like((4, 4))),
+        (r"no query\. Record an event", lambda: cuda.stream().query()),
+        (r"no deallocations\. .*close", lambda: cuda.current_context().deallocations),
+        ("no lauch", lambda: adder(cuda).lauch),
+        ("no COLOUR", lambda: cuda.get_current_device().COLOUR),
+        (r"given 2\.5 tasks", lambda: adder(cuda).forall(5 / 2)),
+        (r"given -1 tasks", lambda: adder(cuda).forall(-1)),
+        (r"tpb is 0\.5", lambda: adder(cuda).forall(4, 0.5)),
+        ("multiple of 8", lambda: cuda.device_array(4, strides=(3,))),
+        ("each of the 2 axes", lambda: cuda.device_array((4, 4), strides=(8,))),
+    ],
+)
+def test_a_call_that_cannot_work_is_refused_by_name(device, words, call):
+    with pytest.raises(GpuLabError, match=words):
+        call()
+
+
+def test_only_a_real_gpu_has_numbas_compiler_to_ask(device):
+    add = adder(cuda)
+    add[1, 4](1, ramp(4))
+    if device.kind == "cuda":
+        assert ".entry" in next(iter(add.inspect_asm().values()))
+    else:
+        with pytest.raises(GpuLabError, match=r"no inspect_types\. .*inspect_kernel"):
+            add.inspect_types()
+
+
+@cuda.jit
+def clear(x):
+    x[0] = 0
+
+
+def test_a_kernel_is_compiled_once_for_each_set_of_types(device):
+    add = adder(cuda)
+    for dtype in ("f4", "f8", "f4"):
+        add[1, 4](1, ramp(4, dtype=dtype))
+    assert len(add.signatures) == 2
+
+
+def test_a_kernel_is_pickled_by_name():
+    assert pickle.loads(pickle.dumps(clear)) is clear
+
+
+def test_an_argument_moves_only_as_its_hint_says(virtual):
+    @cuda.jit
+    def copy(source, target):
+        target[0] = source[0]
+
+    with gpulab.trace() as timeline:
+        copy[1, 1](cuda.In(ramp(2)), cuda.Out(ramp(3)))
+    moved = [(span.kind, span.nbytes) for span in timeline.spans if span.kind != "kernel"]
+    assert moved == [("h2d", 8), ("d2h", 12)]
+
+
+def test_an_array_like_a_transposed_one_takes_its_items_and_gives_them_back(device):
+    turned = ramp(2, 3, 4).transpose(1, 0, 2)
+    array, back = cuda.device_array_like(turned), np.zeros_like(turned)
+    array.copy_to_device(turned)
+    np.testing.assert_array_equal(array.copy_to_host(), turned)
+    np.testing.assert_array_equal(array.copy_to_host(back), turned)
 
 
 @pytest.mark.gpu

@@ -1,5 +1,6 @@
 """The same host programs under gpulab's virtual GPU, gpulab's real one, and Numba itself."""
 
+import importlib
 import inspect
 
 import numpy as np
@@ -8,6 +9,8 @@ import pytest
 from gpulab import GpuLabError, cuda
 from gpulab.cuda import arrays, context, launching, streams
 from tests.cuda.programs import MISTAKES, PROGRAMS
+
+ARRAY_NAMES = set(dir(arrays.DeviceNDArray)) - {"alloc_size"}  # which Numba sets on each array
 
 pytestmark = pytest.mark.filterwarnings("ignore:(?s).*(low occupancy|copy overhead)")
 
@@ -50,9 +53,11 @@ def test_mistake_under_numba(words, numba_cuda):
 
 def test_nothing_is_offered_that_numba_lacks(numba_cuda):
     driver = numba_cuda.cudadrv.driver
+    numba_random = importlib.import_module("numba.cuda.random")
     for ours, theirs, names in (
         (cuda, numba_cuda, cuda.__all__),
-        (arrays.DeviceNDArray, numba_cuda.devicearray.DeviceNDArray, dir(arrays.DeviceNDArray)),
+        (cuda.random, numba_random, cuda.random.__all__),
+        (arrays.DeviceNDArray, numba_cuda.devicearray.DeviceNDArray, ARRAY_NAMES),
         (streams.Stream, driver.Stream, dir(streams.Stream)),
         (streams.Event, driver.Event, dir(streams.Event)),
         (context.Context, driver.Context, ["get_memory_info", "synchronize"]),
@@ -60,7 +65,7 @@ def test_nothing_is_offered_that_numba_lacks(numba_cuda):
     ):
         for name in (name for name in names if not name.startswith("_")):
             mine, numbas = getattr(ours, name), getattr(theirs, name)
-            if inspect.isfunction(mine) and name not in ("jit", "reshape"):
+            if inspect.isfunction(mine) and name not in ("jit", "reshape", "mapped"):
                 assert set(parameters(mine).items()) <= set(parameters(numbas).items()), name
 
 
@@ -74,5 +79,6 @@ def parameters(function):
 @pytest.mark.gpu
 def test_the_device_describes_itself_as_under_numba(gpu, numba_cuda):
     ours, theirs = cuda.get_current_device(), numba_cuda.get_current_device()
-    names = [name for name in dir(ours) if not name.startswith("_")]
+    names = [name for name in dir(ours) if not name.startswith("_") and name != "reset"]
+    names += ["CLOCK_RATE", "uuid"]
     assert {n: getattr(ours, n) for n in names} == {n: getattr(theirs, n) for n in names}

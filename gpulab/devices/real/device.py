@@ -6,7 +6,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any
+from types import SimpleNamespace
+from typing import cast
 
 import cupy
 import numpy as np
@@ -38,7 +39,7 @@ from gpulab.errors import GpuLabError, KernelError
 from gpulab.lines import calling_line
 from gpulab.profiles import find_profile, profile_for
 from gpulab.timeline import Timeline
-from gpulab.unbacked import Order
+from gpulab.unbacked import Lengths, Order
 
 _DIRECTIONS = {
     (False, True): ("h2d", runtime.memcpyHostToDevice),
@@ -107,12 +108,38 @@ class RealDevice(Device):
     def allocate_pinned(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> np.ndarray:
         return np.ndarray(shape, dtype, pinned.allocate_pinned(_nbytes(shape, dtype)), order=order)
 
+    @explained
+    def allocate_managed(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> np.ndarray:
+        return np.ndarray(shape, dtype, pinned.allocate_managed(_nbytes(shape, dtype)), order=order)
+
+    def deferring_frees(self) -> AbstractContextManager[None]:
+        return self._heap.deferring()
+
+    def reset(self) -> None:
+        super().reset()
+        cupy.get_default_memory_pool().free_all_blocks()
+
+    @explained
+    def set_profiling(self, on: bool) -> None:
+        (runtime.profilerStart if on else runtime.profilerStop)()
+
     def pin(self, array: np.ndarray) -> AbstractContextManager[None]:
         return pinned.pin(array)
 
     @explained
     def is_pinned(self, array: np.ndarray) -> bool:
         return pinned.is_pinned(array)
+
+    @explained
+    def mapped_view(self, array: np.ndarray) -> DeviceArray | None:
+        check_backed(array)
+        return pinned.mapped_view(array)
+
+    def strided_view(self, array: cupy.ndarray, shape: Lengths, strides: Lengths) -> DeviceArray:
+        return cupy.ndarray(shape, array.dtype, array.data, strides)
+
+    def pointer(self, array: cupy.ndarray) -> int:
+        return array.data.ptr if array.size else 0
 
     @explained
     def stream(self, *, blocking: bool = False) -> DeviceStream:
@@ -122,9 +149,12 @@ class RealDevice(Device):
     def event(self, *, timing: bool = False) -> DeviceEvent:
         return RealEvent(QuietEvent(disable_timing=not timing))
 
-    def handle(self, target: DeviceStream | DeviceEvent) -> int:
-        """The driver's handle, for other libraries."""
-        return handle(target)
+    def stream_handle(self, stream: DeviceStream) -> int:
+        return handle(stream)
+
+    def external_stream(self, handle: int) -> DeviceStream:
+        foreign = SimpleNamespace(__cuda_stream__=lambda: (0, handle))
+        return RealStream(cupy.cuda.Stream.from_external(foreign))
 
     @explained
     def copy(
@@ -177,6 +207,10 @@ class RealDevice(Device):
     @explained
     def wait(self, stream: DeviceStream, event: DeviceEvent) -> None:
         runtime.streamWaitEvent(handle(stream), handle(event))
+
+    @explained
+    def add_callback(self, stream: DeviceStream, callback: Callable[[int], None]) -> None:
+        runtime.streamAddCallback(handle(stream), lambda _, status, __: callback(status), 0)
 
     @explained
     def synchronize(self, target: DeviceStream | DeviceEvent | Task | None = None) -> None:
@@ -240,7 +274,7 @@ class RealDevice(Device):
     def _inferring(self) -> bool:
         return any(recorder.inferred for recorder in self._recorders)
 
-    def _watched(self, note: CallInfo, call: Callable[..., object], *args: Any) -> None:
+    def _watched(self, note: CallInfo, call: Callable[..., object], *args: object) -> None:
         """Make one call to CUDA in sight of the open traces."""
         marks = [(recorder, recorder.before(note)) for recorder in self._recorders]
         start = time.perf_counter()
@@ -250,8 +284,8 @@ class RealDevice(Device):
             recorder.add(made, mark)
 
 
-def _start(launch: Launch, stream: Any) -> None:
-    queue = stream.cupy_stream
+def _start(launch: Launch, stream: DeviceStream) -> None:
+    queue = cast(RealStream, stream).cupy_stream
     if isinstance(launch, RawLaunch):
         grid, block = (launch.work.blocks,), (launch.work.block_threads,)
         load_function(launch.function)(grid, block, launch.args, stream=queue)
@@ -266,13 +300,13 @@ def _start(launch: Launch, stream: Any) -> None:
             launch.on_gpu(*launch.args)
 
 
-def _wait_for(target: Any) -> None:
+def _wait_for(target: DeviceStream | DeviceEvent | Task | None) -> None:
     if target is None:
         runtime.deviceSynchronize()
     elif isinstance(target, DeviceStream):
         runtime.streamSynchronize(handle(target))
     else:
-        runtime.eventSynchronize(handle(target))
+        runtime.eventSynchronize(handle(cast(DeviceEvent, target)))
 
 
 def _open_recorder() -> Recorder:

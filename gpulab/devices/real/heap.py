@@ -3,6 +3,7 @@
 import contextlib
 import math
 import weakref
+from collections.abc import Iterator
 
 import cupy
 from cupy.cuda import runtime
@@ -35,6 +36,7 @@ class DeviceHeap:
         self._retired: list[int] = []
         # The pool keeps each stream's blocks apart, so this one's go to `borrow` alone.
         self._arena, self._borrowed = QuietStream(non_blocking=True), 0
+        self._deferrals = 0
         self._limit_pool()
 
     def allocate(self, nbytes: int) -> cupy.cuda.MemoryPointer:
@@ -76,8 +78,19 @@ class DeviceHeap:
                 runtime.free(address)
         self._limit_pool()
 
+    @contextlib.contextmanager
+    def deferring(self) -> Iterator[None]:
+        """Free no batch during a block, unless memory runs out."""
+        self._deferrals += 1
+        try:
+            yield
+        finally:
+            self._deferrals -= 1
+
     def _retire(self, address: int) -> None:
         self._retired.append(address)
+        if self._deferrals:
+            return
         sizes = [self._sizes.get(each, 0) for each in tuple(self._retired)]
         if len(sizes) >= _BATCH_BLOCKS or sum(sizes) >= _BATCH_BYTES:
             self.release()

@@ -23,6 +23,7 @@ def _numba_cuda() -> Any:
     try:
         import numba_cuda  # Without it, `numba.cuda` is an old copy that knows no recent CUDA.
         from numba import cuda
+        from numba.cuda import random  # noqa: F401 (kernels may say `cuda.random`)
     except ImportError as error:
         raise GpuLabError(f"Python kernels need numba-cuda. {install_advice()}") from error
     if not hasattr(np, "row_stack") and numba_cuda.__version__.startswith("0.30."):
@@ -88,7 +89,7 @@ def _rebound(value: Any, names: frozenset[str]) -> Any:
         ours = type(value).__module__.startswith("gpulab.") or isinstance(value, types.FunctionType)
         path = getattr(value, "numba_name", None) if ours else None
         return operator.attrgetter(path)(_numba_cuda()) if path else value
-    if value.__name__ == "gpulab.cuda":
+    if value.__name__ in ("gpulab.cuda", "gpulab.simt.numba.names"):
         return _numba_cuda()
     # A module of device functions, or `gpulab` itself in `gpulab.cuda.grid(1)`.
     members = vars(value)
@@ -98,6 +99,11 @@ def _rebound(value: Any, names: frozenset[str]) -> Any:
     module = types.ModuleType(value.__name__)
     vars(module).update(members | rebound)
     return module
+
+
+def device_attribute(name: str) -> object:
+    """What Numba's own device says, or None."""
+    return getattr(_numba_cuda().get_current_device(), name, None)
 
 
 def compile_for(launch: NumbaLaunch) -> None:

@@ -1,12 +1,13 @@
-"""Page-locked host memory that is never freed while the GPU may still be using it."""
+"""Page-locked and managed memory that is never freed while the GPU may still be using it."""
 
 import contextlib
 import ctypes
 import mmap
 import sys
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+import cupy
 import numpy as np
 from cupy.cuda import runtime
 
@@ -15,7 +16,6 @@ from gpulab.errors import GpuLabError, OutOfMemoryError
 from gpulab.units import MiB, format_size
 
 _HUGE_PAGE = 2 * MiB
-_HOST_MEMORY = 1  # cudaMemoryTypeHost
 
 
 def allocate_pinned(nbytes: int) -> np.ndarray:
@@ -31,15 +31,36 @@ def allocate_pinned(nbytes: int) -> np.ndarray:
             f"The host cannot pin {format_size(nbytes)}: pinned memory must stay in RAM. "
             "Pin a few chunks and reuse them."
         ) from error
+    return _bytes_at(address, nbytes, runtime.freeHost)
+
+
+def allocate_managed(nbytes: int) -> np.ndarray:
+    return _bytes_at(runtime.mallocManaged(max(nbytes, 1)), nbytes, runtime.free)
+
+
+def _bytes_at(address: int, nbytes: int, free: Callable[[int], None]) -> np.ndarray:
     block = (ctypes.c_char * nbytes).from_address(address)
-    weakref.finalize(block, _free_pinned, address).atexit = False
+    weakref.finalize(block, _free, free, address).atexit = False
     return np.frombuffer(block, np.uint8)
 
 
-def _free_pinned(address: int) -> None:
+def _free(free: Callable[[int], None], address: int) -> None:
     with contextlib.suppress(*CUDA_ERRORS):
         runtime.deviceSynchronize()
-        runtime.freeHost(address)
+        free(address)
+
+
+def mapped_view(array: np.ndarray) -> cupy.ndarray | None:
+    """A CuPy array over host memory. With unified addressing, all pinned memory is mapped."""
+    if not array.size:
+        return cupy.ndarray(array.shape, array.dtype)
+    low, high = np.lib.array_utils.byte_bounds(array)
+    found = runtime.pointerGetAttributes(low)
+    if found.type not in (runtime.memoryTypeHost, runtime.memoryTypeManaged):
+        return None
+    memory = cupy.cuda.UnownedMemory(found.devicePointer, high - low, array, runtime.getDevice())
+    first = cupy.cuda.MemoryPointer(memory, array.ctypes.data - low)
+    return cupy.ndarray(array.shape, array.dtype, first, array.strides)
 
 
 if sys.platform == "linux":
@@ -83,7 +104,7 @@ def is_pinned(array: np.ndarray) -> bool:
 
 
 def is_locked(address: int) -> bool:
-    return runtime.pointerGetAttributes(address).type == _HOST_MEMORY
+    return runtime.pointerGetAttributes(address).type == runtime.memoryTypeHost
 
 
 def _unpin(address: int, owner: object) -> None:

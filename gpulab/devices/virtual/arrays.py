@@ -1,17 +1,19 @@
 """Arrays in the virtual GPU's memory."""
 
+from collections.abc import Iterator
 from typing import NoReturn, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gpulab.devices.base import Device
-from gpulab.devices.handles import ArrayFlags, Shape
+from gpulab.devices.handles import Shape
+from gpulab.devices.launches import Argument
 from gpulab.devices.virtual.memory import Allocation
 from gpulab.errors import GpuLabError
 from gpulab.schedule.intervals import array_region
 from gpulab.schedule.operations import Region
-from gpulab.unbacked import HostArray, Order, address_of
+from gpulab.unbacked import ArrayFlags, HostArray, Index, Lengths, Order, address_of, strided_view
 
 
 class VirtualArray:
@@ -28,13 +30,10 @@ class VirtualArray:
         self.ndim, self.itemsize = items.ndim, items.itemsize
         self.size, self.nbytes = items.size, items.nbytes
         self.flags: ArrayFlags = items.flags
+        self.offset = address_of(items) - base
+        """Bytes from the start of the allocation to the first item."""
         self._base = base
         self._region: Region | None = None
-
-    @property
-    def offset(self) -> int:
-        """Bytes from the start of the allocation to the first item."""
-        return address_of(self.items) - self._base
 
     @property
     def region(self) -> Region:
@@ -45,7 +44,7 @@ class VirtualArray:
     def __len__(self) -> int:
         return len(self.items)
 
-    def __getitem__(self, key: object) -> Self:
+    def __getitem__(self, key: Index) -> Self:
         if (view := view_at(self.items, key)) is None:
             raise GpuLabError(
                 f"A device array takes integers and slices as indices, not {key!r}. "
@@ -68,6 +67,9 @@ class VirtualArray:
     def transpose(self, *axes: int) -> Self:
         return self._with(self.items.transpose(*axes))
 
+    def strided(self, shape: Lengths, strides: Lengths) -> Self:
+        return self._with(strided_view(self.items, shape, strides))
+
     def get(self) -> np.ndarray:
         """A copy on the host, made in the default stream. Blocks until it is done."""
         return self.owner.fetch(self)
@@ -85,6 +87,30 @@ class VirtualArray:
 
     def _with(self, items: HostArray) -> Self:
         return type(self)(self.owner, self.allocation, self._base, items)
+
+
+class VirtualPointer(int):
+    """The address of a virtual array, which it keeps alive.
+
+    It has more than 64 bits, so a library that would hand it to a real GPU fails at once.
+    """
+
+    array: VirtualArray
+
+    def __new__(cls, array: VirtualArray) -> Self:
+        address = ((array.allocation.id + 1) << 80) + array.offset
+        pointer = super().__new__(cls, address if array.size else 0)
+        pointer.array = array
+        return pointer
+
+
+def arrays_in(args: tuple[Argument, ...]) -> Iterator[VirtualArray]:
+    """The arrays among a launch's arguments, and inside its tuples."""
+    for argument in args:
+        if isinstance(argument, VirtualArray):
+            yield argument
+        elif isinstance(argument, tuple):
+            yield from arrays_in(argument)
 
 
 def view_at(array: HostArray, key: object) -> HostArray | None:

@@ -3,7 +3,7 @@
 import gc
 import math
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import cast
 
@@ -13,25 +13,25 @@ from numpy.typing import DTypeLike
 from gpulab.devices.base import Device, MemoryInfo, Stopwatch, Workers, check_copy
 from gpulab.devices.handles import DeviceArray, DeviceEvent, DeviceStream, Shape, Task
 from gpulab.devices.launches import Launch, NumbaLaunch
-from gpulab.devices.virtual.arrays import VirtualArray
+from gpulab.devices.virtual.arrays import VirtualArray, VirtualPointer, arrays_in
 from gpulab.devices.virtual.dry_run import DryRunExecutor
 from gpulab.devices.virtual.handles import VirtualEvent, VirtualStream, VirtualTask
 from gpulab.devices.virtual.host import HostGuard, VirtualWorkers
+from gpulab.devices.virtual.kernels import link_bytes
 from gpulab.devices.virtual.listeners import DEFAULT_QUEUE, IssuedOperations, TraceRecorder
 from gpulab.devices.virtual.log import OperationLog
-from gpulab.devices.virtual.memory import normalized
+from gpulab.devices.virtual.memory import made_here, normalized
 from gpulab.devices.virtual.mirror import RealDeviceMirror
 from gpulab.devices.virtual.notebook import recover_after_failed_cells
 from gpulab.devices.virtual.pinned import PinnedArray
 from gpulab.devices.virtual.resolver import Resolver
 from gpulab.devices.virtual.state import DeviceState
 from gpulab.errors import GpuLabError, GpuLabWarning, OutOfMemoryError
-from gpulab.lines import calling_line
 from gpulab.profiles import Profile
 from gpulab.schedule.operations import Operation, Region
 from gpulab.schedule.races import LogPosition
 from gpulab.timeline import Timeline
-from gpulab.unbacked import HostArray, Order, UnbackedArray, address_of, order_of
+from gpulab.unbacked import HostArray, Lengths, Order, UnbackedArray, address_of, order_of
 from gpulab.units import format_size
 
 
@@ -98,15 +98,14 @@ class VirtualDevice(Device):
                         "need, or work in chunks."
                     )
             items = self._thread.executor.device_items(shape, dtype, order)
-            allocation = self._state.memory.take(nbytes, _made_here("the device array"))
+            allocation = self._state.memory.take(nbytes, made_here("the device array"))
         return VirtualArray(self, allocation, address_of(items), items)
 
     def allocate_pinned(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> np.ndarray:
-        with self._state.lock, self._state:
-            array, owner = self._thread.executor.pinned_items(*normalized(shape, dtype), order)
-            self._state.pinned.add(array, _made_here("the pinned array"), owner)
-        array.guard = self._guard
-        return cast(np.ndarray, array)
+        return self._guard.allocate(*normalized(shape, dtype), order, "pinned")
+
+    def allocate_managed(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> np.ndarray:
+        return self._guard.allocate(*normalized(shape, dtype), order, "managed")
 
     def allocate_pageable(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> np.ndarray:
         array = self._thread.executor.pageable_items(*normalized(shape, dtype), order)
@@ -125,7 +124,7 @@ class VirtualDevice(Device):
             yield
             return
         with self._state.lock, self._state:
-            self._state.pinned.add(array, _made_here("the array", "pinned"), owner=array)
+            self._state.pinned.add(array, made_here("the array", "pinned"), owner=array)
         try:
             with self._then_wait():
                 yield
@@ -137,8 +136,23 @@ class VirtualDevice(Device):
         with self._state.lock, self._state:
             return array.nbytes > 0 and self._state.pin_of(array) is not None
 
+    def mapped_view(self, array: np.ndarray) -> VirtualArray | None:
+        return self._own.mapped(array) if array.size else self.allocate(array.shape, array.dtype)
+
+    def strided_view(self, array: DeviceArray, shape: Lengths, strides: Lengths) -> VirtualArray:
+        return self._own.array(array).strided(shape, strides)
+
+    def pointer(self, array: DeviceArray) -> int:
+        return VirtualPointer(self._own.array(array))
+
     def stream(self, *, blocking: bool = False) -> DeviceStream:
         return VirtualStream(self, blocking)
+
+    def stream_handle(self, stream: DeviceStream) -> int:
+        return self._own.stream(stream).queue
+
+    def external_stream(self, handle: int) -> DeviceStream:
+        return VirtualStream(self, blocking=True, queue=handle)
 
     def event(self, *, timing: bool = False) -> DeviceEvent:
         return VirtualEvent(self, timing)
@@ -182,8 +196,13 @@ class VirtualDevice(Device):
     def launch(self, launch: Launch, stream: DeviceStream, *, chunk: int | None = None) -> None:
         queue = self._own.stream(stream)
         with self._state.lock, self._state as log:
-            effects = self._thread.executor.launch(launch, self._own.arguments(launch.args))
+            args = self._own.arguments(launch.args)
+            effects = self._thread.executor.launch(launch, args)
             effects["numba"] = isinstance(launch, NumbaLaunch)
+            if mapped := {
+                a.allocation.id for a in arrays_in(args) if a.allocation.kind == "pinned"
+            }:
+                effects["link_bytes"] = link_bytes(effects, mapped)
             log.in_stream("kernel", queue, chunk=chunk, **effects)
 
     def record(self, event: DeviceEvent, stream: DeviceStream) -> None:
@@ -196,6 +215,9 @@ class VirtualDevice(Device):
         queue = self._own.stream(stream)
         with self._state.lock, self._state as log:
             log.in_stream("wait", queue, self._positions(log, event), numba=queue.blocking)
+
+    def add_callback(self, stream: DeviceStream, callback: Callable[[int], None]) -> None:
+        self._guard.run_callback(self._own.stream(stream), callback)
 
     def synchronize(self, target: DeviceStream | DeviceEvent | Task | None = None) -> None:
         with self._state.lock, self._state as log:
@@ -296,8 +318,3 @@ class VirtualDevice(Device):
             return [*others, tails[stream.queue]] if stream.queue in tails else others
         position = self._own.awaited(target).position
         return [position] if position else []
-
-
-def _made_here(what: str, verb: str = "made") -> str:
-    line = calling_line()
-    return f"{what} {verb} at {line}" if line else what

@@ -7,7 +7,8 @@ from gpulab.devices.base import Device
 from gpulab.devices.handles import DeviceEvent, DeviceStream, Task
 from gpulab.schedule.races import LogPosition
 
-queue_ids = itertools.count(1)
+queue_ids = itertools.count(3)
+"""A stream's is its handle too, and to CUDA 0, 1 and 2 all mean a default stream."""
 
 
 @dataclass(eq=False)

@@ -1,24 +1,26 @@
-"""The host's side of the virtual GPU: its worker threads, and its own use of pinned memory."""
+"""The host's side of the virtual GPU: its workers and callbacks, and its use of pinned memory."""
 
 import itertools
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 
 from gpulab.devices.base import HostJob
 from gpulab.devices.handles import DeviceEvent, Task
 from gpulab.devices.virtual.arrays import view_at
-from gpulab.devices.virtual.handles import VirtualTask, queue_ids
+from gpulab.devices.virtual.handles import VirtualStream, VirtualTask, queue_ids
 from gpulab.devices.virtual.listeners import SpanLabel
+from gpulab.devices.virtual.memory import MemoryKind, made_here
 from gpulab.devices.virtual.resolver import Resolver
 from gpulab.devices.virtual.state import DeviceState
 from gpulab.lines import SourceLine, line_of
 from gpulab.schedule.intervals import array_region, region_of, runs_at
 from gpulab.schedule.operations import HOST, Operation, OperationFields, Region
 from gpulab.schedule.races import LogPosition
-from gpulab.unbacked import HostArray, Index, address_of, bounds_of
+from gpulab.unbacked import HostArray, Index, Lengths, Order, address_of, bounds_of
 
 _LIBRARIES = ("gpulab", "numpy", "copy", "contextlib")
 _NOTEBOOK = ("IPython", "ipykernel", "decorator")
@@ -31,6 +33,16 @@ class HostGuard:
         self._state = state
         self._in_job = False
 
+    def allocate(
+        self, shape: Lengths, dtype: np.dtype, order: Order, kind: MemoryKind
+    ) -> np.ndarray:
+        """A new array that this guard watches."""
+        with self._state.lock, self._state:
+            array, owner = self._state.thread.executor.pinned_items(shape, dtype, order)
+            self._state.pinned.add(array, made_here(f"the {kind} array"), owner, kind)
+        array.guard = self
+        return cast(np.ndarray, array)
+
     def host_uses(
         self, array: HostArray, key: Index = ..., *, writes: bool, postpone: bool = False
     ) -> None:
@@ -42,6 +54,9 @@ class HostGuard:
                 return
             region = _part(whole, array, key)
             touched = _touching(region, writes=writes)
+            if stream := log.calling_back:
+                log.issue("host", stream.queue, (), None, **touched | {"name": "(a callback)"})
+                return
             line, touched["name"] = _user()
             use = Operation(-1, "host", HOST, line=line, **touched)
             race = log.postponed or log.checker.check(use, log.checker.place(use, ()))
@@ -57,6 +72,18 @@ class HostGuard:
     def add_alias(self, array: HostArray, alias: np.ndarray) -> None:
         with self._state.lock, self._state:
             self._state.pinned.add_alias(array, alias)
+
+    def run_callback(self, stream: VirtualStream, callback: Callable[[int], None]) -> None:
+        """Call it now, as if in its turn: its uses of pinned memory count as work in `stream`."""
+        with self._state.lock, self._state as log:
+            _, turn = log.in_stream("record", stream)
+            before = {**turn.clock, turn.queue: turn.index}
+            log.in_flight.finish(before, lambda queue, index: index <= before[queue])
+            log.calling_back = stream
+            try:
+                callback(0)
+            finally:
+                log.calling_back = None
 
     def run_job(self, job: HostJob) -> Exception | None:
         """Run a job, whose use of its buffer is in the log and so is not taken for the host's."""

@@ -6,7 +6,7 @@ the host learns that the upload is done; and a download's target holds garbage u
 
 import zlib
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,7 +15,7 @@ from gpulab.devices.virtual.memory import GARBAGE
 from gpulab.lines import SourceLine
 from gpulab.schedule.intervals import IntervalMap, Key
 from gpulab.schedule.operations import HOST, Operation, Region
-from gpulab.schedule.races import Access, Race, RaceChecker
+from gpulab.schedule.races import Access, Race
 from gpulab.unbacked import address_of
 from gpulab.units import KiB
 
@@ -92,12 +92,12 @@ class InFlightCopies:
             for _, copy in copies.overlapping(start, stop):
                 copy.suspect = line
 
-    def finish(self, queues: Iterable[int], checker: RaceChecker) -> None:
-        """End the copies in `queues` that the host now knows to be done."""
+    def finish(self, queues: Iterable[int], is_done: Callable[[int, int], bool]) -> None:
+        """End the copies in `queues` that are done, going by their queue and index."""
         for queue in queues:
             while copies := self._queues.get(queue):
                 index, copy = next(iter(copies.items()))
-                if not checker.is_known(queue, index):
+                if not is_done(queue, index):
                     break
                 for key in list(copy.pieces):
                     self._cut(copy, key, key[0], key[1])

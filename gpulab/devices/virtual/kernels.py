@@ -1,7 +1,5 @@
 """Running a launch on the CPU, and finding which bytes it touched."""
 
-import mmap
-import tempfile
 from dataclasses import replace
 from functools import reduce
 from operator import getitem
@@ -14,7 +12,6 @@ from gpulab.devices.launches import Argument, Launch, LibraryCall, NumbaLaunch, 
 from gpulab.devices.virtual.arrays import VirtualArray
 from gpulab.schedule.intervals import Runs, region_of
 from gpulab.schedule.operations import OperationFields, Region
-from gpulab.unbacked import UnbackedArray, bounds_of
 
 
 def execute(launch: Launch, args: tuple[Argument, ...]) -> OperationFields:
@@ -35,7 +32,7 @@ def interpret(
         launch.kernel,
         launch.grid,
         launch.block,
-        _backed(args) if dry_run else _items(args),
+        _items(args),
         shared_bytes=launch.shared_bytes,
         dry_run=dry_run,
     )
@@ -62,39 +59,22 @@ def observed_effects(
     return {"name": launch.name, "work": outcome.work, "reads": reads, "writes": writes}
 
 
+def link_bytes(effects: OperationFields, mapped: set[int]) -> tuple[float, float]:
+    """How much of a kernel's traffic reads, and how much writes, the `mapped` allocations."""
+    reads, writes = effects["reads"], effects["writes"]
+    # A dry run knows only the bytes that its sample touched, so those give shares of the whole.
+    scale = effects["work"].memory_bytes / max(sum(each.nbytes for each in reads + writes), 1)
+    read, written = (
+        sum(region.nbytes for region in regions if region.allocation in mapped)
+        for regions in (reads, writes)
+    )
+    return read * scale, written * scale
+
+
 def _items(value: Any) -> Any:
     if isinstance(value, tuple):
         return simt.tuple_like(value, map(_items, value))
     return value.items if isinstance(value, VirtualArray) else value
-
-
-def _backed(args: tuple[Any, ...]) -> Any:
-    """`_items(args)`, with zeros behind the unbacked arrays for the length of one launch."""
-    spans: dict[int, tuple[int, int]] = {}
-    zeros: dict[int, np.ndarray] = {}
-
-    def each(value: Any, change: Any) -> Any:
-        if isinstance(value, tuple):
-            return simt.tuple_like(value, [each(item, change) for item in value])
-        unbacked = isinstance(value, VirtualArray) and isinstance(value.items, UnbackedArray)
-        return change(value.allocation.id, value.items) if unbacked else _items(value)
-
-    def measure(allocation: int, items: UnbackedArray) -> None:
-        low, high = bounds_of(items)
-        lowest, highest = spans.get(allocation, (low, high))
-        spans[allocation] = min(low - low % 256, lowest), max(high, highest)
-
-    def back(allocation: int, items: UnbackedArray) -> np.ndarray:
-        low, high = spans[allocation]
-        if allocation not in zeros:
-            with tempfile.TemporaryFile() as file:
-                file.truncate(high - low + 1)
-                zeros[allocation] = np.frombuffer(mmap.mmap(file.fileno(), 0), np.uint8)
-        data, offset = zeros[allocation], items.address - low
-        return np.ndarray(items.shape, items.dtype, data, offset, items.strides)
-
-    each(args, measure)
-    return each(args, back)
 
 
 def _regions(args: tuple[Any, ...], touched: dict[Any, Runs]) -> tuple[Region, ...]:

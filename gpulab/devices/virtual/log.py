@@ -42,6 +42,8 @@ class OperationLog:
         self.in_flight = InFlightCopies()
         self.postponed: Race | None = None
         """Found where no error could be raised. The next operation raises it."""
+        self.calling_back: VirtualStream | None = None
+        """The stream whose callback is running."""
         self._recent = RecentOperations()
         self._listeners: list[Listener] = [self._recent]
         self._describe = describe
@@ -97,6 +99,11 @@ class OperationLog:
         """Check, enter and schedule one operation. Raises `RaceError`."""
         if self.postponed:
             raise self.failure(self.postponed)
+        if self.calling_back and kind != "host":
+            raise GpuLabError(
+                "A stream's callback may not copy, launch or wait: CUDA forbids it. Have it tell "
+                "another thread, through a queue.Queue or a threading.Event."
+            )
         after = after and self.pending(after)
         edges = tuple([position.index for position in after]) if after else ()
         operation = Operation(next(_indices), kind, queue, edges, line=calling_line(), **fields)
@@ -105,7 +112,7 @@ class OperationLog:
             raise self.failure(race, label)
         self.checker.commit(operation, position)
         if operation.is_awaited:
-            self.in_flight.finish((position.queue, *position.clock), self.checker)
+            self.in_flight.finish((position.queue, *position.clock), self.checker.is_known)
         self._schedule(operation, label)
         if not self.checker.tails:
             self._recent.clear()

@@ -7,12 +7,14 @@ import weakref
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gpulab.devices.handles import Shape
 from gpulab.errors import OutOfMemoryError
+from gpulab.lines import calling_line
 from gpulab.ram import available_ram
 from gpulab.unbacked import HostArray, Lengths, address_of
 from gpulab.units import MiB, format_size
@@ -20,6 +22,8 @@ from gpulab.units import MiB, format_size
 ALIGNMENT = 256
 GARBAGE = 0xFF
 """Fills memory that holds nothing yet. It reads as NaN in any float, and as -1 in an integer."""
+
+MemoryKind = Literal["device", "pinned", "managed"]
 
 _LARGE = 64 * MiB
 
@@ -55,12 +59,19 @@ def _aligned(padded: np.ndarray) -> np.ndarray:
     return padded[skip : skip + padded.size - ALIGNMENT]
 
 
+def made_here(what: str, verb: str = "made") -> str:
+    """How a race report describes memory that is being allocated now."""
+    line = calling_line()
+    return f"{what} {verb} at {line}" if line else what
+
+
 @dataclass(eq=False)
 class Allocation:
-    """One block of device memory. Each of its views holds it, and the last one frees it."""
+    """One block of memory that kernels can reach. Its last view frees it."""
 
     description: str
     id: int = field(default_factory=allocation_ids.__next__)
+    kind: MemoryKind = "device"
 
 
 class DeviceMemory:

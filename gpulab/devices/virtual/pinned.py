@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from gpulab.devices.virtual.memory import allocation_ids
+from gpulab.devices.virtual.memory import MemoryKind, allocation_ids
 from gpulab.errors import GpuLabError
 from gpulab.schedule.intervals import IntervalMap, Key
 from gpulab.unbacked import HostArray, Index, address_of, bounds_of
@@ -26,11 +26,12 @@ WRITE_FIRST_ARGUMENT = {"copyto", "put", "place", "putmask", "put_along_axis", "
 
 
 class Pin(NamedTuple):
-    """A stretch of page-locked addresses."""
+    """A stretch of host addresses that the GPU can reach."""
 
     allocation: int
     address: int
     description: str
+    kind: MemoryKind = "pinned"
 
 
 class PinnedMemory:
@@ -40,9 +41,12 @@ class PinnedMemory:
         self._pins: IntervalMap[tuple[Pin, weakref.ref[object]]] = IntervalMap()
         self._sweep_at = 0
 
-    def add(self, array: HostArray, description: str, owner: object) -> None:
+    def add(
+        self, array: HostArray, description: str, owner: object, kind: MemoryKind = "pinned"
+    ) -> None:
         """Pin `array` until it is removed, or until `owner`, which holds its memory, is freed."""
-        self._enter(array, Pin(next(allocation_ids), bounds_of(array)[0], description), owner)
+        pin = Pin(next(allocation_ids), bounds_of(array)[0], description, kind)
+        self._enter(array, pin, owner)
 
     def add_alias(self, array: HostArray, alias: np.ndarray) -> None:
         """If `array` is pinned, let `alias` count as the same memory for as long as it lives."""

@@ -1,15 +1,18 @@
 """From whatever a caller passes to the virtual GPU's own object, or to a clear refusal."""
 
+import numpy as np
+
 from gpulab.devices.base import Device
 from gpulab.devices.handles import DeviceEvent, DeviceStream, Task
 from gpulab.devices.launches import Argument
 from gpulab.devices.virtual.arrays import VirtualArray
 from gpulab.devices.virtual.handles import VirtualEvent, VirtualStream, VirtualTask
+from gpulab.devices.virtual.memory import Allocation
 from gpulab.devices.virtual.mirror import RealDeviceMirror
 from gpulab.devices.virtual.state import DeviceState
 from gpulab.errors import GpuLabError, KernelError
 from gpulab.simt import tuple_like
-from gpulab.unbacked import HostArray
+from gpulab.unbacked import HostArray, UnbackedArray, bounds_of
 
 
 class Resolver:
@@ -17,7 +20,7 @@ class Resolver:
 
     def __init__(self, device: Device, state: DeviceState) -> None:
         self.device = device
-        self._thread = state.thread
+        self._state, self._thread = state, state.thread
 
     def stream(self, stream: DeviceStream) -> VirtualStream:
         if not isinstance(stream, VirtualStream):
@@ -46,7 +49,18 @@ class Resolver:
         self._thread.executor.check_usable(array.items)
         if array.owner is not self.device:
             raise _foreign("array")
+        if array.allocation.kind != "device":
+            self._check_mapped(array)
         return array
+
+    def mapped(self, array: HostArray) -> VirtualArray | None:
+        """Pinned or managed memory as a device array, or None if `array` is in neither."""
+        with self._state.lock, self._state:
+            if (pin := self._state.pin_of(array)) is None:
+                return None
+        items = np.asarray(array) if isinstance(array, np.ndarray) else array.as_type(UnbackedArray)
+        allocation = Allocation(pin.description, pin.allocation, pin.kind)
+        return VirtualArray(self.device, allocation, pin.address, items)
 
     def arguments(self, args: tuple[Argument, ...]) -> tuple[Argument, ...]:
         return tuple_like(args, map(self._argument, args))
@@ -57,6 +71,16 @@ class Resolver:
         if isinstance(value, HostArray):
             raise KernelError("A kernel cannot reach a NumPy array. Copy it to the device first.")
         return self.arguments(value) if isinstance(value, tuple) else value
+
+    def _check_mapped(self, array: VirtualArray) -> None:
+        with self._state.lock, self._state as log:
+            if array.size and self._state.pin_of(array.items) is None:
+                raise GpuLabError(
+                    "This array is no longer mapped: its `with cuda.mapped(...)` block has ended. "
+                    "Use it inside the block, or make it with cuda.mapped_array."
+                )
+            # The device must find there what earlier downloads bring.
+            log.in_flight.release(*bounds_of(array.items))
 
     def _mirror(self, what: str) -> RealDeviceMirror:
         if (mirror := self._thread.executor.mirror) is None:

@@ -18,7 +18,15 @@ from gpulab.devices.virtual.pinned import (
     report_use,
 )
 from gpulab.errors import OutOfMemoryError
-from gpulab.unbacked import HostArray, Index, Order, UnbackedArray, bounds_of, order_of
+from gpulab.unbacked import (
+    HostArray,
+    Index,
+    Order,
+    UnbackedArray,
+    bounds_of,
+    broadcast_shapes,
+    order_of,
+)
 from gpulab.units import format_size
 
 # NumPy's own code for these needs only the methods below.
@@ -63,7 +71,7 @@ class UnbackedHostArray(UnbackedArray, NDArrayOperatorsMixin):
             return
         view, shape = super().__getitem__(key), np.shape(value)
         view._report(writes=True)
-        if not self.dtype.names and math.prod(_broadcast(shape, view.shape)) != view.size:
+        if not self.dtype.names and math.prod(broadcast_shapes(shape, view.shape)) != view.size:
             raise ValueError(f"could not broadcast an array of shape {shape} into {view.shape}")
 
     def fill(self, value: object) -> None:
@@ -114,7 +122,7 @@ class UnbackedHostArray(UnbackedArray, NDArrayOperatorsMixin):
             return out
         empties = [np.empty(0, x.dtype) if isinstance(x, HostArray) else x for x in inputs]
         dtype = ufunc(*[x if np.isscalar(x) else np.ravel(x)[:0] for x in empties], **kwargs).dtype
-        return type(self)(_broadcast(*map(np.shape, inputs)), dtype, order_of(self))
+        return type(self)(broadcast_shapes(*map(np.shape, inputs)), dtype, order_of(self))
 
     def __array_function__(
         self, func: Callable[..., Any], types: object, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -185,14 +193,3 @@ def _call(
     positional = [_used(arg, writes=writes_first and not i) for i, arg in enumerate(args)]
     named = {name: _used(value, writes=name == "out") for name, value in kwargs.items()}
     return function(*positional, **named)
-
-
-def _broadcast(*shapes: tuple[int, ...]) -> tuple[int, ...]:
-    """`np.broadcast_shapes`, for lengths that need not fit in `np.intp`."""
-    ndim = max(map(len, shapes))
-    axes = [
-        {*axis} - {1} for axis in zip(*((1,) * (ndim - len(s)) + s for s in shapes), strict=True)
-    ]
-    if any(len(lengths) > 1 for lengths in axes):
-        raise ValueError(f"could not broadcast together arrays of shapes {shapes}")
-    return tuple(max(lengths, default=1) for lengths in axes)

@@ -88,6 +88,8 @@ def pack(items: list[Code], fields: tuple[str, ...] = ()) -> Code:
 def static_attribute(scope: Scope, owner: object, name: str) -> Code:
     """An attribute of a module, or of something else that is known while compiling."""
     if isinstance(owner, ModuleType) and owner.__name__ in _CUDA_MODULES:
+        if name == "random" and hasattr(owner, name):  # a module of device functions
+            return constant(scope, owner.random)
         if name not in names.__all__:
             scope.unsupported(f"cuda.{name}")
         return constant(scope, getattr(names, name))
