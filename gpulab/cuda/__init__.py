@@ -49,7 +49,7 @@ from gpulab.cuda.streams import (
     stream,
 )
 from gpulab.cuda.ufuncs import guvectorize, vectorize
-from gpulab.simt.names import (
+from gpulab.simt.numba.names import (
     activemask,
     all_sync,
     any_sync,

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpulab.devices.driver import Driver
-from gpulab.devices.handles import DeviceArray, DeviceEvent, DeviceStream, Shape, Task
+from gpulab.devices.handles import DeviceArray, DeviceEvent, DeviceStream, HostTask, Shape
 from gpulab.devices.launches import Launch
 from gpulab.errors import GpuLabError
 from gpulab.profiles import Profile
@@ -43,7 +43,7 @@ class HostJob:
 class Workers(Protocol):
     """Host threads that work beside the device."""
 
-    def submit(self, job: HostJob, after: Sequence[DeviceEvent | Task] = ()) -> Task:
+    def submit(self, job: HostJob, after: Sequence[DeviceEvent | HostTask] = ()) -> HostTask:
         """Run `job` once all of `after` is done. Does not block.
 
         An event in `after` must not be recorded again until the task is known to be done.
@@ -171,7 +171,7 @@ class Device(ABC):
         """Queue a call on the host, which is given CUDA's status and must not use the device."""
 
     @abstractmethod
-    def synchronize(self, target: DeviceStream | DeviceEvent | Task | None = None) -> None:
+    def synchronize(self, target: DeviceStream | DeviceEvent | HostTask | None = None) -> None:
         """Block until `target`, or the whole device, is done. Raises what a task raised."""
 
     @abstractmethod

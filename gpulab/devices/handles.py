@@ -35,5 +35,5 @@ class DeviceEvent:
     """A point in a stream, reached when the work before it is done."""
 
 
-class Task:
+class HostTask:
     """A host job that was handed to worker threads."""

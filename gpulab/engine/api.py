@@ -13,7 +13,7 @@ from gpulab.devices.base import Device
 from gpulab.devices.current import current
 from gpulab.devices.handles import DeviceArray
 from gpulab.engine import running
-from gpulab.engine.job import Destination, Job
+from gpulab.engine.job import Destination, EngineJob
 from gpulab.engine.ops.simple import Copy
 from gpulab.engine.recipe import Op, Recipe
 from gpulab.engine.releasing import releases_on_failure
@@ -164,8 +164,8 @@ def _job(
     sources: Sequence[Source],
     destination: Destination,
     swap_output: bool = False,
-) -> Job:
-    return Job(
+) -> EngineJob:
+    return EngineJob(
         recipe,
         encodings=tuple(each.layout.encoding for each in sources),
         staged=tuple(each.stored is None or not device.is_pinned(each.stored) for each in sources),

@@ -28,7 +28,7 @@ class ChunkWork(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Job:
+class EngineJob:
     """All that a plan depends on, known before anything is allocated."""
 
     recipe: Recipe

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gpulab.engine.job import Job
+from gpulab.engine.job import EngineJob
 
 ALIGNMENT = 256
 """Every buffer starts on a multiple of this, as if it had been allocated by itself."""
@@ -46,7 +46,7 @@ def aligned(nbytes: int) -> int:
     return -(-nbytes // ALIGNMENT) * ALIGNMENT
 
 
-def is_worth_tuning(job: Job) -> bool:
+def is_worth_tuning(job: EngineJob) -> bool:
     return job.stored_bytes(job.recipe.count) >= TUNED_MIN_BYTES
 
 
@@ -63,7 +63,7 @@ def _tuned_ring(chunk_bytes: int, streams: int, readers: int) -> tuple[int, int]
 
 
 def lay_out(
-    job: Job,
+    job: EngineJob,
     chunk_bytes: int,
     streams: int,
     readers: int,

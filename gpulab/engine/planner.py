@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from gpulab.engine.job import Job
+from gpulab.engine.job import EngineJob
 from gpulab.engine.plan import Plan, is_worth_tuning, lay_out
 from gpulab.engine.settings import Settings
 from gpulab.errors import OutOfMemoryError
@@ -43,7 +43,7 @@ class _Choice(NamedTuple):
 
 
 class _Planner:
-    def __init__(self, job: Job, settings: Settings, machine: Resources) -> None:
+    def __init__(self, job: EngineJob, settings: Settings, machine: Resources) -> None:
         self.job, self.settings, self.machine = job, settings, machine
         self.device_limit = min(machine.free_device_bytes, settings.budget_bytes or math.inf)
         self._plans: dict[_Choice, Plan] = {}
@@ -107,7 +107,7 @@ class _Planner:
         return f"The largest chunk_size that fits is {largest} bytes ({format_size(largest)})."
 
 
-def make_plan(job: Job, settings: Settings, machine: Resources) -> Plan:
+def make_plan(job: EngineJob, settings: Settings, machine: Resources) -> Plan:
     """Start from the fastest choice, and give up speed, cheapest first, until it fits."""
     planner = _Planner(job, settings, machine)
     choice = _Choice(
@@ -130,11 +130,11 @@ def make_plan(job: Job, settings: Settings, machine: Resources) -> Plan:
     return planner.plan(choice)
 
 
-def _will_tune(job: Job, machine: Resources) -> bool:
+def _will_tune(job: EngineJob, machine: Resources) -> bool:
     return machine.has_driver and is_worth_tuning(job)
 
 
-def _is_bound_by_reading(job: Job, machine: Resources) -> bool:
+def _is_bound_by_reading(job: EngineJob, machine: Resources) -> bool:
     """Whether the compiled loop will run, on a host that reads well below its link's rate."""
     if not _will_tune(job, machine):
         return False
@@ -145,7 +145,7 @@ def _is_bound_by_reading(job: Job, machine: Resources) -> bool:
     return supply < _SLOW_HOST * machine.profile.link.h2d_rate
 
 
-def _chunk_bytes(job: Job, machine: Resources) -> int:
+def _chunk_bytes(job: EngineJob, machine: Resources) -> int:
     """Each chunk costs a little, and the link idles while the first is fetched: balance the two.
 
     The caps keep memory the same for every large source, and the ring in the CPU's cache.
@@ -166,7 +166,7 @@ def _chunk_bytes(job: Job, machine: Resources) -> int:
     return min(2 ** round(math.log2(max(best, least, MiB))), most)
 
 
-def _streams(job: Job, machine: Resources) -> int:
+def _streams(job: EngineJob, machine: Resources) -> int:
     """One for each stage that a chunk has on the GPU; with downloads, one more as slack."""
     if job.downloads:
         return 4
@@ -178,7 +178,7 @@ def _streams(job: Job, machine: Resources) -> int:
     return 8 if _is_bound_by_reading(job, machine) else 5
 
 
-def _readers(job: Job, machine: Resources) -> int:
+def _readers(job: EngineJob, machine: Resources) -> int:
     """Twice as many as would keep up alone, since threads slow each other down."""
     if not any(job.staged):
         return 1
@@ -192,7 +192,7 @@ def _readers(job: Job, machine: Resources) -> int:
     return max(min(math.ceil(2 * rate / profile.host.read_rate), cores), 2)
 
 
-def _writers(job: Job, machine: Resources) -> int:
+def _writers(job: EngineJob, machine: Resources) -> int:
     """A file takes one write at a time; a second thread has the next one ready."""
     if job.destination == "array":
         return max(min(machine.cores // 2, 8), 1)

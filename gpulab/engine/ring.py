@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from gpulab.devices.base import Device
-from gpulab.devices.handles import DeviceArray, DeviceEvent, DeviceStream, Task
-from gpulab.engine.job import ChunkWork, Job
+from gpulab.devices.handles import DeviceArray, DeviceEvent, DeviceStream, HostTask
+from gpulab.engine.job import ChunkWork, EngineJob
 from gpulab.engine.plan import Plan, aligned
 from gpulab.errors import GpuLabError, KernelError
 from gpulab.units import GiB
@@ -26,8 +26,8 @@ class Slot:
     output: np.ndarray
     uploaded: DeviceEvent
     downloaded: DeviceEvent
-    reads: list[Task] = field(default_factory=list)
-    write: Task | None = None
+    reads: list[HostTask] = field(default_factory=list)
+    write: HostTask | None = None
 
 
 @dataclass
@@ -53,7 +53,12 @@ class Ring:
     """The buffers of one run. Their size depends on the chunks and the depth, not the source."""
 
     def __init__(
-        self, device: Device, job: Job, plan: Plan, reusable: _Reusable, target: DeviceArray | None
+        self,
+        device: Device,
+        job: EngineJob,
+        plan: Plan,
+        reusable: _Reusable,
+        target: DeviceArray | None,
     ) -> None:
         self.device, self.job, self.plan, self._target = device, job, plan, target
         self.streams = reusable.streams[: plan.streams]
@@ -118,7 +123,9 @@ def _carve(memory: Any, sizes: list[int], count: int) -> tuple[list[list[Any]], 
 
 
 @contextlib.contextmanager
-def open_ring(device: Device, job: Job, plan: Plan, target: DeviceArray | None) -> Iterator[Ring]:
+def open_ring(
+    device: Device, job: EngineJob, plan: Plan, target: DeviceArray | None
+) -> Iterator[Ring]:
     """A ring for one run. `target` is the flat bytes of the array that `load` is filling."""
     # Taken out while in use, so that a call from another thread makes its own.
     reusable = _kept.pop(device, None) or _Reusable()

@@ -11,7 +11,7 @@ import numpy as np
 from gpulab.devices.base import Device
 from gpulab.devices.handles import DeviceArray
 from gpulab.engine import loop
-from gpulab.engine.job import Job
+from gpulab.engine.job import EngineJob
 from gpulab.engine.plan import Plan
 from gpulab.engine.planner import Resources, make_plan
 from gpulab.engine.progress import progress_bar
@@ -35,7 +35,7 @@ class FinishedRun(NamedTuple):
     seconds: float
 
 
-def plan_for(device: Device, job: Job, settings: Settings) -> Plan:
+def plan_for(device: Device, job: EngineJob, settings: Settings) -> Plan:
     """The plan for this device and host, as they are now."""
 
     def spare_ram() -> float:
@@ -49,7 +49,7 @@ def plan_for(device: Device, job: Job, settings: Settings) -> Plan:
 
 def run(
     device: Device,
-    job: Job,
+    job: EngineJob,
     plan: Plan,
     sources: Sequence[Source],
     destination: Sink | DeviceArray | None,

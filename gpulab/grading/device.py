@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpulab.devices.handles import DeviceEvent, DeviceStream, Shape, Task
+from gpulab.devices.handles import DeviceEvent, DeviceStream, HostTask, Shape
 from gpulab.devices.launches import Launch
 from gpulab.devices.virtual import VirtualArray, VirtualDevice
 from gpulab.grading.failure import CheckError
@@ -108,7 +108,7 @@ class GradingDevice(VirtualDevice):
             if array.allocation.id in written:
                 self.tally.computed.append(words_of(self.peek(array)))
 
-    def synchronize(self, target: DeviceStream | DeviceEvent | Task | None = None) -> None:
+    def synchronize(self, target: DeviceStream | DeviceEvent | HostTask | None = None) -> None:
         self.tally.waits.append((calling_line(), 1))
         super().synchronize(target)
 

@@ -1,10 +1,12 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
 
 from gpulab import GpuLabError
 from gpulab.lines import SourceLine
+from gpulab.saving import AtomicFile
 from gpulab.timeline import Span, Timeline
 
 
@@ -68,11 +70,12 @@ def test_a_bad_path_is_refused_with_its_cure(timeline, tmp_path, name, cure):
 def test_a_failed_save_leaves_the_old_file(timeline, tmp_path, monkeypatch):
     (tmp_path / "run.json").write_text("old")
 
-    def fill_the_disk(path, *_, **__):
-        path.write_text("half")
+    def fill_the_disk(draft, data, start):
+        write(draft, data[: len(data) // 2], start)
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    write = AtomicFile.write
+    monkeypatch.setattr(AtomicFile, "write", fill_the_disk)
     with pytest.raises(GpuLabError, match="No space"):
         timeline.save(tmp_path / "run.json")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
@@ -83,7 +86,7 @@ def test_a_read_only_disk_is_refused_with_its_cure(timeline, tmp_path, monkeypat
         raise OSError(30, "Read-only file system")
 
     # Such a disk also refuses to remove a file that was never made.
-    monkeypatch.setattr(Path, "write_bytes", refuse)
+    monkeypatch.setattr(os, "open", refuse)
     monkeypatch.setattr(Path, "unlink", refuse)
     with pytest.raises(GpuLabError, match=r"Read-only file system\. Try another place"):
         timeline.save(tmp_path / "run.json")

@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike
 
 from gpulab.devices.base import Device, MemoryInfo, Stopwatch, Workers, check_backed, check_copy
 from gpulab.devices.driver import Driver
-from gpulab.devices.handles import DeviceArray, DeviceEvent, DeviceStream, Shape, Task
+from gpulab.devices.handles import DeviceArray, DeviceEvent, DeviceStream, HostTask, Shape
 from gpulab.devices.launches import Launch, LibraryCall, NumbaLaunch, RawLaunch
 from gpulab.devices.real import numba_kernels, pinned
 from gpulab.devices.real.event_recorder import EventRecorder
@@ -213,7 +213,7 @@ class RealDevice(Device):
         runtime.streamAddCallback(handle(stream), lambda _, status, __: callback(status), 0)
 
     @explained
-    def synchronize(self, target: DeviceStream | DeviceEvent | Task | None = None) -> None:
+    def synchronize(self, target: DeviceStream | DeviceEvent | HostTask | None = None) -> None:
         if isinstance(target, RealTask):
             target.future.result()
         elif self._recorders:
@@ -300,7 +300,7 @@ def _start(launch: Launch, stream: DeviceStream) -> None:
             launch.on_gpu(*launch.args)
 
 
-def _wait_for(target: DeviceStream | DeviceEvent | Task | None) -> None:
+def _wait_for(target: DeviceStream | DeviceEvent | HostTask | None) -> None:
     if target is None:
         runtime.deviceSynchronize()
     elif isinstance(target, DeviceStream):

@@ -7,7 +7,7 @@ from typing import Any
 
 import cupy
 
-from gpulab.devices.handles import DeviceEvent, DeviceStream, Task
+from gpulab.devices.handles import DeviceEvent, DeviceStream, HostTask
 from gpulab.errors import GpuLabError
 
 
@@ -41,7 +41,7 @@ class RealEvent(DeviceEvent):
 
 
 @dataclass(frozen=True, eq=False)
-class RealTask(Task):
+class RealTask(HostTask):
     future: Future[None]
 
 

@@ -10,7 +10,7 @@ from typing import Self
 from cupy.cuda import runtime
 
 from gpulab.devices.base import HostJob
-from gpulab.devices.handles import DeviceEvent, Task
+from gpulab.devices.handles import DeviceEvent, HostTask
 from gpulab.devices.real.handles import RealTask, handle
 from gpulab.devices.real.recorder import CallInfo, Recorder, TimedCall
 from gpulab.lines import SourceLine, calling_line
@@ -22,7 +22,7 @@ class ThreadWorkers:
     def __init__(
         self,
         count: int,
-        synchronize: Callable[[DeviceEvent | Task], None],
+        synchronize: Callable[[DeviceEvent | HostTask], None],
         recorders: Sequence[Recorder],
     ) -> None:
         # A new thread starts on GPU 0, whichever one its parent is using.
@@ -30,12 +30,12 @@ class ThreadWorkers:
         self._synchronize = synchronize
         self._recorders = tuple(recorders)
 
-    def submit(self, job: HostJob, after: Sequence[DeviceEvent | Task] = ()) -> Task:
+    def submit(self, job: HostJob, after: Sequence[DeviceEvent | HostTask] = ()) -> HostTask:
         line = calling_line() if self._recorders else None
         return RealTask(self._pool.submit(self._run, job, after, line))
 
     def _run(
-        self, job: HostJob, after: Sequence[DeviceEvent | Task], line: SourceLine | None
+        self, job: HostJob, after: Sequence[DeviceEvent | HostTask], line: SourceLine | None
     ) -> None:
         for earlier in after:
             self._synchronize(earlier)

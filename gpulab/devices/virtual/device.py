@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpulab.devices.base import Device, MemoryInfo, Stopwatch, Workers, check_copy
-from gpulab.devices.handles import DeviceArray, DeviceEvent, DeviceStream, Shape, Task
+from gpulab.devices.handles import DeviceArray, DeviceEvent, DeviceStream, HostTask, Shape
 from gpulab.devices.launches import Launch, NumbaLaunch
 from gpulab.devices.virtual.arrays import VirtualArray, VirtualPointer, arrays_in
 from gpulab.devices.virtual.dry_run import DryRunExecutor
@@ -219,7 +219,7 @@ class VirtualDevice(Device):
     def add_callback(self, stream: DeviceStream, callback: Callable[[int], None]) -> None:
         self._guard.run_callback(self._own.stream(stream), callback)
 
-    def synchronize(self, target: DeviceStream | DeviceEvent | Task | None = None) -> None:
+    def synchronize(self, target: DeviceStream | DeviceEvent | HostTask | None = None) -> None:
         with self._state.lock, self._state as log:
             log.synchronize(self._positions(log, target))
         if isinstance(target, VirtualTask) and target.error:
@@ -306,7 +306,7 @@ class VirtualDevice(Device):
         return own.items, own.region
 
     def _positions(
-        self, log: OperationLog, target: DeviceStream | DeviceEvent | Task | None
+        self, log: OperationLog, target: DeviceStream | DeviceEvent | HostTask | None
     ) -> list[LogPosition]:
         """The operations that must end for `target` to be done."""
         tails = log.checker.tails

@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass, field
 
 from gpulab.devices.base import Device
-from gpulab.devices.handles import DeviceEvent, DeviceStream, Task
+from gpulab.devices.handles import DeviceEvent, DeviceStream, HostTask
 from gpulab.schedule.races import LogPosition
 
 queue_ids = itertools.count(3)
@@ -36,7 +36,7 @@ class VirtualEvent(DeviceEvent):
 
 
 @dataclass(eq=False)
-class VirtualTask(Task):
+class VirtualTask(HostTask):
     owner: Device
     position: LogPosition
     error: Exception | None = None

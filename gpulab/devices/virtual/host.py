@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 
 from gpulab.devices.base import HostJob
-from gpulab.devices.handles import DeviceEvent, Task
+from gpulab.devices.handles import DeviceEvent, HostTask
 from gpulab.devices.virtual.arrays import view_at
 from gpulab.devices.virtual.handles import VirtualStream, VirtualTask, queue_ids
 from gpulab.devices.virtual.listeners import SpanLabel
@@ -145,7 +145,7 @@ class VirtualWorkers:
         self._workers = itertools.cycle([(number, next(queue_ids)) for number in range(count)])
         self._prune_at = 0
 
-    def submit(self, job: HostJob, after: Sequence[DeviceEvent | Task] = ()) -> Task:
+    def submit(self, job: HostJob, after: Sequence[DeviceEvent | HostTask] = ()) -> HostTask:
         with self._state.lock, self._state as log:
             leaders = [self._resolver.awaited(leader) for leader in after]
             region = self._state.pinned_region(job.buffer)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpulab.devices.base import Device
-from gpulab.devices.handles import DeviceEvent, DeviceStream, Task
+from gpulab.devices.handles import DeviceEvent, DeviceStream, HostTask
 from gpulab.devices.launches import Argument
 from gpulab.devices.virtual.arrays import VirtualArray
 from gpulab.devices.virtual.handles import VirtualEvent, VirtualStream, VirtualTask
@@ -36,7 +36,7 @@ class Resolver:
             raise _foreign("event")
         return event
 
-    def awaited(self, target: DeviceEvent | Task) -> VirtualEvent | VirtualTask:
+    def awaited(self, target: DeviceEvent | HostTask) -> VirtualEvent | VirtualTask:
         if isinstance(target, DeviceEvent):
             return self.event(target)
         if isinstance(target, VirtualTask) and target.owner is self.device:

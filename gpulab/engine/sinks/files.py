@@ -14,11 +14,11 @@ import numpy as np
 
 from gpulab.engine.layout import Layout
 from gpulab.engine.sinks.base import Sink
-from gpulab.engine.sinks.draft import Draft, sweep
 from gpulab.engine.sources import Source
 from gpulab.engine.sources.handle import identity_of, user_path
 from gpulab.engine.sources.warning import warn
 from gpulab.errors import GpuLabError
+from gpulab.saving import AtomicFile, sweep
 from gpulab.units import format_size
 
 _OTHER_FORMATS = {".wav", ".wave", ".fits", ".fit", ".fts", ".npz", ".csv", ".txt", ".json"}
@@ -35,7 +35,7 @@ class FileSink(Sink):
         self._missing_bytes, self._counting = layout.stored_bytes, threading.Lock()
         with _explained(path):
             self._will_flush = durable or path.exists()
-            self._draft = Draft(_target(path))
+            self._draft = AtomicFile(_target(path))
             try:
                 self._draft.reserve(len(self._header) + layout.stored_bytes)
                 self._draft.write(memoryview(self._header), 0)

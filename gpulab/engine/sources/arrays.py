@@ -12,7 +12,7 @@ from gpulab.engine.sources.base import Source
 from gpulab.engine.sources.handle import identity_of
 from gpulab.engine.sources.mapped import copy_mapped
 from gpulab.engine.sources.options import SourceOptions, check_items
-from gpulab.engine.sources.selection import Extent, check_agreement, select
+from gpulab.engine.sources.selection import StoredArray, check_agreement, select
 from gpulab.engine.sources.strided import flat_bytes, pair_up
 from gpulab.errors import GpuLabError
 from gpulab.units import MiB
@@ -21,7 +21,7 @@ from gpulab.units import MiB
 class ArraySource(Source):
     """An array in memory."""
 
-    def __init__(self, array: np.ndarray, extent: Extent) -> None:
+    def __init__(self, array: np.ndarray, extent: StoredArray) -> None:
         self.name, self.layout, self.array = "The array", extent.layout, array
         self._items = array.T if _order_of(array) == "F" else array
         self._start = extent.start
@@ -42,7 +42,7 @@ class ArraySource(Source):
 class MemmapSource(ArraySource):
     """Any view of an `np.memmap`. Read through the map, which may hold unsaved edits."""
 
-    def __init__(self, array: np.ndarray, extent: Extent, root: np.memmap) -> None:
+    def __init__(self, array: np.ndarray, extent: StoredArray, root: np.memmap) -> None:
         super().__init__(array, extent)
         self.name, self.identity = str(root.filename or "The mapped file"), mapped_identity(array)
         self._flat, self.stored = self.stored, None
@@ -90,7 +90,7 @@ def open_array(array: np.ndarray, options: SourceOptions) -> Source:
         raise GpuLabError("`raw` and `hdu` are for files. Leave them out for an array.")
     layout = Layout(Encoding(array.dtype), array.shape, _order_of(array))
     check_agreement("The array", layout, options, "give a slice or a `view` of the array")
-    extent = select("The array", Extent(layout), options)
+    extent = select("The array", StoredArray(layout), options)
     if (root := root_memmap(array)) is None:
         return ArraySource(array, extent)
     source = MemmapSource(array, extent, root)

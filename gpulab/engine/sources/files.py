@@ -12,7 +12,7 @@ from gpulab.engine.sources.base import Source
 from gpulab.engine.sources.handle import FileHandle, user_path
 from gpulab.engine.sources.mapped import copy_mapped
 from gpulab.engine.sources.options import SourceOptions, spell
-from gpulab.engine.sources.selection import Extent, check_agreement, select
+from gpulab.engine.sources.selection import StoredArray, check_agreement, select
 from gpulab.errors import GpuLabError
 
 _AS_RAW = f"take the file as bare items with {spell(raw=True)}"
@@ -23,7 +23,7 @@ class _Format:
     name: str
     suffixes: tuple[str, ...]
     recognises: Callable[[bytes], bool]
-    read_header: Callable[[FileHandle, SourceOptions], Extent]
+    read_header: Callable[[FileHandle, SourceOptions], StoredArray]
 
 
 _FITS = _Format("FITS", (".fits", ".fit", ".fts"), fits.recognises, fits.read_header)
@@ -37,7 +37,7 @@ _FORMATS = (
 class FileSource(Source):
     """A file, read with `pread`: the system copies from its cache straight into the buffer."""
 
-    def __init__(self, handle: FileHandle, extent: Extent) -> None:
+    def __init__(self, handle: FileHandle, extent: StoredArray) -> None:
         self.name, self.layout, self.identity = handle.name, extent.layout, handle.identity
         self._handle, self._start = handle, extent.start
         if hasattr(os, "preadv"):
@@ -57,7 +57,7 @@ class FileSource(Source):
 class MappedFileSource(FileSource):
     """A file, mapped: a page fault brings each part in as the copy reaches it."""
 
-    def __init__(self, handle: FileHandle, extent: Extent) -> None:
+    def __init__(self, handle: FileHandle, extent: StoredArray) -> None:
         super().__init__(handle, extent)
         self.file = None
         try:
@@ -115,7 +115,7 @@ def _format_of(handle: FileHandle) -> _Format | None:
     return None
 
 
-def _read_header(handle: FileHandle, form: _Format, options: SourceOptions) -> Extent:
+def _read_header(handle: FileHandle, form: _Format, options: SourceOptions) -> StoredArray:
     try:
         whole = form.read_header(handle, options)
     except (GpuLabError, Warning):
@@ -130,7 +130,7 @@ def _read_header(handle: FileHandle, form: _Format, options: SourceOptions) -> E
     return whole
 
 
-def _check_complete(handle: FileHandle, extent: Extent) -> None:
+def _check_complete(handle: FileHandle, extent: StoredArray) -> None:
     layout = extent.layout
     if layout.count and extent.stop > handle.size:
         present = max(0, handle.size - extent.start) // layout.encoding.stride_bytes

@@ -9,7 +9,7 @@ import numpy as np
 from gpulab.engine.layout import Encoding, Layout
 from gpulab.engine.sources.handle import FileHandle
 from gpulab.engine.sources.options import SourceOptions, spell
-from gpulab.engine.sources.selection import Extent
+from gpulab.engine.sources.selection import StoredArray
 from gpulab.errors import GpuLabError
 
 _STORED = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
@@ -21,7 +21,7 @@ def recognises(head: bytes) -> bool:
     return head.startswith(b"SIMPLE  =")
 
 
-def read_header(handle: FileHandle, options: SourceOptions) -> Extent:
+def read_header(handle: FileHandle, options: SourceOptions) -> StoredArray:
     """The HDU with the given number or name, else the first that holds an image."""
     seen = []
     for index, (header, start) in enumerate(_hdus(handle)):
@@ -32,7 +32,7 @@ def read_header(handle: FileHandle, options: SourceOptions) -> Extent:
             shape = tuple(header[f"NAXIS{axis}"] for axis in range(header["NAXIS"], 0, -1))
             if min(shape) < 0:
                 raise ValueError(f"its shape is {shape}")
-            return Extent(Layout(_encoding(header), shape), start)
+            return StoredArray(Layout(_encoding(header), shape), start)
         seen.append(f"{index} {name}".strip() + f" holds {content}")
     wanted = "" if options.hdu is None else f" in an HDU {options.hdu}"
     raise GpuLabError(

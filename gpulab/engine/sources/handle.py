@@ -6,10 +6,7 @@ import threading
 from pathlib import Path
 
 from gpulab.errors import GpuLabError
-from gpulab.units import GiB
-
-# Linux moves under 2 GiB a call, and macOS refuses to be asked for more.
-MOST_BYTES_A_CALL = GiB
+from gpulab.saving import MOST_BYTES_A_CALL
 
 
 def user_path(path: str | os.PathLike) -> Path:

@@ -1,6 +1,5 @@
 """Files that are often taken for raw data, and would give plausible nonsense if read so."""
 
-import codecs
 import re
 from typing import Literal, NamedTuple
 
@@ -17,6 +16,7 @@ def _export(library: str) -> str:
     return f"Read the array with {library} and save it with `np.save`"
 
 
+_TEXT = Lookalike("text", "Parse it with `np.loadtxt` or pandas and save it with `np.save`")
 _UNPACK = "Unpack it first"
 _SIGNATURES = {
     rb"\x1f\x8b\x08[\x00-\x1f]": Lookalike("a gzip file", _UNPACK),
@@ -34,10 +34,10 @@ _SIGNATURES = {
     rb"PAR1\x15": Lookalike("a Parquet file", _export("pyarrow")),
     rb"fLaC[\x00\x80]|OggS\x00|ID3[\x02-\x04]\x00": Lookalike("coded audio", "Convert it to WAV"),
     rb"\x89PNG\r\n|\xff\xd8\xff[\xe0\xe1]..(JFIF|Exif)": Lookalike("a picture", _export("Pillow")),
+    rb"\xff\xfe([\t\r\n -~]\x00){4}|\xfe\xff(\x00[\t\r\n -~]){4}": _TEXT,  # UTF-16
 }
-_MARKS = [(re.compile(mark, re.DOTALL), kind) for mark, kind in _SIGNATURES.items()]
+_PATTERNS = [(re.compile(start, re.DOTALL), kind) for start, kind in _SIGNATURES.items()]
 
-_TEXT = Lookalike("text", "Parse it with `np.loadtxt` or pandas and save it with `np.save`")
 _TEXT_SAMPLE_BYTES = 1024
 _ROW_OF_NUMBERS = re.compile(r"\[?\s*([-+.\d][-+.\deE]*[,;\s]+){2,}[-+.\deE]*\]?")
 _JSON = re.compile(r'[\[\s]*\{\s*"|\[\s*\[\s*[-\d]')
@@ -47,14 +47,12 @@ _ENOUGH_RECORDS = 64
 def container(handle: FileHandle) -> Lookalike | None:
     """A format known by its first bytes."""
     head = handle.peek(0, 520)
-    return next((kind for mark, kind in _MARKS if mark.match(head)), None)
+    return next((kind for pattern, kind in _PATTERNS if pattern.match(head)), None)
 
 
 def text(handle: FileHandle, start: int) -> Lookalike | None:
     """Printable lines, a row of numbers, or JSON. Bytes that merely fall among the letters pass."""
-    head = handle.peek(start, _TEXT_SAMPLE_BYTES)
-    wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    sample = head.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    sample = handle.peek(start, _TEXT_SAMPLE_BYTES).decode("utf-8-sig", errors="replace")
     # A unit or a name in a heading may be in any encoding, so a few strange characters pass.
     decodes = sample.count("\N{REPLACEMENT CHARACTER}") <= len(sample) / 10
     if not (decodes and re.sub(r"[\t\r\n]", "", sample).isprintable()):

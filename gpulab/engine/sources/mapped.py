@@ -15,7 +15,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpulab.engine.sources.handle import MOST_BYTES_A_CALL
+from gpulab.saving import MOST_BYTES_A_CALL
 
 _IoVec = ctypes.c_size_t * 2  # An address and a length.
 

@@ -5,7 +5,7 @@ import numpy as np
 from gpulab.engine.layout import Encoding, Layout
 from gpulab.engine.sources.handle import FileHandle
 from gpulab.engine.sources.options import SourceOptions, check_items, spell
-from gpulab.engine.sources.selection import Extent
+from gpulab.engine.sources.selection import StoredArray
 from gpulab.engine.sources.warning import warn
 
 # Format 3 differs from 2 only in how it encodes the names of fields, which numbers do not have.
@@ -20,7 +20,7 @@ def recognises(head: bytes) -> bool:
     return head.startswith(np.lib.format.MAGIC_PREFIX)
 
 
-def read_header(handle: FileHandle, options: SourceOptions) -> Extent:
+def read_header(handle: FileHandle, options: SourceOptions) -> StoredArray:
     handle.stream.seek(0)
     version = np.lib.format.read_magic(handle.stream)
     if version not in _HEADER_READERS:
@@ -30,7 +30,7 @@ def read_header(handle: FileHandle, options: SourceOptions) -> Extent:
         raise ValueError(f"its shape is {shape}")
     check_items(dtype, handle.name)
     layout = Layout(Encoding(dtype), shape, "F" if fortran_order else "C")
-    extent = Extent(layout, handle.stream.tell())
+    extent = StoredArray(layout, handle.stream.tell())
     if extent.stop < handle.size and options.count is None:
         warn(
             f"{handle.name} has {handle.size - extent.stop:,} bytes after its array, as when more "

@@ -4,11 +4,11 @@ from gpulab.engine.layout import Encoding, Layout
 from gpulab.engine.sources import lookalikes
 from gpulab.engine.sources.handle import FileHandle
 from gpulab.engine.sources.options import SourceOptions, spell
-from gpulab.engine.sources.selection import Extent
+from gpulab.engine.sources.selection import StoredArray
 from gpulab.errors import GpuLabError
 
 
-def describe(handle: FileHandle, options: SourceOptions) -> Extent:
+def describe(handle: FileHandle, options: SourceOptions) -> StoredArray:
     """The whole frames that follow the offset. A frame has one item for each channel."""
     if not options.raw:
         refuse_lookalikes(handle, options)
@@ -37,7 +37,7 @@ def describe(handle: FileHandle, options: SourceOptions) -> Extent:
             f"header with an offset, or leave the rest out with {spell(count=count)}."
         )
     stored = item.newbyteorder(options.order or "=")
-    return Extent(Layout(Encoding(stored), (frames * channels,)), start)
+    return StoredArray(Layout(Encoding(stored), (frames * channels,)), start)
 
 
 def refuse_lookalikes(handle: FileHandle, options: SourceOptions) -> None:

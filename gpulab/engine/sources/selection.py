@@ -8,7 +8,7 @@ from gpulab.errors import GpuLabError
 
 
 @dataclass(frozen=True)
-class Extent:
+class StoredArray:
     """An array, and the byte of its file or buffer at which it starts."""
 
     layout: Layout
@@ -39,7 +39,7 @@ def check_agreement(name: str, layout: Layout, options: SourceOptions, cure: str
         )
 
 
-def select(name: str, whole: Extent, options: SourceOptions) -> Extent:
+def select(name: str, whole: StoredArray, options: SourceOptions) -> StoredArray:
     """Apply `channels`, then `channel`, then `count`."""
     extent = whole
     if options.channels is not None:
@@ -68,7 +68,7 @@ def _interleave(name: str, layout: Layout, channels: int) -> Layout:
     return replace(layout, shape=shape, order="C", interleaved=channels)
 
 
-def _one_channel(name: str, extent: Extent, channel: int) -> Extent:
+def _one_channel(name: str, extent: StoredArray, channel: int) -> StoredArray:
     layout = extent.layout
     if len(layout.shape) < 2:
         if channel == 0:
@@ -84,9 +84,9 @@ def _one_channel(name: str, extent: Extent, channel: int) -> Extent:
         )
     chosen = replace(layout, shape=layout.shape[:-1], interleaved=1)
     if layout.order == "F":  # The last axis is the slowest, so a channel lies in one piece.
-        return Extent(chosen, extent.start + channel * chosen.stored_bytes)
+        return StoredArray(chosen, extent.start + channel * chosen.stored_bytes)
     encoding = replace(layout.encoding, channels=channels, channel=channel)
-    return Extent(replace(chosen, encoding=encoding), extent.start)
+    return StoredArray(replace(chosen, encoding=encoding), extent.start)
 
 
 def _first_items(name: str, layout: Layout, count: int) -> Layout:

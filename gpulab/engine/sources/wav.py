@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from gpulab.engine.layout import Encoding, Layout
 from gpulab.engine.sources.handle import FileHandle
 from gpulab.engine.sources.options import SourceOptions, spell
-from gpulab.engine.sources.selection import Extent
+from gpulab.engine.sources.selection import StoredArray
 from gpulab.errors import GpuLabError
 
 _UNKNOWN_SIZE = 0xFFFFFFFF  # Left by a program that wrote to a pipe and could not go back.
@@ -21,7 +21,7 @@ def recognises(head: bytes) -> bool:
     return head[:4] in (b"RIFF", b"RIFX", b"RF64") and head[8:12] == b"WAVE"
 
 
-def read_header(handle: FileHandle, options: SourceOptions) -> Extent:
+def read_header(handle: FileHandle, options: SourceOptions) -> StoredArray:
     order = ">" if handle.peek(0, 4) == b"RIFX" else "<"
     chunks = {name: (start, nbytes) for name, start, nbytes in _chunks_up_to_data(handle, order)}
     if b"fmt " not in chunks or b"data" not in chunks:
@@ -37,7 +37,7 @@ def read_header(handle: FileHandle, options: SourceOptions) -> Extent:
         _check_finished(handle, start, nbytes, order)
     frames = nbytes // (channels * encoding.stride_bytes)
     shape = (frames, channels) if channels > 1 else (frames,)
-    return Extent(Layout(encoding, shape, interleaved=channels), start)
+    return StoredArray(Layout(encoding, shape, interleaved=channels), start)
 
 
 def _chunks_up_to_data(handle: FileHandle, order: str) -> Iterator[tuple[bytes, int, int]]:

@@ -18,7 +18,7 @@ from gpulab.grading.classroom.pool import FAILED, mark_all
 from gpulab.grading.classroom.processes import Limits
 from gpulab.grading.classroom.results import Results, Row
 from gpulab.grading.classroom.steps.reading import read_notebook
-from gpulab.grading.classroom.steps.reporting import Report
+from gpulab.grading.classroom.steps.reporting import SubmissionReport
 from gpulab.grading.classroom.submissions import Submission, submissions
 from gpulab.grading.classroom.uploads import Upload, uploads
 
@@ -95,9 +95,9 @@ class Batch:
         rows = []
         for key, submission in zip(self._keys, self._submissions, strict=True):
             if submission.notebook is None:
-                report = Report(UNREADABLE if submission.broken else "no notebook")
+                report = SubmissionReport(UNREADABLE if submission.broken else "no notebook")
             else:
-                report = self._reports.get(key, Report(PENDING))
+                report = self._reports.get(key, SubmissionReport(PENDING))
             rows.append((submission, replace(report, notes=report.notes + submission.notes)))
         return rows
 

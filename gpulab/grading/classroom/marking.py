@@ -13,7 +13,7 @@ from traitlets.config import Config
 from gpulab.grading.classroom.course import convert
 from gpulab.grading.classroom.layout import EXERCISES, notebook_in
 from gpulab.grading.classroom.processes import Limits
-from gpulab.grading.classroom.steps.reporting import Report, report
+from gpulab.grading.classroom.steps.reporting import SubmissionReport, report
 
 # The real name never reaches nbgrader, which puts names into paths and patterns.
 _STUDENT = "student"
@@ -29,7 +29,7 @@ class Job:
     limits: Limits
 
 
-def mark(job: Job, scratch: Path) -> Report:
+def mark(job: Job, scratch: Path) -> SubmissionReport:
     root = shutil.copytree(job.template, scratch / "course")
     place = Path(_STUDENT, job.exercise, notebook_in(root / EXERCISES / job.exercise).name)
     (root / "submitted" / place).parent.mkdir(parents=True)

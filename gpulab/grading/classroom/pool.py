@@ -17,7 +17,7 @@ from pathlib import Path
 from gpulab.errors import GpuLabError
 from gpulab.grading.classroom.marking import Job, mark
 from gpulab.grading.classroom.processes import kill_family
-from gpulab.grading.classroom.steps.reporting import Report
+from gpulab.grading.classroom.steps.reporting import SubmissionReport
 
 FAILED = "failed"
 """The status where grading itself went wrong. There is no score, and the next run tries again."""
@@ -39,7 +39,7 @@ class _Running:
     deadline: float
 
 
-def mark_all(jobs: dict[str, Job], workers: int) -> Generator[tuple[str, Report]]:
+def mark_all(jobs: dict[str, Job], workers: int) -> Generator[tuple[str, SubmissionReport]]:
     """Each job's key and report, as they finish. Closing the generator stops those that run."""
     waiting = deque(jobs.items())
     running: list[_Running] = []
@@ -75,18 +75,20 @@ def _work(job: Job, scratch: Path) -> None:
     try:
         report = mark(job, scratch)
     except (GpuLabError, OSError) as error:
-        report = Report(FAILED, [f"Grading failed: {error}"])
+        report = SubmissionReport(FAILED, [f"Grading failed: {error}"])
     (scratch / "report").write_text(json.dumps(asdict(report)))
 
 
-def _finish(one: _Running) -> Report:
+def _finish(one: _Running) -> SubmissionReport:
     try:
         if one.process.is_alive() and one.process.pid:
             kill_family(one.process.pid)
             one.process.join()
-            return Report(FAILED, ["Grading failed: its process did not finish."])
+            return SubmissionReport(FAILED, ["Grading failed: its process did not finish."])
         if one.process.exitcode != 0:
-            return Report(FAILED, [f"Grading failed: its process died ({one.process.exitcode})."])
-        return Report.from_dict(json.loads((one.scratch / "report").read_text()))
+            return SubmissionReport(
+                FAILED, [f"Grading failed: its process died ({one.process.exitcode})."]
+            )
+        return SubmissionReport.from_dict(json.loads((one.scratch / "report").read_text()))
     finally:
         shutil.rmtree(one.scratch, ignore_errors=True)

@@ -17,14 +17,14 @@ from gpulab.grading import PROFILE_NAME
 from gpulab.grading.classroom.naming import Student
 from gpulab.grading.classroom.release import refuse_unless_empty
 from gpulab.grading.classroom.steps.feedback import page
-from gpulab.grading.classroom.steps.reporting import Report
+from gpulab.grading.classroom.steps.reporting import SubmissionReport
 from gpulab.grading.classroom.submissions import Submission
 from gpulab.saving import write_whole
 
 GRADEBOOK_VERSION = 1
 STATE_VERSION = 1
 
-Row = tuple[Submission, Report]
+Row = tuple[Submission, SubmissionReport]
 
 
 class Results:
@@ -42,11 +42,11 @@ class Results:
     def keep_seed(self, seed: str) -> None:
         self._save("seed", seed)
 
-    def report(self, key: str) -> Report | None:
+    def report(self, key: str) -> SubmissionReport | None:
         saved = self._load(key)
-        return Report.from_dict(saved) if isinstance(saved, dict) else None
+        return SubmissionReport.from_dict(saved) if isinstance(saved, dict) else None
 
-    def keep_report(self, key: str, report: Report) -> None:
+    def keep_report(self, key: str, report: SubmissionReport) -> None:
         self._save(key, asdict(report))
 
     def _load(self, name: str) -> object:
@@ -77,7 +77,7 @@ class Results:
     def publish(self, rows: list[Row], seed: str) -> None:
         """Replace the gradebook and every page, so that none of an earlier run is among them."""
         _write(self.gradebook, gradebook(rows, seed))
-        reports: dict[Student, list[tuple[str, Report]]] = {}
+        reports: dict[Student, list[tuple[str, SubmissionReport]]] = {}
         for submission, report in rows:
             reports.setdefault(submission.student, []).append((submission.exercise, report))
         for old in self.feedback.glob("*.html"):
@@ -103,7 +103,7 @@ def gradebook(rows: list[Row], seed: str) -> bytes:
     return text.getvalue().encode("utf-8-sig")
 
 
-def _record(submission: Submission, report: Report, seed: str) -> dict[str, object]:
+def _record(submission: Submission, report: SubmissionReport, seed: str) -> dict[str, object]:
     return {
         "student": submission.student.name,
         "id": submission.student.id,

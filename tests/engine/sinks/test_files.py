@@ -11,8 +11,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from gpulab import GpuLabError, GpuLabWarning
-from gpulab.engine.sinks import check_output, draft, open_sink
+from gpulab import GpuLabError, GpuLabWarning, saving
+from gpulab.engine.sinks import check_output, open_sink
 from gpulab.engine.sources import SourceOptions, open_source
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -88,10 +88,10 @@ def test_a_failed_run_changes_nothing(tmp_path, system, earlier, fault):
 
 @posix
 def test_a_failure_does_not_wait_while_a_huge_draft_is_freed(tmp_path, system, monkeypatch):
-    may_close, closed, close = threading.Event(), [], draft.Draft._close
-    monkeypatch.setattr(draft, "_PATIENCE_SECONDS", 0)
+    may_close, closed, close = threading.Event(), [], saving.AtomicFile._close
+    monkeypatch.setattr(saving, "_PATIENCE_SECONDS", 0)
     monkeypatch.setattr(
-        draft.Draft, "_close", lambda it: closed.append(may_close.wait(30) and close(it))
+        saving.AtomicFile, "_close", lambda it: closed.append(may_close.wait(30) and close(it))
     )
     open_sink(tmp_path / "x", *FORM).discard(KeyboardInterrupt())
     assert (closed, contents(tmp_path)) == ([], {})

@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import psutil
 import pytest
@@ -179,7 +178,7 @@ def test_a_gradebook_that_a_spreadsheet_has_locked_is_named_with_the_cure(tmp_pa
 
     results = Results(tmp_path)
     tiny.save(results.gradebook, b"marks")
-    monkeypatch.setattr(Path, "replace", locked)
+    monkeypatch.setattr("os.replace", locked)
     with pytest.raises(GpuLabError, match=r"grades\.csv cannot be replaced .* Close any program"):
         results.publish([], "seed")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"marks"]

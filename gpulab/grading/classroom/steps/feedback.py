@@ -12,7 +12,7 @@ import jinja2
 from nbconvert.exporters import Exporter
 from nbformat import NotebookNode
 
-from gpulab.grading.classroom.steps.reporting import Report, report
+from gpulab.grading.classroom.steps.reporting import SubmissionReport, report
 
 
 class FeedbackExporter(Exporter):
@@ -27,7 +27,7 @@ class FeedbackExporter(Exporter):
         return page(grades["student"], [(grades["notebook"], report(nb, grades))]), resources
 
 
-def page(student: str, reports: list[tuple[str, Report]]) -> str:
+def page(student: str, reports: list[tuple[str, SubmissionReport]]) -> str:
     """One student's page, with a part for each exercise."""
     return _template().render(student=student, reports=reports)
 

@@ -42,7 +42,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Report:
+class SubmissionReport:
     """How one submission of one exercise went."""
 
     status: str
@@ -52,7 +52,7 @@ class Report:
     max_score: float | None = None
 
     @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> "Report":
+    def from_dict(cls, saved: dict[str, Any]) -> "SubmissionReport":
         return replace(cls(**saved), entries=[Entry(**entry) for entry in saved["entries"]])
 
     @property
@@ -70,7 +70,7 @@ class Report:
         return Task(title, start, sum(entry.points or 0 for entry in scored), score)
 
 
-def report(nb: NotebookNode, grades: dict[str, Any], marked: bool = True) -> Report:
+def report(nb: NotebookNode, grades: dict[str, Any], marked: bool = True) -> SubmissionReport:
     """From a notebook that has been through nbgrader's `GetGrades`, and `marked` by a person."""
     notes = list(nb.metadata.get("notes", []))
     if grades["late_penalty"]:
@@ -81,7 +81,7 @@ def report(nb: NotebookNode, grades: dict[str, Any], marked: bool = True) -> Rep
     if waiting:
         notes.append(f"To be marked by hand: {', '.join(map(str, waiting))}.")
     status = "stopped" if nb.metadata.get("stopped") else "graded"
-    return Report(status, notes, entries, grades["score"], grades["max_score"])
+    return SubmissionReport(status, notes, entries, grades["score"], grades["max_score"])
 
 
 def _entries(cell: NotebookNode, named: dict[str, Title], marked: bool) -> Iterator[Entry]:
