@@ -13,7 +13,7 @@ from gpulab.errors import GpuLabError
 from gpulab.units import MiB, parse_size
 
 if TYPE_CHECKING:
-    from gpulab.grading.classroom.batch import Batch
+    from gpulab.grading.classroom.batch import ClassGrader
 
 _POSITIVE = click.IntRange(min=1)
 
@@ -50,16 +50,16 @@ def grade(
     home, source = find_course(course), Path(folder).expanduser().resolve()
     target, memory_bytes = _target(source, out), _memory_bytes(memory)
 
-    from gpulab.grading.classroom.batch import Batch, Terms
+    from gpulab.grading.classroom.batch import ClassGrader, GradingSettings
     from gpulab.grading.classroom.pool import FAILED
-    from gpulab.grading.classroom.processes import Limits, usable_cores
-    from gpulab.grading.classroom.results import Results
+    from gpulab.grading.classroom.processes import CellLimits, usable_cores
+    from gpulab.grading.classroom.results import GradesFolder
 
-    results = Results(target)
+    results = GradesFolder(target)
     seed = seed or results.seed() or f"s{secrets.token_hex(8)}"
     with tempfile.TemporaryDirectory(prefix="gpulab-") as scratch:
-        terms = Terms(home, seed, Limits(timeout, memory_bytes))
-        batch = Batch(source, exercise, terms, results, Path(scratch))
+        settings = GradingSettings(home, seed, CellLimits(timeout, memory_bytes))
+        batch = ClassGrader(source, exercise, settings, results, Path(scratch))
         click.echo(f"Grading against {home / 'solutions'}, with seed {seed}.")
         if earlier := results.keep_earlier(batch.rows(), seed):
             click.echo(f"The gradebook and pages that this run replaces are kept in {earlier}")
@@ -86,7 +86,7 @@ def _memory_bytes(memory: str) -> int:
     return nbytes
 
 
-def _run(batch: "Batch", workers: int) -> None:
+def _run(batch: "ClassGrader", workers: int) -> None:
     from tqdm import tqdm
 
     for stray in batch.strays:
@@ -95,7 +95,7 @@ def _run(batch: "Batch", workers: int) -> None:
         batch.run(workers, bar.update)
 
 
-def _summarise(batch: "Batch") -> Counter[str]:
+def _summarise(batch: "ClassGrader") -> Counter[str]:
     from gpulab.grading.classroom.batch import UNREADABLE
 
     rows = batch.rows()

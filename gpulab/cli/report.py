@@ -5,7 +5,8 @@ import json
 import math
 import numbers
 import os
-from typing import TYPE_CHECKING, Any
+from operator import attrgetter
+from typing import TYPE_CHECKING
 
 from gpulab.units import format_rate, format_seconds, format_size
 
@@ -49,23 +50,24 @@ def as_text(result: "Result") -> str:
     return "\n".join(f"{name:<10} {text}" for name, text in rows.items())
 
 
-def _value_rows(value: Any) -> dict[str, str]:
+def _value_rows(value: object) -> dict[str, str]:
     if value is None:
         return {"result": "none: this was a dry run"}
     if dataclasses.is_dataclass(value):
         return {f.name: _figure(getattr(value, f.name)) for f in dataclasses.fields(value)}
     if isinstance(value, os.PathLike):
         return {"wrote": f"{os.fspath(value)} ({format_size(os.path.getsize(value))})"}
-    return {"result": f"{value.dtype} of shape {value.shape}, not kept: --out FILE saves it"}
+    dtype, shape = attrgetter("dtype", "shape")(value)
+    return {"result": f"{dtype} of shape {shape}, not kept: --out FILE saves it"}
 
 
-def _figure(value: Any) -> str:
+def _figure(value: object) -> str:
     if value is None:
         return "undefined"
     return f"{value:,}" if isinstance(value, numbers.Integral) else f"{value:,.12g}"
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     """JSON has no infinity, NaN or complex number."""
     if dataclasses.is_dataclass(value):
         value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}

@@ -2,8 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +12,9 @@ from gpulab.cli import report
 from gpulab.cli.values import number, whole, whole_or_auto
 from gpulab.devices.probe import why_no_gpu
 from gpulab.errors import GpuLabError
+
+if TYPE_CHECKING:
+    from gpulab.engine.recipe import Op
 
 _OP_SETTINGS = {
     "stats": (),
@@ -107,7 +110,7 @@ def _ops_that_take(setting: str) -> list[str]:
 
 
 def _check_usage(
-    files: tuple[str, ...], op: str, of_op: dict[str, Any], given: dict[str, Any]
+    files: tuple[str, ...], op: str, of_op: Mapping[str, object], given: Mapping[str, object]
 ) -> None:
     if len(files) != (2 if op == "saxpy" else 1):
         wanted = "two files, x and y" if op == "saxpy" else "one file"
@@ -133,7 +136,7 @@ def _check_timeline(timeline: str, others: list[str]) -> None:
         raise GpuLabError(f"The timeline would overwrite {timeline}. Give it a name of its own.")
 
 
-def _make_op(name: str, settings: dict[str, Any]) -> Any:
+def _make_op(name: str, settings: dict[str, Any]) -> "Op":
     ops, a = gpulab.ops, settings.get("a", 1.0)
     match name:
         case "axpb":

@@ -5,9 +5,8 @@ import logging
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from nbgrader.converters import GenerateAssignment, NbGraderException
+from nbgrader.converters import BaseConverter, GenerateAssignment, NbGraderException
 from nbgrader.coursedir import CourseDirectory
 from traitlets.config import Config
 
@@ -84,7 +83,9 @@ def _plain_json(path: Path) -> bytes:
         ) from None
 
 
-def convert(converter: Any, root: Path, exercise: str, student: str, config: Config) -> None:
+def convert(
+    converter: type[BaseConverter], root: Path, exercise: str, student: str, config: Config
+) -> None:
     """Run one of nbgrader's converters here, without its log."""
     settings = Config()
     configure(settings)
@@ -92,15 +93,15 @@ def convert(converter: Any, root: Path, exercise: str, student: str, config: Con
     place = CourseDirectory(
         config=settings, root=str(root), assignment_id=exercise, student_id=student
     )
-    causes = _Causes()
+    errors = _ErrorLog()
     try:
-        converter(coursedir=place, config=settings, log=causes.logger).start()
+        converter(coursedir=place, config=settings, log=errors.logger).start()
     except NbGraderException as error:
-        raise GpuLabError(causes.first or str(error)) from error
+        raise GpuLabError(errors.first or str(error)) from error
 
 
-class _Causes(logging.Handler):
-    """nbgrader logs what went wrong, and raises only "see above"."""
+class _ErrorLog(logging.Handler):
+    """Keeps the first error that nbgrader logs, since it raises only "see above"."""
 
     def __init__(self) -> None:
         super().__init__(logging.ERROR)

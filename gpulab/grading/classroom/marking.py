@@ -1,4 +1,4 @@
-"""One submission through nbgrader's autograder, in a process and a course folder of its own."""
+"""Runs nbgrader's autograder on one submission, in a course folder of its own."""
 
 import json
 import shutil
@@ -12,7 +12,7 @@ from traitlets.config import Config
 
 from gpulab.grading.classroom.course import convert
 from gpulab.grading.classroom.layout import EXERCISES, notebook_in
-from gpulab.grading.classroom.processes import Limits
+from gpulab.grading.classroom.processes import CellLimits
 from gpulab.grading.classroom.steps.reporting import SubmissionReport, report
 
 # The real name never reaches nbgrader, which puts names into paths and patterns.
@@ -20,16 +20,18 @@ _STUDENT = "student"
 
 
 @dataclass(frozen=True)
-class Job:
+class GradingJob:
+    """One submission, with all that a process needs to grade it."""
+
     template: Path
     """A course with nbgrader's database in it, which the submission gets a copy of."""
     exercise: str
     notebook: nbformat.NotebookNode
     seed: str
-    limits: Limits
+    limits: CellLimits
 
 
-def mark(job: Job, scratch: Path) -> SubmissionReport:
+def mark(job: GradingJob, scratch: Path) -> SubmissionReport:
     root = shutil.copytree(job.template, scratch / "course")
     place = Path(_STUDENT, job.exercise, notebook_in(root / EXERCISES / job.exercise).name)
     (root / "submitted" / place).parent.mkdir(parents=True)
@@ -45,4 +47,4 @@ def mark(job: Job, scratch: Path) -> SubmissionReport:
     grades["db_url"] = f"sqlite:///{root / 'gradebook.db'}"
     graded = nbformat.read(root / "autograded" / place, as_version=4)
     graded, _ = GetGrades().preprocess(graded, {"nbgrader": grades})
-    return report(graded, grades, marked=False)
+    return report(graded, nbformat.from_dict(grades), marked=False)

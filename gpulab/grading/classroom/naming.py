@@ -1,4 +1,4 @@
-"""Whose file is whose, from the names that a learning platform or a person gave them."""
+"""Finds each file's student, from the names that a learning platform or a person gave them."""
 
 import re
 from collections import defaultdict
@@ -27,8 +27,8 @@ class Student:
 
 
 @dataclass(frozen=True)
-class Claim:
-    """A file, and what its name says."""
+class StudentFile:
+    """A submitted file, with the student and the attempt that its name gives."""
 
     upload: Upload
     student: Student | None
@@ -39,7 +39,7 @@ class Claim:
     """A platform's own record, or a bare folder: it shows only that the student exists."""
 
 
-def claims(uploads: list[Upload], exercises: Sequence[str]) -> list[Claim]:
+def student_files(uploads: list[Upload], exercises: Sequence[str]) -> list[StudentFile]:
     stems = [stem for exercise in exercises for stem in notebook_stems(exercise)]
     title = _blackboard_title(uploads)
     chance = _canvas_by_chance(uploads)
@@ -53,25 +53,27 @@ def claims(uploads: list[Upload], exercises: Sequence[str]) -> list[Claim]:
     else:
         wrapper = _wrapper(uploads, stems)
     return [
-        claim or _by_folder(upload, wrapper, stems)
-        for claim, upload in zip(by_platform, uploads, strict=True)
+        file or _by_folder(upload, wrapper, stems)
+        for file, upload in zip(by_platform, uploads, strict=True)
     ]
 
 
-def _by_platform(upload: Upload, title: str) -> Claim | None:
+def _by_platform(upload: Upload, title: str) -> StudentFile | None:
     steps = upload.parts[len(_above_platform(upload.parts)) :]
     if not steps:
         return None
     bare = not steps[-1]
     if found := _MOODLE.fullmatch(steps[0]):
-        return Claim(upload, Student(found["name"], found["id"]), routine=bare)
+        return StudentFile(upload, Student(found["name"], found["id"]), routine=bare)
     if found := _BLACKBOARD.fullmatch(steps[0]):
         student, order = Student(found["head"].removeprefix(title)), found["order"].replace("-", "")
-        return Claim(upload, student, order=int(order), routine=bare or bool(found["receipt"]))
+        return StudentFile(
+            upload, student, order=int(order), routine=bare or bool(found["receipt"])
+        )
     found = _CANVAS.fullmatch(steps[0])
     assert found
     student = Student(found["name"], found["id"])
-    return Claim(upload, student, bool(found["late"]), int(found["order"] or 0), bare)
+    return StudentFile(upload, student, bool(found["late"]), int(found["order"] or 0), bare)
 
 
 def _above_platform(parts: Parts) -> Parts:
@@ -119,17 +121,17 @@ def _common(paths: list[Parts]) -> Parts:
     return tuple(steps[0] for steps in shared)
 
 
-def _by_folder(upload: Upload, wrapper: Parts, stems: Sequence[str]) -> Claim:
+def _by_folder(upload: Upload, wrapper: Parts, stems: Sequence[str]) -> StudentFile:
     inside = upload.parts[: len(wrapper)] == wrapper
     first, *rest = upload.parts[len(wrapper) :] if inside else upload.parts
     routine = upload.parts[-1] in ("", *_NBGRADER_RECORDS)
     if first.startswith(".") or not first or (not inside and first == wrapper[0]):
-        return Claim(upload, None, routine=routine or first == ".ipynb_checkpoints")
+        return StudentFile(upload, None, routine=routine or first == ".ipynb_checkpoints")
     if rest:
-        return Claim(upload, Student(re.sub(r"(?i)\.zip$", "", first)), routine=routine)
+        return StudentFile(upload, Student(re.sub(r"(?i)\.zip$", "", first)), routine=routine)
     if upload.notebook is None and upload.fault is None:
-        return Claim(upload, None)
+        return StudentFile(upload, None)
     # A loose `ann.ipynb`, `ann_exercise_01_saxpy.ipynb` or `ann (1).ipynb` is Ann's.
     stem = re.sub(r"(?i) ?(\(\d+\))?\.(ipynb.*|zip|json|txt)$", "", first)
     name = re.sub("|".join(map(re.escape, stems)), "", stem).strip(" _-")
-    return Claim(upload, Student(name) if name else None)
+    return StudentFile(upload, Student(name) if name else None)

@@ -1,28 +1,32 @@
-"""Several submissions at a time, each in a process that can die without harm to the others."""
+"""Grades several submissions at a time, each in a process of its own.
+
+A pool of threads starts and watches the processes. In a pool of processes, one worker's death
+would fail every submission that is waiting, and a worker that hangs could not be stopped.
+"""
 
 import json
 import multiprocessing
-import shutil
 import signal
 import sys
 import tempfile
+import threading
 import time
-from collections import deque
 from collections.abc import Generator
-from dataclasses import asdict, dataclass
-from multiprocessing.connection import wait
-from multiprocessing.process import BaseProcess
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import asdict
 from pathlib import Path
 
 from gpulab.errors import GpuLabError
-from gpulab.grading.classroom.marking import Job, mark
+from gpulab.grading.classroom.marking import GradingJob, mark
 from gpulab.grading.classroom.processes import kill_family
 from gpulab.grading.classroom.steps.reporting import SubmissionReport
+from gpulab.saving import write_whole
 
 FAILED = "failed"
 """The status where grading itself went wrong. There is no score, and the next run tries again."""
 
 _GRACE_SECONDS = 300
+_POLL_SECONDS = 0.2
 
 if sys.platform == "win32":
     _context = multiprocessing.get_context("spawn")
@@ -31,64 +35,44 @@ else:  # nbgrader takes seconds to import. A fork server pays that once.
     _context.set_forkserver_preload([__name__])
 
 
-@dataclass(frozen=True)
-class _Running:
-    key: str
-    process: BaseProcess
-    scratch: Path
-    deadline: float
-
-
-def mark_all(jobs: dict[str, Job], workers: int) -> Generator[tuple[str, SubmissionReport]]:
+def mark_all(jobs: dict[str, GradingJob], workers: int) -> Generator[tuple[str, SubmissionReport]]:
     """Each job's key and report, as they finish. Closing the generator stops those that run."""
-    waiting = deque(jobs.items())
-    running: list[_Running] = []
+    pool, stop = ThreadPoolExecutor(workers), threading.Event()
     try:
-        while waiting or running:
-            while waiting and len(running) < workers:
-                running.append(_start(*waiting.popleft()))
-            wait([one.process.sentinel for one in running], timeout=1)
-            for one in [*running]:
-                if not one.process.is_alive() or time.monotonic() > one.deadline:
-                    running.remove(one)
-                    yield one.key, _finish(one)
+        keys = {pool.submit(_mark_in_process, job, stop): key for key, job in jobs.items()}
+        for future in as_completed(keys):
+            yield keys[future], future.result()
     finally:
-        for one in running:
-            _finish(one)
+        pool.shutdown(wait=False, cancel_futures=True)
+        stop.set()
+        pool.shutdown()
 
 
-def _start(key: str, job: Job) -> _Running:
-    scratch = Path(tempfile.mkdtemp(prefix="gpulab-"))
-    process = _context.Process(target=_work, args=(job, scratch), daemon=True)
-    try:
-        process.start()
-    except BaseException:
-        shutil.rmtree(scratch, ignore_errors=True)
-        raise
+def _mark_in_process(job: GradingJob, stop: threading.Event) -> SubmissionReport:
     seconds = job.limits.notebook_seconds + job.limits.cell_seconds + _GRACE_SECONDS
-    return _Running(key, process, scratch, time.monotonic() + seconds)
+    deadline = time.monotonic() + seconds
+    with tempfile.TemporaryDirectory(prefix="gpulab-", ignore_cleanup_errors=True) as scratch:
+        saved = Path(scratch, "report")
+        process = _context.Process(target=_work, args=(job, saved), daemon=True)
+        process.start()
+        while process.is_alive() and time.monotonic() < deadline and not stop.is_set():
+            process.join(_POLL_SECONDS)
+        if process.is_alive() and process.pid:
+            kill_family(process.pid)
+            process.join()
+            return SubmissionReport(FAILED, ["Grading failed: its process did not finish."])
+        if not saved.exists():
+            return SubmissionReport(
+                FAILED, [f"Grading failed: its process died ({process.exitcode})."]
+            )
+        return SubmissionReport.from_dict(json.loads(saved.read_bytes()))
 
 
-def _work(job: Job, scratch: Path) -> None:
+def _work(job: GradingJob, saved: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which stops us.
-    tempfile.tempdir = str(scratch)
+    tempfile.tempdir = str(saved.parent)
     try:
-        report = mark(job, scratch)
+        report = mark(job, saved.parent)
     except (GpuLabError, OSError) as error:
         report = SubmissionReport(FAILED, [f"Grading failed: {error}"])
-    (scratch / "report").write_text(json.dumps(asdict(report)))
-
-
-def _finish(one: _Running) -> SubmissionReport:
-    try:
-        if one.process.is_alive() and one.process.pid:
-            kill_family(one.process.pid)
-            one.process.join()
-            return SubmissionReport(FAILED, ["Grading failed: its process did not finish."])
-        if one.process.exitcode != 0:
-            return SubmissionReport(
-                FAILED, [f"Grading failed: its process died ({one.process.exitcode})."]
-            )
-        return SubmissionReport.from_dict(json.loads((one.scratch / "report").read_text()))
-    finally:
-        shutil.rmtree(one.scratch, ignore_errors=True)
+    write_whole(saved, json.dumps(asdict(report)).encode())

@@ -1,4 +1,4 @@
-"""A process together with all that it has started."""
+"""Measures, limits and kills a process together with all that it has started."""
 
 import threading
 import time
@@ -14,7 +14,9 @@ _POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Limits:
+class CellLimits:
+    """The time and memory that one cell of a submission may use."""
+
     cell_seconds: int = 60
     memory_bytes: int = 2 * GiB
 
@@ -53,7 +55,7 @@ def resident_bytes(pid: int) -> int:
 
 
 @contextmanager
-def watched(pid: int, limits: Limits) -> Iterator[list[str]]:
+def watched(pid: int, limits: CellLimits) -> Iterator[list[str]]:
     """Kill the family if one cell passes a limit. The list then holds the reason.
 
     Polling works alike on every system, and needs no help from a kernel that is stuck.

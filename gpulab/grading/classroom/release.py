@@ -1,4 +1,4 @@
-"""`exercises/`, and the copy of the course that students get."""
+"""Makes `exercises/`, and the copy of the course that students get."""
 
 import re
 import tempfile
@@ -9,6 +9,7 @@ from gpulab.errors import GpuLabError
 from gpulab.grading.classroom.course import exercise_names, files, generate
 from gpulab.grading.classroom.layout import EXERCISES, notebook_stems
 from gpulab.grading.classroom.steps.reading import read_notebook
+from gpulab.saving import write_whole
 
 Contents = dict[Path, bytes]
 
@@ -85,8 +86,7 @@ def refuse_unless_empty(folder: Path) -> None:
 
 def write(folder: Path, contents: Contents) -> None:
     for path, content in contents.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(content)
+        write_whole(folder / path, content)
 
 
 def _read(folder: Path) -> Contents:

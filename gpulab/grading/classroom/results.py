@@ -27,7 +27,9 @@ STATE_VERSION = 1
 Row = tuple[Submission, SubmissionReport]
 
 
-class Results:
+class GradesFolder:
+    """The gradebook, the feedback pages and the saved state of one class."""
+
     def __init__(self, folder: Path) -> None:
         self.gradebook, self.feedback = folder / "grades.csv", folder / "feedback"
         self._state, self._earlier = folder / ".state", folder / "earlier"

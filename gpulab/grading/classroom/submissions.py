@@ -1,4 +1,4 @@
-"""For each student and exercise, the one notebook to grade, and a word on every other file."""
+"""Chooses the notebook to grade for each student and exercise, and notes every other file."""
 
 import re
 from collections import Counter, defaultdict
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from nbformat import NotebookNode
 
-from gpulab.grading.classroom.naming import Claim, Student, claims
+from gpulab.grading.classroom.naming import Student, StudentFile, student_files
 from gpulab.grading.classroom.steps.reading import grade_id
 from gpulab.grading.classroom.uploads import Upload
 
@@ -16,6 +16,8 @@ _NOTES_AT_MOST = 10
 
 @dataclass(frozen=True)
 class Submission:
+    """What one student handed in for one exercise."""
+
     student: Student
     exercise: str
     """Empty where nothing shows which was meant."""
@@ -26,8 +28,8 @@ class Submission:
     broken: bool = False
 
 
-class Recogniser:
-    """Knows an exercise by its contents, since files get renamed."""
+class ExerciseMatcher:
+    """Tells which exercise a notebook is. It goes by contents, since files get renamed."""
 
     def __init__(self, exercises: dict[str, NotebookNode]) -> None:
         self.names = list(exercises)
@@ -66,40 +68,40 @@ def submissions(
     uploads: list[Upload], exercises: dict[str, NotebookNode], only: str | None
 ) -> tuple[list[Submission], list[Upload]]:
     """At least one submission for every student, in order; and the files that are nobody's."""
-    recogniser = Recogniser(exercises)
-    by_student: dict[Student, list[Claim]] = defaultdict(list)
+    matcher = ExerciseMatcher(exercises)
+    by_student: dict[Student, list[StudentFile]] = defaultdict(list)
     strays = []
-    for claim in claims(uploads, recogniser.names):
-        if claim.student is not None:
-            by_student[claim.student].append(claim)
-        elif not claim.routine:
-            strays.append(claim.upload)
+    for file in student_files(uploads, matcher.names):
+        if file.student is not None:
+            by_student[file.student].append(file)
+        elif not file.routine:
+            strays.append(file.upload)
     found = [
         submission
         for student in sorted(by_student)
-        for submission in _of_student(student, by_student[student], recogniser, only)
+        for submission in _of_student(student, by_student[student], matcher, only)
     ]
     return found, strays
 
 
 def _of_student(
-    student: Student, files: list[Claim], recogniser: Recogniser, only: str | None
+    student: Student, files: list[StudentFile], matcher: ExerciseMatcher, only: str | None
 ) -> list[Submission]:
-    attempts: dict[str, list[Claim]] = defaultdict(list)
+    attempts: dict[str, list[StudentFile]] = defaultdict(list)
     notes = []
-    for claim in files:
-        upload = claim.upload
-        name = recogniser.by_content(upload.notebook) or recogniser.by_name(upload)
+    for file in files:
+        upload = file.upload
+        name = matcher.by_content(upload.notebook) or matcher.by_name(upload)
         if name and only in (None, name) and (upload.notebook is not None or upload.fault):
-            attempts[name].append(claim)
-        elif not claim.routine and not _is_checkpoint(upload):
+            attempts[name].append(file)
+        elif not file.routine and not _is_checkpoint(upload):
             notes.append(f"Not graded: {upload.name}, as {_why_not(upload, name)}.")
     if not attempts:
-        broken = any(claim.upload.fault for claim in files)
+        broken = any(file.upload.fault for file in files)
         notes = _few(notes) or ["Nothing was handed in."]
-        late = any(claim.late for claim in files)
+        late = any(file.late for file in files)
         return [Submission(student, only or "", None, late=late, notes=notes, broken=broken)]
-    return [_choose(student, name, attempts[name], recogniser, notes) for name in sorted(attempts)]
+    return [_choose(student, name, attempts[name], matcher, notes) for name in sorted(attempts)]
 
 
 def _why_not(upload: Upload, exercise: str | None) -> str:
@@ -109,19 +111,23 @@ def _why_not(upload: Upload, exercise: str | None) -> str:
 
 
 def _choose(
-    student: Student, name: str, attempts: list[Claim], recogniser: Recogniser, notes: list[str]
+    student: Student,
+    name: str,
+    attempts: list[StudentFile],
+    matcher: ExerciseMatcher,
+    notes: list[str],
 ) -> Submission:
     """The latest attempt that can be read and has some work in it."""
 
-    def rank(claim: Claim) -> tuple[object, ...]:
-        upload = claim.upload
+    def rank(file: StudentFile) -> tuple[object, ...]:
+        upload = file.upload
         copy = re.search(r"(?: ?\((\d+)\)|-(?:Copy)?(\d{1,2}))\.ipynb$", upload.name)
         return (
             upload.notebook is not None,
-            recogniser.by_content(upload.notebook) == name,
-            upload.notebook is not None and recogniser.attempted(upload.notebook, name),
+            matcher.by_content(upload.notebook) == name,
+            upload.notebook is not None and matcher.attempted(upload.notebook, name),
             not _is_checkpoint(upload),
-            claim.order,
+            file.order,
             int(copy[1] or copy[2]) if copy else 0,
             upload.modified,
             upload.name,
@@ -130,7 +136,7 @@ def _choose(
     best, *others = sorted(attempts, key=rank, reverse=True)
     upload = best.upload
     own = [f"Not graded: {upload.name}, as {upload.fault}."] if upload.fault else []
-    if upload.notebook is not None and recogniser.by_content(upload.notebook) is None:
+    if upload.notebook is not None and matcher.by_content(upload.notebook) is None:
         own.append(
             f"{upload.name} has the exercise's name but few of its cells. If it is the lesson, "
             "ask for the notebook from the exercises folder."
@@ -139,7 +145,7 @@ def _choose(
         own.append("Graded from Jupyter's checkpoint, as no better copy was handed in.")
     own += [
         f"Not graded: {other.name}, as {other.fault or 'another copy was preferred'}."
-        for other in (claim.upload for claim in others)
+        for other in (file.upload for file in others)
         if not _is_checkpoint(other)
     ]
     told = _few(own + notes)

@@ -1,4 +1,4 @@
-"""Every file in a folder or a zip. A zip is read in place, so it can write nothing."""
+"""Reads the files in a folder or a zip. A zip is read in place, so it can write nothing."""
 
 import io
 import os
@@ -35,6 +35,8 @@ Parts = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Upload:
+    """A file that was handed in, read as a notebook if it is one."""
+
     parts: Parts
     """Its path from the top, in which a zip counts as a folder."""
     modified: float = 0
@@ -80,10 +82,9 @@ def _folder(folder: Path, above: Parts) -> Iterator[Upload]:
 
 def _archive(archive: zipfile.ZipFile, above: Parts, depth: int) -> Iterator[Upload]:
     for member in archive.infolist():
-        # Many programs write UTF-8 names without the flag that says so.
-        name = member.filename
-        name = name if member.flag_bits & 0x800 else _text(name.encode("cp437", "replace"))
-        steps = unicodedata.normalize("NFC", name).replace("\\", "/").split("/")
+        # Many programs write UTF-8 names without the flag that says so, which zipfile goes by.
+        stored = member.filename.encode("utf-8" if member.flag_bits & 0x800 else "cp437", "replace")
+        steps = _text(stored.replace(b"\\", b"/")).split("/")
         parts = (*above, *(step for step in steps if step not in ("", ".", "..")))
         if parts == above or _is_litter(parts):
             continue
@@ -128,10 +129,8 @@ def _nested(parts: Parts, open_: Callable[[], IO[bytes]], depth: int) -> list[Up
 
 def _starts_as_a_notebook(open_: Callable[[], IO[bytes]]) -> bool:
     with open_() as file:
-        start = file.read(200)
-    return start.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{") and (
-        b'"cells"' in start or b'"nbformat"' in start
-    )
+        start = file.read(200).decode("utf-8-sig", "replace")
+    return start.lstrip().startswith("{") and ('"cells"' in start or '"nbformat"' in start)
 
 
 def _read(open_: Callable[[], IO[bytes]]) -> bytes:
@@ -148,7 +147,4 @@ def _is_litter(parts: Parts) -> bool:
 
 def _text(name: bytes) -> str:
     """macOS stores an accent apart from its letter, so names are brought to one form."""
-    try:
-        return unicodedata.normalize("NFC", name.decode())
-    except UnicodeDecodeError:
-        return name.decode("cp437")
+    return unicodedata.normalize("NFC", name.decode(errors="backslashreplace"))

@@ -15,7 +15,7 @@ from gpulab import __version__
 from gpulab.cli import main
 from gpulab.errors import GpuLabError
 from gpulab.grading import PROFILE_NAME
-from gpulab.grading.classroom.results import Results
+from gpulab.grading.classroom.results import GradesFolder
 from gpulab.grading.classroom.steps.kernel import exercise_seed
 from tests.grading.classroom import tiny
 
@@ -176,7 +176,7 @@ def test_a_gradebook_that_a_spreadsheet_has_locked_is_named_with_the_cure(tmp_pa
     def locked(draft, path):
         raise PermissionError(13, "Access is denied")
 
-    results = Results(tmp_path)
+    results = GradesFolder(tmp_path)
     tiny.save(results.gradebook, b"marks")
     monkeypatch.setattr("os.replace", locked)
     with pytest.raises(GpuLabError, match=r"grades\.csv cannot be replaced .* Close any program"):

@@ -14,7 +14,7 @@ from nbgrader.apps import NbGraderApp
 from nbgrader.utils import is_solution
 
 from gpulab.cli import gpulab as commands
-from gpulab.grading.classroom.processes import Limits
+from gpulab.grading.classroom.processes import CellLimits
 from gpulab.grading.classroom.steps.executing import ExecuteWithinLimits
 from tests.grading.classroom import tiny
 
@@ -116,7 +116,7 @@ def test_the_exchange_and_marking_by_hand(cli, course, tmp_path, monkeypatch, ca
 
 
 def test_cells_after_a_notebooks_time_is_up_earn_nothing(blank, monkeypatch):
-    monkeypatch.setattr(Limits, "notebook_seconds", 0)
+    monkeypatch.setattr(CellLimits, "notebook_seconds", 0)
     nb, _ = ExecuteWithinLimits().preprocess(tiny.answered(blank), {"nbgrader": {"assignment": ""}})
     assert {cell.outputs[0].ename for cell in nb.cells if cell.cell_type == "code"} == {"Stopped"}
     assert nb.metadata.notes == [

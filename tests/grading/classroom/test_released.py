@@ -17,7 +17,7 @@ from gpulab.grading.classroom import batch
 from gpulab.grading.classroom.layout import notebook_in
 from gpulab.grading.classroom.steps.reading import grade_id, read_notebook
 from gpulab.grading.classroom.steps.restoring import restore
-from gpulab.grading.classroom.submissions import Recogniser
+from gpulab.grading.classroom.submissions import ExerciseMatcher
 from tests.grading.notebooks import ROOT, run_cell
 
 RELEASED = Path(__file__).with_name("release_0_1_0.zip")
@@ -47,7 +47,7 @@ def test_a_released_exercise_passes_its_own_checks_and_todays(name, capsys):
 
     paths = ROOT.glob("exercises/*/*.ipynb")
     blanks = {path.parent.name: read_notebook(path.read_bytes()) for path in paths}
-    assert Recogniser(blanks).by_content(work) == name
+    assert ExerciseMatcher(blanks).by_content(work) == name
     restored = restore(work, blanks[name])
     assert restored.metadata.notes == []
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from nbformat import v4
 from nbgrader.nbgraderformat import MetadataValidator
 
+from gpulab.errors import GpuLabError
 from gpulab.grading.classroom.steps.reading import grade_id, read_notebook
 from gpulab.grading.classroom.steps.restoring import restore
 from gpulab.grading.classroom.steps.titles import titles
@@ -54,14 +55,20 @@ def encoded(encoding):
 
 @pytest.mark.parametrize(
     "save",
-    [by_colab, by_vs_code, stripped, *map(encoded, ("utf-8-sig", "utf-16", "cp1252"))],
-    ids=["Colab", "VS Code", "no metadata", "byte-order mark", "UTF-16", "Windows-1252"],
+    [by_colab, by_vs_code, stripped, *map(encoded, ("utf-8-sig", "utf-16"))],
+    ids=["Colab", "VS Code", "no metadata", "byte-order mark", "UTF-16"],
 )
 def test_every_editors_file_runs_the_same_code(blank, save):
     nb = tiny.answered(blank, double="def double(x):\n    return 2 * x  # déjà vu")
     expected = code(nb)
     result = restored(save(nb), blank)
     assert (code(result), result.metadata.notes) == (expected, [])
+
+
+def test_a_notebook_in_a_local_code_page_is_refused_with_its_cause(blank):
+    nb = tiny.answered(blank, double="# déjà vu")
+    with pytest.raises(GpuLabError, match="it is not in UTF-8"):
+        restored(encoded("cp1252")(nb), blank)
 
 
 def test_edited_and_deleted_checks_come_back(blank):

@@ -61,6 +61,15 @@ def test_a_name_that_only_looks_like_canvas_stays_with_its_folder(collect, work)
     assert list(chosen(found)) == [("ann", ""), ("bo", "")]
 
 
+@pytest.mark.parametrize(("stored", "name"), [("Zoë".encode(), "Zoë"), (b"Zo\x89e", "Zo\\x89e")])
+def test_a_zip_that_does_not_say_how_names_are_stored_loses_no_student(
+    stored, name, work, blanks, tmp_path
+):
+    top = tmp_path / "in.zip"
+    top.write_bytes(zipped({"????/hw.ipynb": work}).replace(b"????/hw", stored + b"/hw"))
+    assert list(chosen(submissions(walking.uploads(top), blanks, None)[0])) == [(name, "")]
+
+
 def test_moodle(collect, work):
     found, strays = collect(
         {

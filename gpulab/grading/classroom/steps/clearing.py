@@ -1,7 +1,6 @@
-"""From a solution to an exercise: what nbgrader's own steps leave to do."""
+"""Steps that turn a solution into an exercise, beside nbgrader's own."""
 
-from typing import Any
-
+from nbconvert.exporters import ResourcesDict
 from nbformat import NotebookNode
 from nbgrader.preprocessors import ClearSolutions, NbGraderPreprocessor
 from nbgrader.utils import is_grade
@@ -13,7 +12,9 @@ class ClearAnswers(ClearSolutions):
     nbgrader blanks a solution cell that has no solution region.
     """
 
-    def preprocess_cell(self, cell: NotebookNode, resources: Any, index: int) -> tuple[Any, Any]:
+    def preprocess_cell(
+        self, cell: NotebookNode, resources: ResourcesDict, index: int
+    ) -> tuple[NotebookNode, ResourcesDict]:
         if "BEGIN MARK SCHEME" in cell.source and self.begin_solution_delimeter not in cell.source:
             return cell, resources
         return super().preprocess_cell(cell, resources, index)
@@ -22,7 +23,9 @@ class ClearAnswers(ClearSolutions):
 class TidyUp(NbGraderPreprocessor):
     """Drops what was emptied or left by the author's last run, and lets Run All pass failures."""
 
-    def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
+    def preprocess(
+        self, nb: NotebookNode, resources: ResourcesDict
+    ) -> tuple[NotebookNode, ResourcesDict]:
         for cell in nb.cells:
             cell.source = cell.source.rstrip()
             cell.metadata.pop("execution", None)

@@ -5,9 +5,9 @@ import os
 import subprocess
 import tempfile
 import time
-from typing import Any
 
 from nbclient.exceptions import DeadKernelError
+from nbconvert.exporters import ResourcesDict
 from nbconvert.filters import ipython2python
 from nbformat import NotebookNode, v4
 from nbgrader.preprocessors import Execute
@@ -15,9 +15,9 @@ from nbgrader.utils import is_grade, is_locked
 from traitlets import Integer, Unicode, default
 
 from gpulab.grading import SEED_VARIABLE
-from gpulab.grading.classroom.processes import Limits, kill_family, watched
+from gpulab.grading.classroom.processes import CellLimits, kill_family, watched
 from gpulab.grading.classroom.steps import kernel
-from gpulab.grading.classroom.steps.outputs import Allowance, plain
+from gpulab.grading.classroom.steps.outputs import Message, OutputQuota, plain
 from gpulab.grading.classroom.steps.reading import grade_id
 from gpulab.grading.classroom.steps.titles import titles
 
@@ -25,10 +25,12 @@ _DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
 
 
 class ExecuteWithinLimits(Execute):
-    """After a cell is stopped, a new kernel runs the cells before it again, and carries on."""
+    """Runs a notebook's cells within limits. After one is stopped, a new kernel carries on."""
 
-    cell_seconds = Integer(Limits.cell_seconds, help="The most for one cell.").tag(config=True)
-    memory_bytes = Integer(Limits.memory_bytes, help="The most for the kernel.").tag(config=True)
+    cell_seconds = Integer(CellLimits.cell_seconds, help="The most for one cell.").tag(config=True)
+    memory_bytes = Integer(CellLimits.memory_bytes, help="The most for the kernel.").tag(
+        config=True
+    )
     seed = Unicode(help="Chooses the hidden checks' inputs.").tag(config=True)
 
     @default("seed")
@@ -37,12 +39,14 @@ class ExecuteWithinLimits(Execute):
             self.log.warning("Set %s: the default hidden inputs are public.", SEED_VARIABLE)
         return seed
 
-    def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
+    def preprocess(
+        self, nb: NotebookNode, resources: ResourcesDict
+    ) -> tuple[NotebookNode, ResourcesDict]:
         self.nb, self.resources = nb, resources
         # The watcher keeps time. nbclient's own clocks would only interrupt, or give up.
         self.timeout, self.iopub_timeout = None, 2 * self.cell_seconds
         self.record_timing, self.shutdown_kernel, self.startup_timeout = False, "immediate", 180
-        self._limits = Limits(self.cell_seconds, self.memory_bytes)
+        self._limits = CellLimits(self.cell_seconds, self.memory_bytes)
         self._deadline = time.monotonic() + self._limits.notebook_seconds
         exercise = resources["nbgrader"]["assignment"]
         self._seed = kernel.exercise_seed(self.seed, exercise) if self.seed else None
@@ -75,7 +79,7 @@ class ExecuteWithinLimits(Execute):
         """Whether the kernel outlived the cell. A cell that runs again keeps its first result."""
         first = self.nb.cells[index] if index < self._reached else None
         cell = self.nb.cells[index] if first is None else v4.new_code_cell(self._to_run[index])
-        self._allowance, self._exited = Allowance(), False
+        self._quota, self._exited = OutputQuota(), False
         with watched(pid, self._limits) as reasons:
             try:
                 self.execute_cell(cell, index)
@@ -100,7 +104,7 @@ class ExecuteWithinLimits(Execute):
     def _finish(self, cell: NotebookNode, index: int) -> None:
         self._reached = index + 1
         cell.outputs = [plain(output, self._seed) for output in cell.outputs]
-        if self._allowance.exceeded:
+        if self._quota.exceeded:
             self._flooded.add(index)
             cell.outputs.append(v4.new_output("stream", text="\n[The rest is not shown.]"))
         if index in self._stopped:
@@ -121,18 +125,20 @@ class ExecuteWithinLimits(Execute):
         title = str(titles(self.nb).get(grade_id(self.nb.cells[index]) or "", f"cell {index + 1}"))
         return title[0].upper() + title[1:]
 
-    def output(self, outs: Any, msg: Any, display_id: Any, cell_index: int) -> Any:
-        if self._allowance.admit(msg["msg_type"], msg["content"]):
+    def output(
+        self, outs: list[NotebookNode], msg: Message, display_id: str | None, cell_index: int
+    ) -> NotebookNode | None:
+        if self._quota.admit(msg["msg_type"], msg["content"]):
             return super().output(outs, msg, None, cell_index)
         return None
 
-    def handle_comm_msg(self, outs: Any, msg: Any, cell_index: int) -> None:
+    def handle_comm_msg(self, outs: list[NotebookNode], msg: Message, cell_index: int) -> None:
         """Widgets are not kept: feedback cannot show them, and their state has no bound."""
 
-    def on_cell_executed(self, **kwargs: Any) -> None:
-        super().on_cell_executed(**kwargs)
+    def on_cell_executed(self, *, execute_reply: Message, **others: object) -> None:
+        super().on_cell_executed(execute_reply=execute_reply, **others)
         # `exit()` answers first and ends the kernel later, which would blame the next cell.
-        payloads = kwargs["execute_reply"]["content"].get("payload", [])
+        payloads = execute_reply["content"].get("payload", [])
         self._exited = any(payload.get("source") == "ask_exit" for payload in payloads)
 
 

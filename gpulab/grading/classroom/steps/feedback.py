@@ -10,20 +10,20 @@ from typing import Any
 
 import jinja2
 from nbconvert.exporters import Exporter
-from nbformat import NotebookNode
+from nbformat import NotebookNode, from_dict
 
 from gpulab.grading.classroom.steps.reporting import SubmissionReport, report
 
 
 class FeedbackExporter(Exporter):
-    """The same page for `nbgrader generate_feedback`, with the marker's scores and comments."""
+    """Writes the page for `nbgrader generate_feedback`, with the marker's scores and comments."""
 
     def _file_extension_default(self) -> str:
         return ".html"
 
-    def from_notebook_node(self, nb: NotebookNode, resources: Any = None, **kw: Any) -> Any:
+    def from_notebook_node(self, nb: NotebookNode, resources: Any = None, **kw: object) -> Any:
         nb, resources = super().from_notebook_node(nb, resources, **kw)
-        grades = resources["nbgrader"]
+        grades = from_dict(resources["nbgrader"])
         return page(grades["student"], [(grades["notebook"], report(nb, grades))]), resources
 
 

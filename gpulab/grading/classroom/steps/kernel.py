@@ -1,4 +1,4 @@
-"""The surroundings of the Jupyter kernel that runs a student's code."""
+"""The environment and manager of the Jupyter kernel that runs a student's code."""
 
 import hashlib
 import os

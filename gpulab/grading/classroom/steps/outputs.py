@@ -6,20 +6,23 @@ from typing import Any
 from nbconvert.filters import strip_ansi
 from nbformat import NotebookNode, v4
 
+Message = dict[str, Any]
+"""A message of Jupyter's protocol, or a part of one. Its kind decides its fields."""
+
 IMAGES = ("image/png", "image/svg+xml")
 _TEXT_CHARACTERS = 10_000
 
 
 @dataclass
-class Allowance:
-    """One cell's share, which is spent as output arrives, so that a flood is never stored."""
+class OutputQuota:
+    """The output that one cell has left. It is spent on arrival, so a flood is never stored."""
 
     characters: int = _TEXT_CHARACTERS
     image_bytes: int = 1_000_000
     messages: int = 200
     exceeded: bool = False
 
-    def admit(self, kind: str, content: dict[str, Any]) -> bool:
+    def admit(self, kind: str, content: Message) -> bool:
         """Whether to keep the message, once `content` has been cut to fit."""
         if kind == "stream":
             content["text"] = self._take(content["text"])
@@ -36,7 +39,7 @@ class Allowance:
         self.exceeded |= len(kept) < len(text)
         return kept
 
-    def _take_bundle(self, data: dict[str, Any], is_result: bool) -> dict[str, str]:
+    def _take_bundle(self, data: dict[str, object], is_result: bool) -> dict[str, str]:
         text = str(data.get("text/plain", ""))
         # A short result may be partial credit, which no earlier flood should cut off.
         kept = {"text/plain": text if is_result and len(text) < 100 else self._take(text)}

@@ -1,9 +1,8 @@
-"""Notebooks as students' editors save them."""
+"""Reads notebooks as students' editors save them."""
 
-import codecs
 import json
 import re
-from typing import Any
+from typing import Any, TextIO
 
 from nbconvert.exporters import NotebookExporter
 from nbformat import NotebookNode, from_dict, v4
@@ -14,14 +13,14 @@ from gpulab.errors import GpuLabError
 class TolerantExporter(NotebookExporter):
     """Gives nbgrader the notebooks that its own reader refuses."""
 
-    def from_file(self, file_stream: Any, resources: Any = None, **kw: Any) -> Any:
+    def from_file(self, file_stream: TextIO, resources: Any = None, **kw: object) -> Any:
         return self.from_notebook_node(read_notebook(file_stream.buffer.read()), resources, **kw)
 
 
 def read_notebook(content: bytes) -> NotebookNode:
     """The cells and metadata, without outputs. Nothing that grading ignores has to be valid."""
     try:
-        document = json.loads(_decode(content), strict=False)
+        document = json.loads(content, strict=False)
     except (ValueError, RecursionError) as error:
         raise GpuLabError(_diagnose(content, error)) from None
     cells = document.get("cells") if isinstance(document, dict) else None
@@ -33,14 +32,6 @@ def read_notebook(content: bytes) -> NotebookNode:
     return nb
 
 
-def _decode(content: bytes) -> str:
-    """Notepad and PowerShell add a byte-order mark, or save UTF-16 or the local code page."""
-    try:
-        return content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        return content.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
-
-
 def _diagnose(content: bytes, error: Exception) -> str:
     start = content[:200].lstrip().lower()
     if not start:
@@ -49,10 +40,12 @@ def _diagnose(content: bytes, error: Exception) -> str:
         return "it is a web page or a PDF, not the notebook itself"
     if b"\n<<<<<<< " in content:
         return "it holds an unresolved merge conflict"
+    if isinstance(error, UnicodeDecodeError):
+        return "it is not in UTF-8, so Jupyter could not open it either"
     return f"it is damaged or cut short ({error})"
 
 
-def _cell(cell: dict[str, Any], number: int) -> NotebookNode:
+def _cell(cell: dict[str, object], number: int) -> NotebookNode:
     kind, source = cell.get("cell_type"), cell.get("source") or ""
     if kind not in ("code", "markdown", "raw"):
         raise GpuLabError(f"cell {number} is damaged: it is not code, markdown or raw")
@@ -60,7 +53,7 @@ def _cell(cell: dict[str, Any], number: int) -> NotebookNode:
     if not all(isinstance(line, str) for line in lines):
         raise GpuLabError(f"cell {number} is damaged: its source is not text")
     # Half of a surrogate pair is legal in JSON, and cannot be written to any file.
-    text = re.sub(r"\r\n?", "\n", "".join(lines)).encode(errors="replace").decode()
+    text = re.sub(r"\r\n?", "\n", "".join(map(str, lines))).encode(errors="replace").decode()
     read = new_cell(kind, text)
     read.metadata = _metadata(cell)
     # Colab writes an older format, and keeps a cell's id in its metadata.
@@ -74,7 +67,7 @@ def new_cell(kind: str, source: str) -> NotebookNode:
     return v4.new_markdown_cell(source) if kind == "markdown" else v4.new_raw_cell(source)
 
 
-def _metadata(node: dict[str, Any]) -> NotebookNode:
+def _metadata(node: dict[str, object]) -> NotebookNode:
     metadata = node.get("metadata")
     return from_dict(metadata if isinstance(metadata, dict) else {})
 

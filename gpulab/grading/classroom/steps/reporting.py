@@ -10,11 +10,11 @@ from nbgrader.utils import is_grade, is_locked, is_solution, is_task
 
 from gpulab.grading.classroom.steps.outputs import IMAGES
 from gpulab.grading.classroom.steps.reading import grade_id
-from gpulab.grading.classroom.steps.titles import Title, heading, titles
+from gpulab.grading.classroom.steps.titles import CellTitle, heading, titles
 
 
 @dataclass(frozen=True)
-class Entry:
+class CellFeedback:
     """One cell, as far as a student may see it. It counts for a grade if it has `points`."""
 
     name: str | None = None
@@ -31,7 +31,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Task:
+class TaskScore:
     """The cells under one heading that count for a grade, added up."""
 
     title: str
@@ -47,54 +47,58 @@ class SubmissionReport:
 
     status: str
     notes: list[str] = field(default_factory=list)
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[CellFeedback] = field(default_factory=list)
     score: float | None = None
     max_score: float | None = None
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "SubmissionReport":
-        return replace(cls(**saved), entries=[Entry(**entry) for entry in saved["entries"]])
+        return replace(cls(**saved), entries=[CellFeedback(**entry) for entry in saved["entries"]])
 
     @property
-    def tasks(self) -> list[Task]:
-        checks: dict[str, list[Entry]] = {}
+    def tasks(self) -> list[TaskScore]:
+        checks: dict[str, list[CellFeedback]] = {}
         for entry in self.entries:
             if entry.points is not None:
                 checks.setdefault(entry.task or entry.part.capitalize(), []).append(entry)
         return [self._task(title, scored) for title, scored in checks.items()]
 
-    def _task(self, title: str, scored: list[Entry]) -> Task:
+    def _task(self, title: str, scored: list[CellFeedback]) -> TaskScore:
         start = next(i for i, e in enumerate(self.entries) if e.heading == title or e is scored[0])
         scores = [entry.score for entry in scored if entry.score is not None]
         score = sum(scores) if len(scores) == len(scored) else None
-        return Task(title, start, sum(entry.points or 0 for entry in scored), score)
+        return TaskScore(title, start, sum(entry.points or 0 for entry in scored), score)
 
 
-def report(nb: NotebookNode, grades: dict[str, Any], marked: bool = True) -> SubmissionReport:
+def report(nb: NotebookNode, grades: NotebookNode, marked: bool = True) -> SubmissionReport:
     """From a notebook that has been through nbgrader's `GetGrades`, and `marked` by a person."""
     notes = list(nb.metadata.get("notes", []))
     if grades["late_penalty"]:
         notes.append(f"Late penalty: {grades['late_penalty']:g}.")
     named = titles(nb)
     entries = [entry for cell in nb.cells for entry in _entries(cell, named, marked)]
-    waiting = [Title(e.task, e.part) for e in entries if e.points is not None and e.score is None]
+    waiting = [
+        CellTitle(e.task, e.part) for e in entries if e.points is not None and e.score is None
+    ]
     if waiting:
         notes.append(f"To be marked by hand: {', '.join(map(str, waiting))}.")
     status = "stopped" if nb.metadata.get("stopped") else "graded"
     return SubmissionReport(status, notes, entries, grades["score"], grades["max_score"])
 
 
-def _entries(cell: NotebookNode, named: dict[str, Title], marked: bool) -> Iterator[Entry]:
+def _entries(
+    cell: NotebookNode, named: dict[str, CellTitle], marked: bool
+) -> Iterator[CellFeedback]:
     marks = cell.metadata.get("nbgrader", {})
     scored = is_grade(cell) or is_task(cell)
     if cell.cell_type != "code" and not scored:
         if text := heading(cell, "##+"):
-            yield Entry(heading=text)
+            yield CellFeedback(heading=text)
         return
     outputs = cell.get("outputs", [])
     by_hand = is_task(cell) or is_solution(cell)
     task, part = named.get(grade_id(cell) or "", ("", ""))
-    entry = Entry(
+    entry = CellFeedback(
         name=grade_id(cell),
         task=task,
         part=part,

@@ -7,8 +7,8 @@ nbgrader's `OverwriteCells` can add the hidden checks.
 
 import copy
 from pathlib import Path
-from typing import Any
 
+from nbconvert.exporters import ResourcesDict
 from nbformat import NotebookNode, v4
 from nbgrader.preprocessors import NbGraderPreprocessor
 from nbgrader.utils import compute_checksum, is_grade, is_locked, is_solution
@@ -21,7 +21,9 @@ Cells = list[NotebookNode]
 
 
 class RestoreCells(NbGraderPreprocessor):
-    def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
+    def preprocess(
+        self, nb: NotebookNode, resources: ResourcesDict
+    ) -> tuple[NotebookNode, ResourcesDict]:
         course, names = self.parent.parent.coursedir, resources["nbgrader"]
         folder = course.format_path(course.release_directory, ".", names["assignment"])
         path = Path(folder, f"{names['notebook']}.ipynb")

@@ -1,4 +1,4 @@
-"""What a student would call a cell. Its id is the gradebook's name for it, which they never see."""
+"""Names for cells that a student would recognise. They never see a cell's id."""
 
 import re
 from collections import Counter
@@ -10,7 +10,7 @@ from nbgrader.utils import is_grade, is_solution, is_task
 from gpulab.grading.classroom.steps.reading import grade_id
 
 
-class Title(NamedTuple):
+class CellTitle(NamedTuple):
     task: str
     """The heading above the cell. Empty if there is none."""
     part: str
@@ -20,10 +20,10 @@ class Title(NamedTuple):
         return f"{self.part} in “{self.task}”" if self.task else self.part
 
 
-def titles(nb: NotebookNode) -> dict[str, Title]:
+def titles(nb: NotebookNode) -> dict[str, CellTitle]:
     """By id. A restored submission carries its exercise's, since a student can edit headings."""
     if "titles" in nb.metadata:
-        return {name: Title(*title) for name, title in nb.metadata.titles.items()}
+        return {name: CellTitle(*title) for name, title in nb.metadata.titles.items()}
     found, task = {}, ""
     seen: Counter[tuple[str, str]] = Counter()
     for cell in nb.cells:
@@ -32,7 +32,9 @@ def titles(nb: NotebookNode) -> dict[str, Title]:
             role = _role(cell)
             seen[task, role] += 1
             numbered = role == "check" or seen[task, role] > 1
-            found[name] = Title(task, f"{role} {seen[task, role]}" if numbered else f"the {role}")
+            found[name] = CellTitle(
+                task, f"{role} {seen[task, role]}" if numbered else f"the {role}"
+            )
     return found
 
 
