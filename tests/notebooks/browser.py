@@ -10,8 +10,21 @@ import sys
 import time
 from contextlib import contextmanager
 
+import nbformat
 import psutil
 
+from tools.refresh_notebooks import METADATA
+
+EXPLORERS = ".gpulab-frame:has(.gpulab-control)"
+# What plotly has put on the screen, not what it was asked to.
+DRAWN = """frame => [...frame.querySelectorAll('.js-plotly-plot :is(.point path, .js-line, image)')]
+    .map(shape => shape.getAttribute('d') + shape.style.fill + shape.getAttribute('href')).join()"""
+
+_EDIT = """([old, text]) => {
+    const cells = [...jupyterapp.shell.currentWidget.model.cells].map(cell => cell.sharedModel);
+    const cell = cells.find(each => each.source.includes(old));
+    cell.source = cell.source.replace(old, text);
+}"""
 _LAPTOP = {"width": 1280, "height": 900}
 _SETTINGS = {
     # Cells out of sight must be in the page to be found.
@@ -87,6 +100,20 @@ def _address(server, home):
     raise RuntimeError(f"JupyterLab did not start:\n{(home / 'server.log').read_text()}")
 
 
+def wait_until(condition, what):
+    deadline = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"Waited a minute for {what}."
+        time.sleep(0.05)
+    return result
+
+
+def notebook_of(folder, name, code):
+    cells = [nbformat.v4.new_code_cell(f"import os\nfrom gpulab import widgets\n{code}")]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=METADATA), folder / name)
+    return name
+
+
 class Notebook:
     """One notebook, open in a page that can reach nothing but its own server."""
 
@@ -112,6 +139,19 @@ class Notebook:
     def run_all(self):
         self.command("notebook:clear-all-cell-outputs")
         self.command("notebook:run-all-cells")
+
+    def edit(self, old, new):
+        """Replace text in the first cell that holds it."""
+        self.page.evaluate(_EDIT, [old, new])
+
+    def set_pane_width(self, pixels):
+        """With the file browser shut, since it would take a share of the change."""
+        self.page.evaluate("jupyterapp.shell.collapseLeft()")
+        self.page.locator("#filebrowser").wait_for(state="hidden")
+        self.page.evaluate("new Promise(requestAnimationFrame)")
+        pane = self.page.locator(".jp-NotebookPanel").bounding_box()["width"]
+        size = self.page.viewport_size
+        self.page.set_viewport_size(size | {"width": round(size["width"] - pane + pixels)})
 
     def close(self):
         self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")

@@ -1,8 +1,10 @@
 import os
+import shutil
 
 import pytest
 
-from tests.notebooks.browser import NoChromiumError, chromium
+from tests.notebooks.browser import NoChromiumError, chromium, jupyter_lab
+from tools.refresh_notebooks import LESSONS
 
 
 @pytest.fixture(scope="module")
@@ -15,3 +17,15 @@ def browser():
         if os.environ.get("CI"):
             raise
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    copy = tmp_path_factory.mktemp("course") / "notebooks"
+    return shutil.copytree(LESSONS, copy)
+
+
+@pytest.fixture(scope="module")
+def lab(browser, folder, tmp_path_factory):
+    with jupyter_lab(folder, tmp_path_factory.mktemp("jupyter")) as server:
+        yield server

@@ -1,49 +1,27 @@
 """The lessons and saved pages, in a real Chromium that has no network."""
 
-import shutil
-import time
 from contextlib import closing
 
-import nbformat
 import pytest
 
 from gpulab.lines import SourceLine
 from gpulab.timeline import Span, Timeline
-from tests.notebooks.browser import Notebook, jupyter_lab
-from tools.refresh_notebooks import LESSONS, METADATA
+from tests.notebooks.browser import DRAWN, EXPLORERS, Notebook, notebook_of, wait_until
+from tools.refresh_notebooks import LESSONS
 
 pytestmark = pytest.mark.browser
 
-EXPLORERS = ".gpulab-frame:has(.gpulab-control)"
-# What plotly has put on the screen, not what it was asked to.
-DRAWN = """frame => [...frame.querySelectorAll('.js-plotly-plot :is(.point path, .js-line, image)')]
-    .map(shape => shape.getAttribute('d') + shape.style.fill + shape.getAttribute('href')).join()"""
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    copy = tmp_path_factory.mktemp("course") / "notebooks"
-    return shutil.copytree(LESSONS, copy)
-
-
-@pytest.fixture(scope="module")
-def lab(browser, folder, tmp_path_factory):
-    with jupyter_lab(folder, tmp_path_factory.mktemp("jupyter")) as server:
-        yield server
-
-
-def wait_until(condition, what):
-    deadline = time.monotonic() + 60
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"Waited a minute for {what}."
-        time.sleep(0.05)
-    return result
+# How far each widget, picture, chart or control reaches past the edge of its cell, in pixels.
+OVERHANG = """() => Math.max(...[...document.querySelectorAll(
+    '.gpulab-live, .gpulab-live :is(.main-svg, input, button, select), .jp-Cell img')]
+    .map(part => part.getBoundingClientRect().right
+        - part.closest('.jp-Cell').getBoundingClientRect().right))"""
 
 
 def move_and_return(explorer, control):
     """Move a control as a user would and see the chart change, then move it back."""
     before = wait_until(lambda: explorer.evaluate(DRAWN), "a chart")
-    name = control.locator(".widget-label").inner_text()
+    name = control.locator(".widget-label").first.inner_text()
 
     def changed():
         wait_until(lambda: explorer.evaluate(DRAWN) != before, f"{name} to change the chart")
@@ -69,11 +47,14 @@ def move_and_return(explorer, control):
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in LESSONS.glob("*.ipynb")))
-def test_a_lessons_controls_change_its_charts(browser, lab, name):
+def test_a_lessons_controls_change_its_charts_and_fit_a_narrow_pane(browser, lab, name):
     with closing(Notebook(browser, lab, name)) as notebook:
         notebook.run_all()
         page = notebook.page
         assert not page.locator(".jp-InputPrompt", has_text="[ ]").count(), "A cell failed."
+        for guesses in page.locator(".gpulab-guesses").all():
+            guesses.locator("button").first.click()
+        wait_until(lambda: not page.locator("summary", has_text="give the answer").count(), "folds")
         page.wait_for_selector(f"{EXPLORERS} .js-plotly-plot")
         explorers = page.locator(EXPLORERS).all()
         explorer = max(explorers, key=lambda each: each.locator(".gpulab-control").count())
@@ -84,28 +65,10 @@ def test_a_lessons_controls_change_its_charts(browser, lab, name):
         for control in sliders if name == "04_streams.ipynb" else controls[:1]:
             move_and_return(explorer, control)
         assert not page.locator(".jupyter-widgets-error-widget").count()
+        notebook.set_pane_width(560)
+        wait_until(lambda: page.evaluate(OVERHANG) <= 1, "everything to fit the pane")
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
         assert notebook.outside_requests == []
-
-
-def test_a_stored_answer_is_folded_until_its_cell_is_run(browser, lab):
-    with closing(Notebook(browser, lab, "00_start_here.ipynb")) as notebook:
-        shares = notebook.page.locator(".jp-OutputArea-output", has_text="kernel: ")
-        notebook.page.get_by_text("Right answer: True").wait_for()
-        assert not shares.is_visible()
-        folds = notebook.page.locator(".jp-OutputPlaceholder .jp-Placeholder-content")
-        assert folds.all_inner_texts() == [""] * 3
-        folds.nth(1).click()
-        shares.wait_for()
-        notebook.command("notebook:hide-all-cell-outputs")
-        shares.wait_for(state="hidden")
-        notebook.command("notebook:run-all-cells")
-        shares.wait_for()
-
-
-def notebook_of(folder, name, code):
-    cells = [nbformat.v4.new_code_cell(f"import os\nfrom gpulab import widgets\n{code}")]
-    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=METADATA), folder / name)
-    return name
 
 
 def test_a_click_on_the_map_moves_the_sliders(browser, lab, folder):
@@ -114,8 +77,8 @@ def test_a_click_on_the_map_moves_the_sliders(browser, lab, folder):
         notebook.run_all()
         first_cell = notebook.page.locator(".js-plotly-plot").nth(1).locator(".point path").first
         first_cell.click(force=True)
-        notebook.page.locator(".widget-readout", has_text="64 KiB").wait_for()
         notebook.page.get_by_text("in 64 chunks").wait_for()
+        assert notebook.page.get_by_placeholder("Chunk size").input_value() == "64 KiB"
 
 
 def test_a_double_click_zooms_out_to_all_that_is_drawn_now(browser, lab, folder):
