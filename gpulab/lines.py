@@ -1,6 +1,7 @@
 """Lines of source, so that errors and timelines can point at the code behind them."""
 
 import ast
+import contextlib
 import functools
 import linecache
 import os
@@ -19,6 +20,8 @@ _PACKAGE = os.path.dirname(__file__) + os.sep
 _NOTEBOOK_CELL = re.compile(r"ipykernel_\d+|^<ipython-input|^<timed ")
 _MAGIC_TEXTS = {"run_cell_magic": "cell", "run_line_magic": "line"}
 """IPython's functions that run a magic, and the argument that holds the magic's code."""
+_MOST_LINES = 1024
+_lines: dict[tuple[int, int], tuple["SourceLine", CodeType]] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,11 +56,26 @@ def calling_line() -> SourceLine | None:
     """The line outside gpulab that led to this call, if this thread has one."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
-        inside = frame.f_code.co_filename.startswith(_PACKAGE)
-        if not inside and frame.f_globals.get("__name__") != "contextlib":
-            return line_of(frame)
+        code = frame.f_code
+        if not _is_ours(code.co_filename):
+            return _cached_line(frame, code)
         frame = frame.f_back
     return None
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_ours(file: str) -> bool:
+    return file.startswith(_PACKAGE) or file == contextlib.contextmanager.__code__.co_filename
+
+
+def _cached_line(frame: FrameType, code: CodeType) -> SourceLine:
+    """Every copy and launch asks, mostly from the same few lines of a loop."""
+    key = id(code), frame.f_lasti
+    if (found := _lines.get(key)) is None:
+        if len(_lines) == _MOST_LINES:
+            _lines.clear()
+        found = _lines[key] = line_of(frame), code  # which keeps its id from being used again
+    return found[0]
 
 
 def possible_texts(

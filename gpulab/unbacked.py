@@ -227,7 +227,10 @@ def address_of(array: HostArray) -> int:
 def bounds_of(array: HostArray) -> tuple[int, int]:
     """The lowest address of an item, and the address after the highest."""
     if isinstance(array, np.ndarray):
-        return byte_bounds(array)
+        if not array.flags.forc:
+            return byte_bounds(array)
+        start = array.ctypes.data
+        return start, start + array.nbytes
     if not array.size:
         return array.address, array.address
     reaches = [(n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True)]

@@ -12,7 +12,7 @@ Argument = object
 """A device array, a number, or a tuple of those."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class NumbaLaunch:
     """A kernel written in Python: compiled by Numba on a GPU, run by `simt` otherwise."""
 

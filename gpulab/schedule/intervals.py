@@ -40,12 +40,12 @@ def strided_runs(shape: Sequence[int], strides: Sequence[int], itemsize: int) ->
     return runs_at(offsets, length)
 
 
-def region_of(allocation: int, offset: int, runs: Runs) -> Region:
+def region_of(allocation: int, offset: int, runs: Runs, atomic: bool = False) -> Region:
     """The region of `runs`, which count from byte `offset` of an allocation."""
     if not len(runs):
         return Region(allocation, offset, offset)
-    start, stop = offset + int(runs[0, 0]), offset + int(runs[-1, 1])
-    return Region(allocation, start, stop, runs + offset if len(runs) > 1 else None)
+    start, stop = offset + runs.item(0), offset + runs.item(-1)
+    return Region(allocation, start, stop, runs + offset if len(runs) > 1 else None, atomic)
 
 
 def array_region(allocation: int, offset: int, array: HostArray) -> Region:

@@ -13,7 +13,8 @@ HOST = -1
 """The queue of the thread that issues everything. It waits for whatever it does itself."""
 
 
-@dataclass(frozen=True, slots=True)
+# These are never changed, but not frozen: that would make each of a run's many slower to build.
+@dataclass(slots=True)
 class Region:
     """Bytes `start` to `stop` of one allocation, on the device or in pinned host memory."""
 
@@ -24,6 +25,12 @@ class Region:
     """Where there are gaps: the sorted, disjoint (start, stop) pairs that are touched."""
     atomic: bool = False
     """Touched only by atomic operations, which do not race with one another."""
+    key: tuple[int, ...] = field(init=False, compare=False, repr=False)
+    """Equal for two regions of the same bytes: the allocation, the start and stop, and the rest."""
+
+    def __post_init__(self) -> None:
+        gaps = 0 if self.runs is None else hash(self.runs.tobytes())
+        self.key = self.allocation, self.start, self.stop, gaps, self.atomic
 
     @property
     def nbytes(self) -> int:
@@ -43,7 +50,6 @@ class OperationFields(TypedDict, total=False):
     name: str
 
 
-# Never changed, but not frozen: that would make each of a run's many operations slower to build.
 @dataclass(slots=True)
 class Operation:
     """One step of a program, with its ordering spelt out.

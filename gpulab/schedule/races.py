@@ -4,7 +4,7 @@ The host issues every operation, so whatever it has waited for comes before all 
 and histories therefore hold only what the host does not yet know to be done.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from gpulab.schedule.intervals import IntervalMap, common_bytes
 from gpulab.schedule.operations import HOST, Operation, Region
 
 _SWEEP_SLACK = 256
+_INDEX = attrgetter("index")
 
 
 @dataclass(slots=True)
@@ -61,6 +62,8 @@ class RaceChecker:
         """The last operation of each queue that the host does not know to be idle."""
         self._known: dict[int, int] = {}
         self._histories: dict[int, _History] = {}
+        self._unindexed: dict[Hashable, tuple[Operation, int, Region, bool]] = {}
+        """The latest accesses, in order. They enter the histories only when those are searched."""
         self._until_sweep = _SWEEP_SLACK
 
     def is_known(self, queue: int, index: int) -> bool:
@@ -77,6 +80,10 @@ class RaceChecker:
 
     def check(self, operation: Operation, position: LogPosition) -> Race | None:
         """A race between `operation` and an earlier one, if there is any."""
+        other_queues = len(self.tails) - (position.queue in self.tails)
+        if not other_queues or not (operation.reads or operation.writes):
+            return None
+        self._index()
         for writes, regions in ((False, operation.reads), (True, operation.writes)):
             for region in regions:
                 if (history := self._histories.get(region.allocation)) is None:
@@ -96,21 +103,27 @@ class RaceChecker:
         if position.queue != HOST:
             self._known.setdefault(position.queue, position.index - 1)
             self.tails[position.queue] = position
-            for region in operation.reads:
-                self._remember(Access(operation, position.queue, region, False))
-            for region in operation.writes:
-                self._remember(Access(operation, position.queue, region, True))
+            # An access replaces the same one from earlier in its queue, so loops take no room.
+            queue, unindexed = position.queue, self._unindexed
+            for writes, regions in ((False, operation.reads), (True, operation.writes)):
+                for region in regions:
+                    key = region.key, queue, writes
+                    unindexed.pop(key, None)
+                    unindexed[key] = operation, queue, region, writes
+            if len(unindexed) > _SWEEP_SLACK:
+                self._index()
         if operation.is_awaited:
             self._learn(position)
 
     def forget(self, allocation: int) -> None:
         """Drop the history of memory that has been freed."""
+        self._index()
         self._histories.pop(allocation, None)
 
     def _join(self, clock: Mapping[int, int], after: Sequence[LogPosition]) -> Mapping[int, int]:
         joined = dict(clock)
         # Newest first: its clock often covers the other positions, which can then be passed over.
-        for position in sorted(after, key=attrgetter("index"), reverse=True):
+        for position in sorted(after, key=_INDEX, reverse=True) if len(after) > 1 else after:
             if joined.get(position.queue, -1) < position.index:
                 for queue, index in position.clock.items():
                     if joined.get(queue, -1) < index:
@@ -129,6 +142,7 @@ class RaceChecker:
                 self._known[queue] = index
         if not self.tails:
             self._histories.clear()
+            self._unindexed.clear()
 
     def _latest_unordered(
         self, rivals: Sequence[tuple[object, Access]], region: Region, position: LogPosition
@@ -150,15 +164,18 @@ class RaceChecker:
                 latest = rival, shared
         return latest
 
+    def _index(self) -> None:
+        for access in self._unindexed.values():
+            self._remember(Access(*access))
+        self._unindexed.clear()
+
     def _remember(self, access: Access) -> None:
-        """An access replaces the same one from earlier in its queue, so loops take no room."""
         region = access.region
         if region.start == region.stop:
             return
         if (history := self._histories.get(region.allocation)) is None:
             history = self._histories[region.allocation] = _History(IntervalMap(), IntervalMap())
-        pattern = 0 if region.runs is None else hash(region.runs.tobytes())
-        key = (region.start, region.stop, access.queue, pattern, region.atomic)
+        key = (*region.key[1:], access.queue)
         covers = access.writes and region.runs is None and not region.atomic
         if covers and key not in history.writes:
             # Whatever races with an access that this write covers races with this write too.

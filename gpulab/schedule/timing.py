@@ -6,7 +6,7 @@ import itertools
 from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from gpulab.profiles import Profile
 from gpulab.schedule import costs
@@ -19,7 +19,8 @@ QUEUE_DEPTH = 1024
 _NO_WORK = KernelWork(blocks=1, block_threads=1)
 
 
-class Timed(NamedTuple):
+@dataclass(slots=True)
+class Timed:
     """An operation with its times. For a `sync`, `start` and `end` bound the host's wait."""
 
     operation: Operation
@@ -98,15 +99,20 @@ class Scheduler:
     def add(self, operation: Operation) -> None:
         """Issue `operation`. The host's clock moves on by the call, and by any wait in it."""
         call_end = self.now + costs.issue_seconds(operation, self.profile)
-        staged = costs.is_staged(operation)
-        blocks = staged or operation.queue == HOST
+        staged = operation.pageable and costs.is_staged(operation)
         while len(self._queues.get(operation.queue, ())) >= QUEUE_DEPTH:
             self._step()
-        self._advance(self._time if blocks else call_end)
-        self._enqueue(operation, staged)
-        while blocks and operation.index in self._jobs:
-            self._step()
-        self._advance(call_end)
+        if staged or operation.queue == HOST:
+            self._advance(self._time)
+            self._enqueue(operation, staged)
+            while operation.index in self._jobs:
+                self._step()
+            self._advance(call_end)
+        else:
+            self._advance(call_end)
+            self._enqueue(operation, staged)
+            if self._events[0][0] <= call_end:
+                self._advance(call_end)
 
     def skip(self, seconds: float) -> None:
         """Let the host spend `seconds` on something else."""
@@ -128,9 +134,11 @@ class Scheduler:
         return finished
 
     def _advance(self, time: float) -> None:
-        while self._events and self._events[0][0] <= time:
-            self._step()
-        self.now = self._time = max(time, self._time)
+        events = self._events
+        while events and events[0][0] <= time:
+            self._time, _, action, subject = heapq.heappop(events)
+            action(subject)
+        self.now = self._time = time if time > self._time else self._time
 
     def _step(self) -> None:
         self._time, _, action, subject = heapq.heappop(self._events)
@@ -144,15 +152,18 @@ class Scheduler:
         travel = self.profile.link.handoff_seconds if engine and not staged else 0.0
         job = _Scheduled(operation, self.now, engine, self.now + travel)
         queue = self._queues[operation.queue]
-        leaders = [self._jobs[index] for index in operation.after if index in self._jobs]
-        if queue:
-            leaders.append(queue[-1])
+        leaders = [queue[-1]] if queue else []
+        for index in operation.after:
+            if index in self._jobs:
+                leaders.append(self._jobs[index])
         for leader in leaders:
             leader.followers.append(job)
         job.blockers = len(leaders)
         queue.append(job)
         self._jobs[operation.index] = job
-        if not leaders:
+        if operation.kind == "kernel" and not self._events:
+            self._compute(job, job.ready)  # The GPU is idle, and nothing can get there before it.
+        elif not leaders:
             self._at(job.ready, self._arrive, job)
 
     def _arrive(self, job: _Scheduled) -> None:
@@ -167,10 +178,7 @@ class Scheduler:
         if job.engine:
             job.engine.busy = True
         if operation.kind in ("kernel", "d2d"):
-            # The next kernel's blocks fill the room that this one's last blocks leave.
-            seconds, busy_seconds = self._compute_time(operation)
-            self._at(self._time + busy_seconds, self._release, job)
-            self._at(self._time + seconds, self._finish, job)
+            self._compute(job, self._time)
         elif costs.is_staged(operation):
             seconds = costs.pageable_seconds(operation.kind, operation.nbytes, self.profile.link)
             self._at(self._time + seconds, self._end_transfer, job)
@@ -180,6 +188,13 @@ class Scheduler:
             self._share(channel)
         else:
             self._finish(job)
+
+    def _compute(self, job: _Scheduled, start: float) -> None:
+        """The next kernel's blocks fill the room that this one's last blocks leave."""
+        seconds, busy_seconds = self._compute_time(job.operation)
+        job.start, self._engines["kernel"].busy = start, True
+        self._at(start + busy_seconds, self._release, job)
+        self._at(start + seconds, self._finish, job)
 
     def _compute_time(self, operation: Operation) -> costs.KernelTime:
         if operation.kind == "kernel":

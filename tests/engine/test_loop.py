@@ -8,7 +8,7 @@ import pytest
 
 import gpulab
 from gpulab import RaceError, ops
-from gpulab.devices.handles import Task
+from gpulab.devices.handles import HostTask
 from gpulab.engine import loop
 
 X = np.arange(40_000, dtype=np.float32)
@@ -50,7 +50,7 @@ def test_more_streams_overlap(virtual):
 
 def test_without_its_waits_for_tasks_the_loop_races(virtual, monkeypatch):
     wait = virtual.synchronize
-    monkeypatch.setattr(virtual, "synchronize", lambda t=None: isinstance(t, Task) or wait(t))
+    monkeypatch.setattr(virtual, "synchronize", lambda t=None: isinstance(t, HostTask) or wait(t))
     with pytest.raises(RaceError):
         gpulab.process(X, ops.Copy(), chunk_size=4000)
 

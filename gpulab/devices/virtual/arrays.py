@@ -1,6 +1,5 @@
 """Arrays in the virtual GPU's memory."""
 
-from collections.abc import Iterator
 from typing import NoReturn, Self
 
 import numpy as np
@@ -8,18 +7,21 @@ from numpy.typing import DTypeLike
 
 from gpulab.devices.base import Device
 from gpulab.devices.handles import Shape
-from gpulab.devices.launches import Argument
 from gpulab.devices.virtual.memory import Allocation
 from gpulab.errors import GpuLabError
-from gpulab.schedule.intervals import array_region
+from gpulab.schedule.intervals import Runs, array_region, region_of
 from gpulab.schedule.operations import Region
 from gpulab.unbacked import ArrayFlags, HostArray, Index, Lengths, Order, address_of, strided_view
+
+_MOST_FOOTPRINTS = 4
 
 
 class VirtualArray:
     """The virtual GPU's `cupy.ndarray`. Views are free, and only `get` shows the host its items."""
 
-    def __init__(self, device: Device, allocation: Allocation, base: int, items: HostArray) -> None:
+    def __init__(
+        self, device: Device, allocation: Allocation, items: HostArray, offset: int = 0
+    ) -> None:
         self.owner = device
         self.allocation = allocation
         self.items = items
@@ -30,16 +32,25 @@ class VirtualArray:
         self.ndim, self.itemsize = items.ndim, items.itemsize
         self.size, self.nbytes = items.size, items.nbytes
         self.flags: ArrayFlags = items.flags
-        self.offset = address_of(items) - base
+        self.offset = offset
         """Bytes from the start of the allocation to the first item."""
-        self._base = base
         self._region: Region | None = None
+        self._footprints: dict[int, tuple[Runs, Region]] = {}
 
     @property
     def region(self) -> Region:
         if self._region is None:
             self._region = array_region(self.allocation.id, self.offset, self.items)
         return self._region
+
+    def region_of(self, runs: Runs, atomic: bool) -> Region:
+        """The region of a kernel's footprint. A launch that is repeated gives the same `runs`."""
+        if (found := self._footprints.get(id(runs))) is None or found[1].atomic != atomic:
+            if len(self._footprints) >= _MOST_FOOTPRINTS:
+                self._footprints.clear()
+            region = region_of(self.allocation.id, self.offset, runs, atomic)
+            found = self._footprints[id(runs)] = runs, region
+        return found[1]
 
     def __len__(self) -> int:
         return len(self.items)
@@ -86,7 +97,8 @@ class VirtualArray:
         return f"<array of {self.dtype}, shape {self.shape}, on the virtual GPU>"
 
     def _with(self, items: HostArray) -> Self:
-        return type(self)(self.owner, self.allocation, self._base, items)
+        offset = self.offset + address_of(items) - address_of(self.items)
+        return type(self)(self.owner, self.allocation, items, offset)
 
 
 class VirtualPointer(int):
@@ -102,15 +114,6 @@ class VirtualPointer(int):
         pointer = super().__new__(cls, address if array.size else 0)
         pointer.array = array
         return pointer
-
-
-def arrays_in(args: tuple[Argument, ...]) -> Iterator[VirtualArray]:
-    """The arrays among a launch's arguments, and inside its tuples."""
-    for argument in args:
-        if isinstance(argument, VirtualArray):
-            yield argument
-        elif isinstance(argument, tuple):
-            yield from arrays_in(argument)
 
 
 def view_at(array: HostArray, key: object) -> HostArray | None:

@@ -12,8 +12,8 @@ from numpy.typing import DTypeLike
 
 from gpulab.devices.base import Device, MemoryInfo, Stopwatch, Workers, check_copy
 from gpulab.devices.handles import DeviceArray, DeviceEvent, DeviceStream, HostTask, Shape
-from gpulab.devices.launches import Launch, NumbaLaunch
-from gpulab.devices.virtual.arrays import VirtualArray, VirtualPointer, arrays_in
+from gpulab.devices.launches import Launch
+from gpulab.devices.virtual.arrays import VirtualArray, VirtualPointer
 from gpulab.devices.virtual.dry_run import DryRunExecutor
 from gpulab.devices.virtual.handles import VirtualEvent, VirtualStream, VirtualTask
 from gpulab.devices.virtual.host import HostGuard, VirtualWorkers
@@ -28,10 +28,10 @@ from gpulab.devices.virtual.resolver import Resolver
 from gpulab.devices.virtual.state import DeviceState
 from gpulab.errors import GpuLabError, GpuLabWarning, OutOfMemoryError
 from gpulab.profiles import Profile
-from gpulab.schedule.operations import Operation, Region
+from gpulab.schedule.operations import Operation, OperationFields, Region
 from gpulab.schedule.races import LogPosition
 from gpulab.timeline import Timeline
-from gpulab.unbacked import HostArray, Lengths, Order, UnbackedArray, address_of, order_of
+from gpulab.unbacked import HostArray, Lengths, Order, UnbackedArray, order_of
 from gpulab.units import format_size
 
 
@@ -99,7 +99,7 @@ class VirtualDevice(Device):
                     )
             items = self._thread.executor.device_items(shape, dtype, order)
             allocation = self._state.memory.take(nbytes, made_here("the device array"))
-        return VirtualArray(self, allocation, address_of(items), items)
+        return VirtualArray(self, allocation, items)
 
     def allocate_pinned(self, shape: Shape, dtype: DTypeLike, order: Order = "C") -> np.ndarray:
         return self._guard.allocate(*normalized(shape, dtype), order, "pinned")
@@ -172,23 +172,21 @@ class VirtualDevice(Device):
             if not nbytes:
                 return
             kind = "d2h" if to is target else "h2d" if origin is source else "d2d"
-            operation, _ = log.in_stream(
-                kind,
-                queue,
-                chunk=chunk,
-                reads=(read,) if read else (),
-                writes=(written,) if written else (),
-                nbytes=nbytes,
-                pageable=not (read and written),
-                numba=numba,
-            )
+            fields: OperationFields = {
+                "reads": (read,) if read else (),
+                "writes": (written,) if written else (),
+                "nbytes": nbytes,
+                "pageable": not (read and written),
+                "numba": numba,
+            }
+            operation, _ = log.in_stream(kind, queue, fields, chunk=chunk)
             self._thread.executor.copy(operation, to, origin)
 
     def fetch(self, array: DeviceArray) -> np.ndarray:
         with self._state.lock, self._state as log:
             array = self._own.array(array)
             stream, reads = self.default_stream, (array.region,)
-            log.in_stream("d2h", stream, reads=reads, nbytes=array.nbytes, pageable=True)
+            log.in_stream("d2h", stream, {"reads": reads, "nbytes": array.nbytes, "pageable": True})
             if isinstance(array.items, UnbackedArray):
                 return self.allocate_pageable(array.shape, array.dtype, order_of(array.items))
             return array.items.copy(order="A")
@@ -196,25 +194,22 @@ class VirtualDevice(Device):
     def launch(self, launch: Launch, stream: DeviceStream, *, chunk: int | None = None) -> None:
         queue = self._own.stream(stream)
         with self._state.lock, self._state as log:
-            args = self._own.arguments(launch.args)
-            effects = self._thread.executor.launch(launch, args)
-            effects["numba"] = isinstance(launch, NumbaLaunch)
-            if mapped := {
-                a.allocation.id for a in arrays_in(args) if a.allocation.kind == "pinned"
-            }:
+            mapped: set[int] = set()
+            effects = self._thread.executor.launch(launch, self._own.arguments(launch.args, mapped))
+            if mapped:
                 effects["link_bytes"] = link_bytes(effects, mapped)
-            log.in_stream("kernel", queue, chunk=chunk, **effects)
+            log.in_stream("kernel", queue, effects, chunk=chunk)
 
     def record(self, event: DeviceEvent, stream: DeviceStream) -> None:
         own, queue = self._own.event(event), self._own.stream(stream)
         with self._state.lock, self._state as log:
-            _, own.position = log.in_stream("record", queue, numba=queue.blocking)
+            _, own.position = log.in_stream("record", queue, {"numba": queue.blocking})
             own.time = log.event_time(own.position) if own.timing else None
 
     def wait(self, stream: DeviceStream, event: DeviceEvent) -> None:
         queue = self._own.stream(stream)
         with self._state.lock, self._state as log:
-            log.in_stream("wait", queue, self._positions(log, event), numba=queue.blocking)
+            log.in_stream("wait", queue, {"numba": queue.blocking}, self._positions(log, event))
 
     def add_callback(self, stream: DeviceStream, callback: Callable[[int], None]) -> None:
         self._guard.run_callback(self._own.stream(stream), callback)

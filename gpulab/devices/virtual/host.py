@@ -55,7 +55,7 @@ class HostGuard:
             region = _part(whole, array, key)
             touched = _touching(region, writes=writes)
             if stream := log.calling_back:
-                log.issue("host", stream.queue, (), None, **touched | {"name": "(a callback)"})
+                log.issue("host", stream.queue, touched | {"name": "(a callback)"}, (), None)
                 return
             line, touched["name"] = _user()
             use = Operation(-1, "host", HOST, line=line, **touched)
@@ -76,7 +76,7 @@ class HostGuard:
     def run_callback(self, stream: VirtualStream, callback: Callable[[int], None]) -> None:
         """Call it now, as if in its turn: its uses of pinned memory count as work in `stream`."""
         with self._state.lock, self._state as log:
-            _, turn = log.in_stream("record", stream)
+            _, turn = log.in_stream("record", stream, {})
             before = {**turn.clock, turn.queue: turn.index}
             log.in_flight.finish(before, lambda queue, index: index <= before[queue])
             log.calling_back = stream
@@ -154,9 +154,9 @@ class VirtualWorkers:
             _, position = log.issue(
                 job.kind,
                 queue,
+                touched | {"nbytes": job.buffer.nbytes},
                 [leader.position for leader in leaders if leader.position],
                 SpanLabel(self._resolver.stream(job.stream).queue, job.chunk, worker),
-                **touched | {"nbytes": job.buffer.nbytes},
             )
             self.unfinished.append(position)
             if len(self.unfinished) > self._prune_at:

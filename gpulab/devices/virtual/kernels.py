@@ -1,16 +1,13 @@
 """Running a launch on the CPU, and finding which bytes it touched."""
 
-from dataclasses import replace
-from functools import reduce
-from operator import getitem
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 
 from gpulab import simt
 from gpulab.devices.launches import Argument, Launch, LibraryCall, NumbaLaunch, RawLaunch
 from gpulab.devices.virtual.arrays import VirtualArray
-from gpulab.schedule.intervals import Runs, region_of
+from gpulab.schedule.intervals import Runs
 from gpulab.schedule.operations import OperationFields, Region
 
 
@@ -54,9 +51,17 @@ def observed_effects(
     launch: NumbaLaunch, args: tuple[Argument, ...], outcome: simt.Outcome
 ) -> OperationFields:
     """The effects of a Python kernel: the bytes that its threads touched."""
-    updates = tuple(replace(region, atomic=True) for region in _regions(args, outcome.updates))
-    reads, writes = (_regions(args, runs) + updates for runs in (outcome.reads, outcome.writes))
-    return {"name": launch.name, "work": outcome.work, "reads": reads, "writes": writes}
+    reads, writes = _regions(args, outcome.reads), _regions(args, outcome.writes)
+    if outcome.updates:
+        updates = _regions(args, outcome.updates, atomic=True)
+        reads, writes = reads + updates, writes + updates
+    return {
+        "name": launch.kernel.name,
+        "work": outcome.work,
+        "reads": reads,
+        "writes": writes,
+        "numba": True,
+    }
 
 
 def link_bytes(effects: OperationFields, mapped: set[int]) -> tuple[float, float]:
@@ -71,17 +76,25 @@ def link_bytes(effects: OperationFields, mapped: set[int]) -> tuple[float, float
     return read * scale, written * scale
 
 
-def _items(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return simt.tuple_like(value, map(_items, value))
-    return value.items if isinstance(value, VirtualArray) else value
+def _items(args: tuple[Argument, ...]) -> tuple[object, ...]:
+    items = [
+        arg.items if type(arg) is VirtualArray else _items(arg) if isinstance(arg, tuple) else arg
+        for arg in args
+    ]
+    return tuple(items) if type(args) is tuple else simt.tuple_like(args, items)
 
 
-def _regions(args: tuple[Any, ...], touched: dict[Any, Runs]) -> tuple[Region, ...]:
+def _nested(value: Argument, place: tuple[int, ...]) -> Argument:
+    return _nested(value[place[0]], place[1:]) if place and isinstance(value, tuple) else value
+
+
+def _regions(
+    args: tuple[Argument, ...], touched: Mapping[int | tuple[int, ...], Runs], atomic: bool = False
+) -> tuple[Region, ...]:
     """`touched` is keyed by an argument's position, or by several for one inside a tuple."""
     regions = []
     for place, runs in touched.items():
-        array: Any = reduce(getitem, place if isinstance(place, tuple) else (place,), args)
-        if isinstance(array, VirtualArray):
-            regions.append(region_of(array.allocation.id, array.offset, runs))
+        array = args[place] if isinstance(place, int) else _nested(args, place)
+        if type(array) is VirtualArray:
+            regions.append(array.region_of(runs, atomic))
     return tuple(regions)

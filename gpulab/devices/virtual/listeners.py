@@ -1,8 +1,8 @@
 """What listens to an `OperationLog`: traces, race reports, and the timing of a loop's turns."""
 
 from collections import deque
+from dataclasses import dataclass
 from itertools import accumulate
-from typing import NamedTuple
 
 from gpulab.schedule.operations import Operation
 from gpulab.schedule.timing import Timed
@@ -14,7 +14,8 @@ SPAN_KINDS = frozenset({"h2d", "d2h", "d2d", "kernel", "read", "write", "host"})
 _RECENT_SPANS = 256
 
 
-class SpanLabel(NamedTuple):
+@dataclass(slots=True)
+class SpanLabel:
     """What a span says of an operation, beyond what the schedule needs."""
 
     queue: int

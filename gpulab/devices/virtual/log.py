@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Unpack
 
 from gpulab.devices.virtual.handles import EventTime, VirtualEvent, VirtualStream
 from gpulab.devices.virtual.in_flight import InFlightCopies
@@ -67,18 +66,19 @@ class OperationLog:
         self,
         kind: str,
         stream: VirtualStream,
+        fields: OperationFields,
         after: Sequence[LogPosition] = (),
         chunk: int | None = None,
-        **fields: Unpack[OperationFields],
     ) -> tuple[Operation, LogPosition]:
         """Issue an operation in `stream`, taking turns with the default stream where it must."""
-        if stream.blocking:
+        queue = stream.queue
+        if self._blocking or queue != DEFAULT_QUEUE:
             after = [*after, *self.ahead_of(stream)]
-        issued = self.issue(kind, stream.queue, after, SpanLabel(stream.queue, chunk), **fields)
-        if stream.queue == DEFAULT_QUEUE:
+        issued = self.issue(kind, queue, fields, after, SpanLabel(queue, chunk))
+        if queue == DEFAULT_QUEUE:
             self._blocking.clear()
         elif stream.blocking:
-            self._blocking.add(stream.queue)
+            self._blocking.add(queue)
         return issued
 
     def ahead_of(self, stream: VirtualStream) -> list[LogPosition]:
@@ -92,9 +92,9 @@ class OperationLog:
         self,
         kind: str,
         queue: int,
+        fields: OperationFields,
         after: Sequence[LogPosition],
         label: SpanLabel | None,
-        **fields: Unpack[OperationFields],
     ) -> tuple[Operation, LogPosition]:
         """Check, enter and schedule one operation. Raises `RaceError`."""
         if self.postponed:
@@ -107,17 +107,20 @@ class OperationLog:
         after = after and self.pending(after)
         edges = tuple([position.index for position in after]) if after else ()
         operation = Operation(next(_indices), kind, queue, edges, line=calling_line(), **fields)
-        position = self.checker.place(operation, after)
-        if race := self.checker.check(operation, position):
+        checker = self.checker
+        position = checker.place(operation, after)
+        if race := checker.check(operation, position):
             raise self.failure(race, label)
-        self.checker.commit(operation, position)
-        if operation.is_awaited:
-            self.in_flight.finish((position.queue, *position.clock), self.checker.is_known)
+        checker.commit(operation, position)
+        if not operation.is_awaited:
+            self._schedule(operation, label)
+            return operation, position
+        self.in_flight.finish((position.queue, *position.clock), checker.is_known)
         self._schedule(operation, label)
-        if not self.checker.tails:
+        if not checker.tails:
             self._recent.clear()
-        if len(self._blocking) > 2 * len(self.checker.tails):
-            self._blocking &= self.checker.tails.keys()
+        if len(self._blocking) > 2 * len(checker.tails):
+            self._blocking &= checker.tails.keys()
         return operation, position
 
     def pending(self, positions: Sequence[LogPosition]) -> list[LogPosition]:
@@ -147,7 +150,10 @@ class OperationLog:
         return end.time.seconds - start.time.seconds
 
     def synchronize(self, positions: Sequence[LogPosition]) -> None:
-        self.issue("sync", HOST, positions, None)
+        if self.checker.tails or self.postponed or self.calling_back:
+            self.issue("sync", HOST, {}, positions, None)
+        else:  # With nothing to wait for, only the call itself takes time.
+            self.scheduler.skip(self.profile.host.event_issue_seconds)
 
     def poll(self, positions: Sequence[LogPosition]) -> bool:
         """Whether `positions` are done by the host's clock, which asking moves on."""

@@ -46,17 +46,15 @@ def garbage_bytes(shape: Lengths, dtype: np.dtype) -> np.ndarray:
     nbytes = math.prod(shape) * dtype.itemsize
     if nbytes < _LARGE or nbytes < available_ram():
         with suppress(MemoryError):
-            return _aligned(np.full(nbytes + ALIGNMENT, GARBAGE, np.uint8))
+            padded = np.empty(nbytes + ALIGNMENT, np.uint8)
+            padded.fill(GARBAGE)
+            skip = -address_of(padded) % ALIGNMENT
+            return padded[skip : skip + nbytes]
     raise OutOfMemoryError(
         f"The virtual GPU keeps its arrays in this machine's RAM, which has no room for "
         f"{format_size(nbytes)} more. Use smaller arrays, or predict the times alone with "
         "gpulab.trace(dry_run=True)."
     )
-
-
-def _aligned(padded: np.ndarray) -> np.ndarray:
-    skip = -address_of(padded) % ALIGNMENT
-    return padded[skip : skip + padded.size - ALIGNMENT]
 
 
 def made_here(what: str, verb: str = "made") -> str:

@@ -50,4 +50,4 @@ class RealDeviceMirror:
         _, allocation, data = self._blocks[key]
         offset = array.data.ptr - block.ptr if array.size else 0
         items = data.strided(array.shape, array.strides, offset, array.dtype)
-        return VirtualArray(self._virtual, allocation, data.address, items)
+        return VirtualArray(self._virtual, allocation, items, offset)

@@ -50,7 +50,7 @@ class PinnedMemory:
 
     def add_alias(self, array: HostArray, alias: np.ndarray) -> None:
         """If `array` is pinned, let `alias` count as the same memory for as long as it lives."""
-        if array.nbytes and (pin := self.find(*bounds_of(array))):
+        if array.nbytes and (pin := self.find(array)):
             shift = address_of(alias) - address_of(array)
             self._enter(alias, pin._replace(address=pin.address + shift), alias)
 
@@ -70,8 +70,11 @@ class PinnedMemory:
     def remove(self, array: HostArray) -> None:
         del self._pins[bounds_of(array)]
 
-    def find(self, start: int, stop: int) -> Pin | None:
-        """The pin that holds all of these addresses."""
+    def find(self, array: HostArray) -> Pin | None:
+        """The pin that holds all of `array`."""
+        if not self._pins:
+            return None
+        start, stop = bounds_of(array)
         for key, (pin, owner) in self._pins.overlapping(start, stop):
             if key[0] <= start and stop <= key[1] and owner() is not None:
                 return pin

@@ -12,7 +12,7 @@ from gpulab.devices.virtual.mirror import RealDeviceMirror
 from gpulab.devices.virtual.state import DeviceState
 from gpulab.errors import GpuLabError, KernelError
 from gpulab.simt import tuple_like
-from gpulab.unbacked import HostArray, UnbackedArray, bounds_of
+from gpulab.unbacked import HostArray, UnbackedArray, address_of, bounds_of
 
 
 class Resolver:
@@ -46,7 +46,8 @@ class Resolver:
     def array(self, array: object) -> VirtualArray:
         if not isinstance(array, VirtualArray):
             return self._mirror("array").array(array)
-        self._thread.executor.check_usable(array.items)
+        if type(array.items) is not np.ndarray:
+            self._thread.executor.check_usable(array.items)
         if array.owner is not self.device:
             raise _foreign("array")
         if array.allocation.kind != "device":
@@ -60,17 +61,25 @@ class Resolver:
                 return None
         items = np.asarray(array) if isinstance(array, np.ndarray) else array.as_type(UnbackedArray)
         allocation = Allocation(pin.description, pin.allocation, pin.kind)
-        return VirtualArray(self.device, allocation, pin.address, items)
+        return VirtualArray(self.device, allocation, items, address_of(items) - pin.address)
 
-    def arguments(self, args: tuple[Argument, ...]) -> tuple[Argument, ...]:
-        return tuple_like(args, map(self._argument, args))
-
-    def _argument(self, value: Argument) -> Argument:
-        if isinstance(value, VirtualArray) or hasattr(type(value), "__cuda_array_interface__"):
-            return self.array(value)
-        if isinstance(value, HostArray):
-            raise KernelError("A kernel cannot reach a NumPy array. Copy it to the device first.")
-        return self.arguments(value) if isinstance(value, tuple) else value
+    def arguments(self, args: tuple[Argument, ...], mapped: set[int]) -> tuple[Argument, ...]:
+        """`args` with this device's own arrays. Adds to `mapped` those that cross the link."""
+        own = list(args)
+        for position, value in enumerate(args):
+            if type(value) is float or type(value) is int:
+                continue
+            if type(value) is VirtualArray or hasattr(type(value), "__cuda_array_interface__"):
+                array = own[position] = self.array(value)
+                if array.allocation.kind == "pinned":
+                    mapped.add(array.allocation.id)
+            elif isinstance(value, tuple):
+                own[position] = tuple_like(value, self.arguments(value, mapped))
+            elif isinstance(value, HostArray):
+                raise KernelError(
+                    "A kernel cannot reach a NumPy array. Copy it to the device first."
+                )
+        return tuple(own)
 
     def _check_mapped(self, array: VirtualArray) -> None:
         with self._state.lock, self._state as log:

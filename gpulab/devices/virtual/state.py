@@ -12,7 +12,7 @@ from gpulab.errors import KernelError, RaceError
 from gpulab.profiles import Profile
 from gpulab.schedule.intervals import array_region
 from gpulab.schedule.operations import Region
-from gpulab.unbacked import HostArray, address_of, bounds_of
+from gpulab.unbacked import HostArray, address_of
 
 
 class _PerThread(threading.local):
@@ -64,7 +64,7 @@ class DeviceState:
 
     def pin_of(self, array: HostArray) -> Pin | None:
         """The pinned memory that holds `array`, or None if it is pageable."""
-        pin, mirror = self.pinned.find(*bounds_of(array)), self.thread.executor.mirror
+        pin, mirror = self.pinned.find(array), self.thread.executor.mirror
         return mirror.pin_of(array) if pin is None and mirror else pin
 
     def pinned_region(self, array: HostArray) -> Region | None:
