@@ -1,124 +1,101 @@
-"""How fast the virtual GPU runs kernels, with race and bounds checks on. Needs no GPU.
+"""How fast the virtual GPU runs kernels, beside an earlier commit and Numba's simulator.
 
-python benchmarks/simt_speed.py
+python benchmarks/simt_speed.py [--base COMMIT] [--repeats N] [WORKLOAD ...]
+
+Race and bounds checks are on. Each figure is the least CPU time of several fresh processes, which
+take turns. A small launch compiles the kernel first, and every result is checked. Needs git.
 """
 
 import argparse
 import os
-import statistics
 import subprocess
 import sys
-import threading
-import time
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-import psutil
-
-import gpulab
-from gpulab.units import MiB
-
-if os.environ.get("NUMBA_ENABLE_CUDASIM") == "1":
-    from numba import cuda
-else:
-    from gpulab import cuda
-
-TILE = 32
-CHUNK_ITEMS = 1 << 20
-BLOCK = 256
+ROOT = Path(__file__).resolve().parents[1]
 
 
-@cuda.jit
-def transpose(x, y):
-    tile = cuda.shared.array((TILE, TILE), np.float32)
-    tx, ty = cuda.threadIdx.x, cuda.threadIdx.y
-    bx, by = cuda.blockIdx.x * TILE, cuda.blockIdx.y * TILE
-    tile[ty, tx] = x[by + ty, bx + tx]
-    cuda.syncthreads()
-    y[bx + ty, by + tx] = tile[tx, ty]
+class Case(NamedTuple):
+    title: str
+    size: int
+    small: int | None
+    """A size that the simulator, which starts a Python thread for each CUDA thread, can finish."""
+    warm_up: int | None
 
 
-@cuda.jit
-def saxpy(a, x, y):
-    i = cuda.grid(1)
-    if i < y.size:
-        y[i] = a * x[i] + y[i]
+CASES = {
+    "empty": Case("{:,} empty launches", 1000, 1000, 1),
+    "stencil": Case("Stencil, {0} x {0}, in steps", 128, 16, 16),
+    "matmul": Case("Matmul, {0} x {0}", 512, 32, 16),
+    "tiled_matmul": Case("Tiled matmul, {0} x {0}", 512, 32, 16),
+    "serial_sum": Case("One thread sums {:,}", 100_000, 100_000, 100),
+    "serial_add": Case("One thread copies {:,}", 50_000, 50_000, 100),
+    "collatz": Case("One thread, Collatz to {:,}", 1000, 1000, 10),
+    "saxpy": Case("SAXPY, {:,}", 1 << 24, 1024, 256),
+    "transpose": Case("Tiled transpose, {0} x {0}", 2048, 32, 16),
+    "reduction": Case("Tree reduction, {:,}", 1 << 21, 512, 256),
+    "histogram": Case("Atomic histogram, {:,}", 1 << 22, 4096, 256),
+    "mandelbrot": Case("Mandelbrot, {0} x {0}", 512, 32, 16),
+}
+LIMITS = {
+    "One thread sums 1,000,000": ("serial_sum", 1_000_000),
+    "An endless loop is stopped, 1 thread": ("endless", 1),
+    "An endless loop is stopped, 32 threads": ("endless", 32),
+    "An endless loop is stopped, 1,048,576 threads": ("endless", 1 << 20),
+}
 
 
-def transposed_threads_a_second(side: int) -> float:
-    """The median of five launches, after one that is not timed."""
-    x = np.random.default_rng(0).random((side, side), np.float32)
-    on_device, result = cuda.to_device(x), cuda.device_array_like(x)
-    seconds = []
-    for _ in range(6):
-        start = time.perf_counter()
-        transpose[(side // TILE,) * 2, (TILE, TILE)](on_device, result)
-        cuda.synchronize()
-        seconds.append(time.perf_counter() - start)
-    np.testing.assert_array_equal(result.copy_to_host(), x.T)
-    return x.size / statistics.median(seconds[1:])
+def cpu_seconds(package: Path | None, name: str, *sizes: int | None) -> float:
+    """Time a workload with the gpulab in the folder `package`, or with the simulator."""
+    settings = {"GPULAB_DEVICE": "virtual", "OPENBLAS_NUM_THREADS": "1", "PYTHONWARNINGS": "ignore"}
+    settings |= {"PYTHONPATH": str(package)} if package else {"NUMBA_ENABLE_CUDASIM": "1"}
+    command = [sys.executable, ROOT / "benchmarks" / "simt_workloads.py", name]
+    command += [str(size) for size in sizes if size]
+    return float(subprocess.check_output(command, env=os.environ | settings))
 
 
-def chunked_saxpy(mebibytes: int) -> str:
-    """SAXPY over two pinned arrays of this size each, in chunks on three streams."""
-    peak = PeakMemory()
-    start = time.perf_counter()
-    x, y = (cuda.pinned_array(mebibytes * MiB // 4, np.float32) for _ in range(2))
-    x[:], y[:] = 3, 1
-    streams = [cuda.stream() for _ in range(3)]
-    buffers = [[cuda.device_array(CHUNK_ITEMS, np.float32) for _ in range(2)] for _ in streams]
-    for chunk, first in enumerate(range(0, len(x), CHUNK_ITEMS)):
-        part = slice(first, first + CHUNK_ITEMS)
-        stream, (dx, dy) = streams[chunk % 3], buffers[chunk % 3]
-        dx.copy_to_device(x[part], stream)
-        dy.copy_to_device(y[part], stream)
-        saxpy[CHUNK_ITEMS // BLOCK, BLOCK, stream](np.float32(2), dx, dy)
-        dy.copy_to_host(y[part], stream)
-    cuda.synchronize()
-    seconds = time.perf_counter() - start
-    assert y.min() == y.max() == 7
-    return f"{seconds:5.1f} s, {peak.nbytes / 1e9:.2f} GB at the peak"
+def compare(peer: Path | None, name: str, size: int, repeats: int) -> str:
+    case = CASES[name]
+    pairs = [
+        [cpu_seconds(package, name, size, case.warm_up) for package in (peer, ROOT)]
+        for _ in range(repeats)
+    ]
+    theirs, ours = (min(times) for times in zip(*pairs, strict=True))
+    return f"| {case.title.format(size)} | {theirs:.3g} s | {ours:.3g} s | {theirs / ours:.1f} |"
 
 
-class PeakMemory:
-    """Watches the resident memory of this process."""
-
-    def __init__(self) -> None:
-        self.nbytes = 0
-        threading.Thread(target=self._watch, daemon=True).start()
-
-    def _watch(self) -> None:
-        while True:
-            self.nbytes = max(self.nbytes, psutil.Process().memory_info().rss)
-            time.sleep(0.01)
-
-
-def in_a_new_process(*args: str, simulator: bool = False) -> str:
-    environment = os.environ | {"NUMBA_ENABLE_CUDASIM": str(int(simulator))}
-    command = [sys.executable, __file__, *args]
-    return subprocess.check_output(command, env=environment, text=True).rstrip()
+def check_out(commit: str, folder: Path) -> Path:
+    archive = folder / "gpulab.zip"
+    subprocess.run(["git", "archive", "-o", archive, commit, "gpulab"], cwd=ROOT, check=True)
+    with zipfile.ZipFile(archive) as files:
+        files.extractall(folder)
+    return folder
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--transpose", type=int, metavar="SIDE", help="time only this")
-    parser.add_argument("--saxpy", type=int, metavar="MIB", help="time only this")
+    parser.add_argument("workloads", nargs="*", help=f"of {', '.join(CASES)}; by default all")
+    parser.add_argument("--base", default="cab005f", help="the commit to compare with")
+    parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    if options.transpose or options.saxpy:
-        with gpulab.use("virtual"):
-            side, size = options.transpose, options.saxpy
-            print(transposed_threads_a_second(side) if side else chunked_saxpy(size))
-        return
-    theirs = float(in_a_new_process("--transpose", "64", simulator=True))
-    print("Tiled transpose, measured in threads a second")
-    print(f"  Numba's simulator,   64 x 64   {theirs:12,.0f}")
-    for side in (64, 2048):
-        ours = float(in_a_new_process("--transpose", str(side)))
-        print(
-            f"  gpulab,            {side:4} x {side:<4} {ours:12,.0f}  {ours / theirs:6,.0f} times"
-        )
-    print("Chunked SAXPY, measured")
-    for size in (64, 128, 256):
-        print(f"  2 x {size:3} MiB  {in_a_new_process('--saxpy', str(size))}")
+    if unknown := set(options.workloads) - set(CASES):
+        parser.error(f"no such workload: {', '.join(sorted(unknown))}")
+    names, rule = options.workloads or list(CASES), "| --- | --- | --- | --- |"
+    with tempfile.TemporaryDirectory() as folder:
+        base = check_out(options.base, Path(folder))
+        print(f"| Measured CPU time | {options.base} | Now | Times faster |\n{rule}")
+        for name in names:
+            print(compare(base, name, CASES[name].size, options.repeats), flush=True)
+    print(f"\n| Measured CPU time | Numba's simulator | Now | Times faster |\n{rule}")
+    for name in names:
+        print(compare(None, name, CASES[name].small, options.repeats), flush=True)
+    if not options.workloads:
+        print("\n| Measured CPU time | Now |\n| --- | --- |")
+        for title, workload in LIMITS.items():
+            print(f"| {title} | {cpu_seconds(ROOT, *workload):.2g} s |", flush=True)
 
 
 if __name__ == "__main__":
