@@ -258,7 +258,10 @@ def endless(threads: int) -> Workload:
         except KernelError as error:
             stops.append(str(error))
 
-    return run, lambda: np.testing.assert_("work budget" in stops[0])
+    def check() -> None:
+        assert "work budget" in stops[0]
+
+    return run, check
 
 
 def cpu_seconds(workload: Callable[[int], Workload], size: int) -> float:

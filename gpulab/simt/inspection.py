@@ -1,6 +1,5 @@
 """`inspect_kernel`: runs a kernel on the CPU and counts the traffic of every warp."""
 
-import contextlib
 import math
 import numbers
 from collections.abc import Callable, Sequence
@@ -31,13 +30,11 @@ def inspect_kernel(
     check_arguments(args)
     inputs = _copies(map_arguments(args, _on_host))
     outputs = _copies(inputs)
-    counter = Counters()
     try:
         shape = limits.launch_shape(grid, block, shared_bytes)
         program = program_for(kernel, outputs)
         launcher = Launcher(program, *shape, outputs, shared_bytes)
-        launcher.run_sample(counter, weighted=False)
-        launcher.run_rest(counter)
+        counter = launcher.run(Counters, exact=True)
     except GpuLabError as error:
         error.__traceback__ = None  # As in a launch, the interpreter's frames are left out.
         raise
@@ -98,12 +95,12 @@ def _watch(launcher: Launcher, block: BlockId, warp: int) -> list[WarpAccess]:
     warps = -(-launcher.threads // limits.WARP_THREADS)
     if not isinstance(warp, numbers.Integral) or not 0 <= warp < warps:
         raise GpuLabError(f"There is no warp {warp!r}. Each block has warps 0 to {warps - 1}.")
-    recorder = WarpRecorder(number, warp)
-    launcher.machine.lines_to_print = 0
-    with contextlib.suppress(RecordingFull):
-        launcher.run_sample(recorder, weighted=False)
-        if number not in launcher.sample()[0]:
-            launcher.run_rest(recorder, last=number)
+    try:
+        recorder = launcher.run(
+            lambda: WarpRecorder(number, warp), exact=True, quiet=True, last=number
+        )
+    except RecordingFull as full:
+        return full.accesses
     return recorder.accesses
 
 

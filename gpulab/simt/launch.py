@@ -1,18 +1,22 @@
 """Runs a kernel in place on NumPy arrays, for the virtual GPU."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from gpulab.schedule.work import KernelWork
 from gpulab.simt.numba.frontend import program_for
-from gpulab.simt.runtime.arguments import ArgumentPath
+from gpulab.simt.runtime.arguments import ArgumentPath, map_arguments
+from gpulab.simt.runtime.budget import current_budget
 from gpulab.simt.runtime.counting import Counters
 from gpulab.simt.runtime.flags import Flag
 from gpulab.simt.runtime.launcher import Launcher
 from gpulab.simt.runtime.limits import launch_shape
 from gpulab.simt.runtime.memory import AccessKind
+from gpulab.simt.runtime.program import Program
+from gpulab.unbacked import HostArray
 
 Footprints = dict[int | ArgumentPath, np.ndarray]
 
@@ -35,6 +39,10 @@ class Outcome:
     flags: tuple[Flag, ...]
 
 
+_REMEMBERED_LAUNCHES = 16
+_outcomes: WeakKeyDictionary[Program, dict[Hashable, Outcome]] = WeakKeyDictionary()
+
+
 def run(
     kernel: object,
     grid: object,
@@ -51,10 +59,39 @@ def run(
     """
     shape = launch_shape(grid, block, shared_bytes)
     launcher = Launcher(program_for(kernel, args), *shape, args, shared_bytes, dry_run=dry_run)
-    counter = Counters()
-    launcher.run_sample(counter)
-    if not dry_run:
-        launcher.run_rest(None)
+    if dry_run or not launcher.program.oblivious:
+        return _run_checked(launcher)
+    # The same numbers and layouts give the same accesses, so one check holds for every repeat.
+    known, key = _outcomes.setdefault(launcher.program, {}), _describe(launcher, args)
+    if outcome := known.get(key):
+        launcher.run_unchecked()
+        return outcome
+    outcome = _run_checked(launcher)
+    # Whether a race is benign depends on the values that are written.
+    if launcher.machine.repeatable and all(flag.kind != "benign_race" for flag in outcome.flags):
+        if len(known) == _REMEMBERED_LAUNCHES:
+            known.clear()
+        known[key] = outcome
+    return outcome
+
+
+def _describe(launcher: Launcher, args: Sequence[object]) -> Hashable:
+    """All that a kernel can tell of a launch without loading from its arrays."""
+    segments = [buffer.memory for buffer in launcher.buffers.values()]
+
+    def describe(place: ArgumentPath, argument: object) -> Hashable:
+        if place not in launcher.buffers:
+            return np.asarray(argument).tobytes()
+        memory, origin = launcher.buffers[place].memory, launcher.buffers[place].origin
+        layout = (argument.shape, argument.strides) if isinstance(argument, HostArray) else ()
+        return layout, segments.index(memory), memory.address, origin
+
+    shape = launcher.grid, launcher.block, launcher.shared_bytes
+    return shape, map_arguments(args, describe), current_budget()
+
+
+def _run_checked(launcher: Launcher) -> Outcome:
+    counter = launcher.run(Counters)
     reads, writes, updates = (_touched(launcher, kind) for kind in ("load", "store", "atomic"))
     return Outcome(launcher.work(counter), reads, writes, updates, launcher.flags())
 
@@ -62,7 +99,7 @@ def run(
 def _touched(launcher: Launcher, kind: AccessKind) -> Footprints:
     found: Footprints = {}
     for place, array in sorted(launcher.buffers.items()):
-        if len(runs := array.footprint(kind).runs()):
+        if len(runs := array.footprints[kind].runs()):
             key = place if len(place) > 1 else place[0]
             found[key] = (runs - array.origin) * array.memory.cell_bytes
     return found

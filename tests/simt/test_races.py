@@ -36,7 +36,7 @@ RACES = {
     "one_place": ("x[0] = cuda.threadIdx.x", 1, "combine their values with cuda.atomic"),
     "plain_sum": ("x[0] += 1", 1, "cuda.atomic.add"),
     "shift_in_place": ("i = cuda.grid(1)\nx[i] = x[i + 1]", 1, "read into a variable"),
-    "between_blocks": ("x[cuda.threadIdx.x] = 1", 2, "different blocks"),
+    "between_blocks": ("x[cuda.threadIdx.x] = cuda.grid(1)", 2, "different blocks"),
     "barrier_between_blocks": (
         "i = cuda.grid(1)\nx[i] = 1\ncuda.syncthreads()\nv = x[127 - i]",
         2,
@@ -141,7 +141,7 @@ def test_whole_blocks_may_skip_a_barrier_but_are_not_ordered_by_it():
 
 STEPS = [
     "v = x[c]",
-    "x[c] = 1",
+    "x[c] = 1000 * n + cuda.grid(1) + 10",
     "cuda.atomic.add(x, c, 1)",
     "cuda.syncthreads()",
     "cuda.syncwarp()",

@@ -9,7 +9,6 @@ from gpulab.errors import KernelError
 from gpulab.simt.numba.arguments import check_arguments
 from gpulab.simt.numba.compiler import calls, expressions, loops, signatures, statements, subscripts
 from gpulab.simt.numba.compiler.flow import VariableInfo
-from gpulab.simt.numba.compiler.functions import CALL_DEPTH
 from gpulab.simt.numba.compiler.scope import Closure, KernelInfo, Language, Scope
 from gpulab.simt.numba.compiler.types import (
     NONE,
@@ -29,6 +28,7 @@ from gpulab.simt.runtime.machine import SimtMachine
 from gpulab.simt.runtime.memory import Buffer
 from gpulab.simt.runtime.program import Entry, Program
 from gpulab.simt.runtime.sites import Dependence
+from gpulab.simt.runtime.stack import deeper_stack
 from gpulab.unbacked import HostArray
 from gpulab.units import format_size
 
@@ -42,7 +42,6 @@ LANGUAGE = Language(
     },
     registers=threads.THREAD_VALUES,
 )
-_FRAMES_A_CALL = 40
 _ROOM = {
     "shared": (limits.SHARED_BYTES, "a block", "Use a smaller tile, and loop over the tiles."),
     "constant": (limits.CONSTANT_BYTES, "a kernel", "Pass the table as an argument instead."),
@@ -57,7 +56,7 @@ def program_for(function: object, args: Sequence[object]) -> Program:
     types = tuple(_type_of(argument, (position,)) for position, argument in enumerate(args))
     layouts = () if kernel.signature is None else tuple(map(signatures.layout_of, args))
     if (types, layouts) not in kernel.programs:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), deeper_stack():
             kernel.programs[types, layouts] = _compile(kernel, types, layouts)
     return kernel.programs[types, layouts]
 
@@ -110,10 +109,10 @@ def _compile(kernel: Kernel, types: Sequence[Type], layouts: Sequence[str]) -> P
         shared_bytes=info.nbytes("shared"),
         local_bytes=info.nbytes("local"),
         access_bytes=info.finest_view,
-        serial_blocks="spin" in info.features,
-        serial_threads={"spin", "fence"} <= info.features and "collective" not in info.features,
+        waits="wait" in info.features,
+        serial_blocks="contention" in info.features,
         cooperative="grid_sync" in info.features,
-        stack_frames=CALL_DEPTH * _FRAMES_A_CALL if "recursion" in info.features else 0,
+        oblivious=info.oblivious,
         flags=flags,
     )
 

@@ -1,38 +1,127 @@
 """Turns the indices of an array into addresses for the runtime, and checks their bounds."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from gpulab.simt.numba.values import ArrayView, Value, where
+from gpulab.simt.numba.values import ArrayView, Value, ViewChoice, where, with_view
 from gpulab.simt.runtime import access
 from gpulab.simt.runtime.machine import DYNAMIC_SHARED, SimtMachine
 from gpulab.simt.runtime.masks import varies
+from gpulab.simt.runtime.memory import Address
 from gpulab.simt.runtime.sites import Site
 
+AnyView = ArrayView | ViewChoice
+Indices = tuple[Value, ...]
 
-def load(machine: SimtMachine, site: Site, view: ArrayView, indices: Sequence[Value]) -> Value:
-    return access.load(machine, site, address(machine, site, view, indices))
-
-
-def store(
-    machine: SimtMachine, site: Site, view: ArrayView, indices: Sequence[Value], value: Value
-) -> None:
-    access.store(machine, site, address(machine, site, view, indices), value)
+_CACHED_ADDRESSES = 16
+_SMALL_VECTOR = 1024
 
 
-def address(
+def load(machine: SimtMachine, site: Site, view: AnyView, indices: Indices) -> Value:
+    window = machine.windows[site]
+    if window.view is view and not machine.counter and window.touch(indices):
+        return window.items[indices]
+    if isinstance(view, ArrayView):
+        return access.load(machine, site, _address_or_window(machine, site, view, indices))
+    return with_view(machine, view, lambda one: load(machine, site, one, indices))
+
+
+def store(machine: SimtMachine, value: Value, site: Site, view: AnyView, indices: Indices) -> None:
+    window, scalar = machine.windows[site], type(value) is not np.ndarray
+    if window.view is view and not machine.counter and scalar and window.touch(indices):
+        window.items[indices] = value
+    elif isinstance(view, ArrayView):
+        value = value.astype(view.item) if value.dtype != view.item else value
+        access.store(machine, site, _address_or_window(machine, site, view, indices), value)
+    else:
+        with_view(machine, view, lambda one: store(machine, value, site, one, indices))
+
+
+def _address_or_window(
     machine: SimtMachine, site: Site, view: ArrayView, indices: Sequence[Value]
-) -> access.Address:
-    terms = []
+) -> Address:
+    found = address(machine, site, view, indices)
+    if type(found.cells) is int and not machine.counter and machine.knows(site):
+        machine.windows[site].visit(view, site.kind)
+    return found
+
+
+def address(machine: SimtMachine, site: Site, view: ArrayView, indices: Sequence[Value]) -> Address:
+    """Axes on which all lanes agree are worked out as integers, and the rest as vectors."""
+    uniform, varying = 0, []
     for axis, index in enumerate(indices):
-        index = within_bounds(machine, site, view, axis, index)
-        stride = machine.lanes.compress(view.strides[axis])
+        size, stride = view.shape[axis], view.strides[axis]
+        scalars = type(index) is not np.ndarray and type(size) is type(stride) is not np.ndarray
+        if scalars and 0 <= index < size:
+            uniform += int(index) * int(stride)
+        else:
+            varying.append(axis)
+    if type(view.offset) is not np.ndarray:
+        uniform += int(view.offset)
+        if not varying:
+            return Address(view.array, view.item, uniform, indices)
+    cells, base = _varying_cells(machine, site, view, indices, varying, uniform)
+    return Address(view.array, view.item, cells, indices, uniform - base)
+
+
+def _varying_cells(
+    machine: SimtMachine,
+    site: Site,
+    view: ArrayView,
+    indices: Sequence[Value],
+    axes: list[int],
+    uniform: int,
+) -> tuple[Value, int]:
+    """The cells of an access, and the uniform part that they include.
+
+    In `a[row, k]`, `row` is the same vector for every `k`. Values never change in place, so a
+    vector's identity says that its bounds and cells are known already.
+    """
+    lanes, cache = machine.lanes, machine.address_cache
+    parts = [part for a in axes for part in (indices[a], view.shape[a], view.strides[a])]
+    terms = [lanes.compress(view.offset)] if varies(view.offset) else []
+    parts.append(view.offset if terms else None)
+    key = id(lanes), *map(_identity, parts)
+    if key in cache:
+        return cache[key][:2]
+    plain = True
+    for axis in axes:
+        index, stride = lanes.compress(indices[axis]), lanes.compress(view.strides[axis])
+        inside = _plainly_inside(index, lanes.compress(view.shape[axis]))
+        plain &= inside
+        index = (
+            _signed(index) if inside else within_bounds(machine, site, view, axis, indices[axis])
+        )
         terms.append(index * stride if varies(stride) or stride != 1 else index)
-    offset = machine.lanes.compress(view.offset)
-    if varies(offset) or offset or not terms:
-        terms.append(offset)
-    return access.Address(view.array, view.item, sum(terms[1:], terms[0]), indices)
+    if uniform:
+        terms.append(np.int64(uniform))
+    terms.sort(key=lambda term: term.size)
+    cells = sum(terms[1:], terms[0])
+    if not varies(cells):
+        return int(cells), uniform
+    if plain:
+        if len(cache) == _CACHED_ADDRESSES:
+            cache.clear()
+        cache[key] = cells, uniform, (lanes, parts)
+    return cells, uniform
+
+
+def _identity(value: Value) -> Hashable:
+    """A small vector is known by its contents, since `threadIdx.x` is widened afresh each time."""
+    if not varies(value):
+        return value
+    return (value.shape, value.tobytes()) if value.size <= _SMALL_VECTOR else (id(value),)
+
+
+def _plainly_inside(index: Value, size: Value) -> bool:
+    # Seen as unsigned, a negative index is huge: one pass finds both kinds of stray.
+    largest = index.view(np.uint64).max() if varies(index) else index
+    return not varies(size) and bool(0 <= largest < size)
+
+
+def _signed(index: Value) -> Value:
+    return index.view(np.int64) if index.dtype.kind == "u" else index
 
 
 def within_bounds(
@@ -41,11 +130,8 @@ def within_bounds(
     """`index`, compressed, with negative values counted from the end as Numba does."""
     lanes = machine.lanes
     index, size = lanes.compress(index), lanes.compress(view.shape[axis])
-    if not varies(size):
-        # Seen as unsigned, a negative index is huge: one pass finds both kinds of stray.
-        largest = index.view(np.uint64).max() if varies(index) else index
-        if 0 <= largest < size:
-            return index.view(np.int64) if index.dtype.kind == "u" else index
+    if _plainly_inside(index, size):
+        return _signed(index)
     unsigned = index.dtype.kind == "u"
     signed = index.astype(np.int64)
     wrapped = signed if unsigned else where(signed < 0, signed + size, signed)

@@ -70,6 +70,8 @@ def blend(mask: np.ndarray, chosen: Value, other: Value) -> Value:
         return ViewChoice(mask, chosen, other)
     if not varies(chosen) and not varies(other) and chosen.tobytes() == other.tobytes():
         return chosen
+    if chosen.dtype == other.dtype == bool:
+        return (mask & chosen) | (~mask & other)  # Many times faster than np.where.
     return np.where(mask, chosen, other)
 
 

@@ -1,73 +1,58 @@
 """Loads and stores. One instruction is one vector of addresses, checked and counted as a whole."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 
-from gpulab.simt.runtime.errors import at_line
 from gpulab.simt.runtime.machine import SimtMachine
-from gpulab.simt.runtime.masks import Numbers, varies
-from gpulab.simt.runtime.memory import Buffer
-from gpulab.simt.runtime.races import AccessFault
+from gpulab.simt.runtime.masks import Numbers
+from gpulab.simt.runtime.memory import Address
 from gpulab.simt.runtime.sites import Site
 
 _COUNTING_STEPS, _CHECKING_STEPS = 100, 40
 
 
-class Address(NamedTuple):
-    """Where each active lane accesses an item. The front end has checked the bounds."""
-
-    buffer: Buffer
-    item: np.dtype
-    cells: Numbers
-    """Compressed to the active lanes."""
-    indices: Sequence[Numbers]
-    """The indices as the source gives them, for messages."""
-
-
 def load(machine: SimtMachine, site: Site, address: Address) -> Numbers:
-    cells = check(machine, site, address)
-    if cells is None:
+    if not check(machine, site, address):
         return address.item.type(0)
-    return machine.lanes.expand(address.buffer.memory.read(address.item, cells))
+    value = address.buffer.memory.read(address.item, address.cells, address.shift)
+    return machine.lanes.expand(value) if type(value) is np.ndarray else value
 
 
 def store(machine: SimtMachine, site: Site, address: Address, value: Numbers) -> None:
-    cells = check(machine, site, address)
     memory, lanes = address.buffer.memory, machine.lanes
-    if cells is None or memory.drops_writes:
+    if not check(machine, site, address, value) or memory.drops_writes:
         return
-    value = lanes.compress(value)
-    if varies(value):
-        cells, value = lanes.per_lane(cells), lanes.per_lane(value)
+    cells = address.absolute()
+    if type(value) is np.ndarray:
+        cells, value = lanes.per_lane(cells), lanes.per_lane(lanes.compress(value))
     memory.items(address.item)[cells] = value
 
 
-def check(machine: SimtMachine, site: Site, address: Address) -> Numbers | None:
-    """Count an access and check it for races. Gives its cells, or None if a guess finds none."""
-    buffer, item, cells, indices = address
-    lanes, memory = machine.lanes, buffer.memory
-    width = item.itemsize // memory.cell_bytes
-    if not machine.knows(site):
+def check(machine: SimtMachine, site: Site, address: Address, value: Numbers | None = None) -> bool:
+    """Count an access and check it for races. Returns whether there is memory to access.
+
+    An address that is a guess is moved inside its segment.
+    """
+    if not machine.checking:
+        return True
+    machine.polls += site.acquires
+    buffer = address.buffer
+    memory = buffer.memory
+    width = address.item.itemsize // memory.cell_bytes
+    if site.dependence >= machine.guessed:
         if memory.cells < width:
-            return None
-        cells = np.clip(cells, 0, memory.cells - width)
+            return False
+        address.cells, address.shift = np.clip(address.absolute(), 0, memory.cells - width), 0
     elif memory.space == "global":
-        buffer.footprint(site.kind).add(cells, width)
+        buffer.footprints[site.kind].add(address.cells, address.shift, width)
     if machine.counter and site.pieces and memory.space != "local":
-        machine.steps += _COUNTING_STEPS * site.pieces
-        machine.counter.access(site, buffer, item, lanes, lanes.per_lane(cells), machine.times)
-    if machine.races and memory.kinds:
+        machine.steps += (
+            _COUNTING_STEPS
+            * site.pieces
+            * (machine.step_size if machine.step_size < 1 else machine.thinning)
+        )
+        cells = machine.lanes.per_lane(address.absolute())
+        machine.counter.access(site, buffer, address.item, machine.lanes, cells, machine.times)
+    if memory.kinds and machine.races:
         machine.steps += _CHECKING_STEPS * width * machine.step_size
-        each = lanes.per_lane(cells)
-        try:
-            for part in range(width):
-                machine.races.check(memory, site, lanes, each + part if part else each)
-        except AccessFault as fault:
-            place = ", ".join(str(lanes.per_lane(lanes.compress(i))[fault.entry]) for i in indices)
-            text = fault.message.replace(
-                "{item}", f"{site.text}[{place}]" if place else site.text, 1
-            )
-            raise at_line(fault.error(f"In {machine.name}, {text}"), site.line) from None
-    return cells
+        machine.races.check(site, machine.lanes, address, width, value)
+    return True

@@ -8,6 +8,7 @@ import numpy as np
 from gpulab.simt.runtime import access
 from gpulab.simt.runtime.machine import SimtMachine
 from gpulab.simt.runtime.masks import Numbers
+from gpulab.simt.runtime.memory import Address
 from gpulab.simt.runtime.sites import Site
 
 
@@ -19,6 +20,10 @@ class AtomicOperation:
     kinds: str
     combine: Callable[..., Numbers]
     """The new value, from the old one and a thread's operands."""
+
+    @property
+    def idempotent(self) -> bool:
+        return self.name not in ("add", "sub", "xor", "inc", "dec")
 
 
 OPERATIONS = [
@@ -41,18 +46,16 @@ CAS = AtomicOperation("cas", "iu", lambda old, expected, value: value if old == 
 def update(
     machine: SimtMachine,
     site: Site,
-    address: access.Address,
+    address: Address,
     operation: AtomicOperation,
     operands: Sequence[Numbers],
-    *,
-    unused: bool = False,
 ) -> Numbers:
-    """Update memory, and give each lane the value that it found there, unless that is `unused`."""
+    """Update memory, and give each lane the value that it found there, if the site uses that."""
     lanes, memory, item = machine.lanes, address.buffer.memory, address.item
-    cells = access.check(machine, site, address)
-    if cells is None:
+    machine.repeatable = False
+    if not access.check(machine, site, address):
         return item.type(0)
-    cells = lanes.per_lane(cells)
+    cells = lanes.per_lane(address.absolute())
     if memory.drops_writes or machine.guesses_memory:
         return lanes.expand(memory.read(item, cells))
     items = memory.items(item)
@@ -60,16 +63,21 @@ def update(
     if operation.name in ("max", "min") and item.kind == "f":
         # A NaN in memory stays, and a NaN that a thread brings changes nothing.
         values[0] = np.where(np.isnan(values[0]), items[cells], values[0])
-    if unused and isinstance(operation.combine, np.ufunc):
+    if not site.acquires and isinstance(operation.combine, np.ufunc):
         operation.combine.at(items, cells, values[0])
         return item.type(0)
     if operation.name == "add" and item.kind != "f":
-        return lanes.expand(_add_integers(items, cells, values[0]))
-    machine.steps += len(cells)
-    found = np.empty(len(cells), item)
-    for entry, (cell, *given) in enumerate(zip(cells.tolist(), *values, strict=True)):
-        found[entry] = old = items[cell]
-        items[cell] = operation.combine(old, *given)
+        found = _add_integers(items, cells, values[0])
+    else:
+        machine.steps += len(cells)
+        found = np.empty(len(cells), item)
+        for entry, (cell, *given) in enumerate(zip(cells.tolist(), *values, strict=True)):
+            found[entry] = old = items[cell]
+            items[cell] = operation.combine(old, *given)
+    if machine.may_stall:
+        seen = cells.tobytes() + found.tobytes()
+        machine.progress += machine.last_polls.get(site) != seen
+        machine.last_polls[site] = seen
     return lanes.expand(found)
 
 

@@ -3,14 +3,16 @@
 import numpy as np
 
 from gpulab.simt.runtime.machine import SimtMachine
+from gpulab.simt.runtime.ordering import FenceScope
 from gpulab.simt.runtime.sites import Site
 
 
 def block_barrier(machine: SimtMachine, site: Site) -> None:
     """`__syncthreads`, which waits for every thread of the block that has not returned."""
-    here = machine.lanes.table
-    blocks = np.logical_or.reduce(here, axis=1)
-    missing = ~(here | machine.exited) & blocks[:, None]
+    here, blocks = machine.lanes.table, machine.lanes.blocks
+    missing = (
+        np.False_ if machine.lanes.mask is None else ~(here | machine.exited) & blocks[:, None]
+    )
     if missing.any():
         absent = int(missing.argmax())
         waiter = int(np.searchsorted(machine.lanes.rows, absent // machine.batch.threads))
@@ -48,7 +50,7 @@ def warp_barrier(machine: SimtMachine) -> None:
         machine.races.order.warp_barrier(np.flatnonzero(machine.lanes.table | machine.exited))
 
 
-def fence(machine: SimtMachine) -> None:
-    """`__threadfence`."""
+def fence(machine: SimtMachine, scope: FenceScope) -> None:
+    """`__threadfence`, or `__threadfence_block`."""
     if machine.races:
-        machine.races.order.fence()
+        machine.races.order.fence(machine.lanes, scope)

@@ -15,6 +15,8 @@ from gpulab.simt.runtime.errors import WorkBudgetError, at_line
 DEFAULT_STEPS = 200_000_000
 STEP_THREADS = 4096
 """An operation costs one step, and one more for each this many threads that run together."""
+SCALAR_STEP, COUNTED_SCALAR_STEP = 0.35, 0.12
+"""What an operation costs in a loop that one thread runs alone: less if the loop is sure to end."""
 BATCH_SHARE = 50
 """Blocks that run together may use one part in this many, so an endless loop stops early."""
 

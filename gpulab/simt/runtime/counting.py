@@ -11,6 +11,8 @@ from gpulab.simt.runtime.memory import Buffer, Segment
 from gpulab.simt.runtime.sites import OPERATIONS, Site, StatementCost
 
 _UNMERGED_SECTORS = 1 << 20
+_DIRECTIONS = {"load": [False], "store": [True], "atomic": [False, True], "cas": [False, True]}
+"""Whether an access adds to the sectors written, or those read."""
 
 
 class _Sectors:
@@ -22,14 +24,22 @@ class _Sectors:
     def __init__(self) -> None:
         self._parts: list[tuple[np.ndarray, np.ndarray]] = []
         self._room = _UNMERGED_SECTORS
+        self.singles: dict[int, float] = {}
 
     def add(self, sectors: np.ndarray, weights: np.ndarray) -> None:
+        self._enter_singles()
         self._parts.append((sectors, weights))
         self._room -= len(sectors) + 64
         if self._room < 0:
             self.total()
 
+    def _enter_singles(self) -> None:
+        if singles := self.singles:
+            self._parts.append((np.array(list(singles)), np.array(list(singles.values()))))
+            singles.clear()
+
     def total(self) -> float:
+        self._enter_singles()
         sectors, weights = (np.concatenate(part) for part in zip(*self._parts, strict=True))
         sectors, first = np.unique(sectors, return_index=True)
         self._parts = [(sectors, weights[first])]
@@ -56,16 +66,31 @@ class Counters:
         times: float,
     ) -> None:
         memory = buffer.memory
+        if lanes.alone and site.pieces == 1:
+            self._access_alone(site, memory, cells.item(), lanes.warps * times)
+            return
         weights = lanes.batch.warp_weights * times
         for request in traffic.requests(site, buffer, item, lanes, cells):
-            name = "constant" if memory.space == "constant" else f"{memory.space}_{request.kind}"
             cost = float((request.costs() * weights).sum())
-            self._traffic[site.line, f"{name}_requests"] += lanes.warps * times
-            self._traffic[site.line, f"{name}_{traffic.UNITS[memory.space]}"] += cost
+            self._add(site, memory, lanes.warps * times, cost)
             if memory.space == "global":
                 warps, sectors = request.sectors
-                for written in {"load": [False], "store": [True]}.get(site.kind, [False, True]):
+                for written in _DIRECTIONS[site.kind]:
                     self._sectors[memory, written].add(sectors, weights[warps])
+
+    def _access_alone(self, site: Site, memory: Segment, cell: int, weight: float) -> None:
+        """One lane's request always costs one sector, wavefront or read."""
+        self._add(site, memory, weight, weight)
+        if memory.space == "global":
+            sector = (cell * memory.cell_bytes + memory.address) // traffic.SECTOR_BYTES
+            for written in _DIRECTIONS[site.kind]:
+                self._sectors[memory, written].singles.setdefault(sector, weight)
+
+    def _add(self, site: Site, memory: Segment, requests: float, cost: float) -> None:
+        kind = "atomic" if site.kind == "cas" else site.kind
+        name = "constant" if memory.space == "constant" else f"{memory.space}_{kind}"
+        self._traffic[site.line, f"{name}_requests"] += requests
+        self._traffic[site.line, f"{name}_{traffic.UNITS[memory.space]}"] += cost
 
     def lines(self) -> dict[SourceLine, dict[str, float]]:
         """The counts of each line that has any."""

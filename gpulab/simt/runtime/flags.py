@@ -5,7 +5,7 @@ from typing import Literal
 
 from gpulab.lines import SourceLine
 
-FlagKind = Literal["negative_index", "float64", "inactive_lane"]
+FlagKind = Literal["negative_index", "float64", "inactive_lane", "benign_race"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,9 @@
 """Runs the blocks of one launch, a batch at a time, within the work budget."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from gpulab.simt.runtime.machine import BudgetExhausted, SimtMachine
 from gpulab.simt.runtime.masks import ActiveMask, BlockBatch
 from gpulab.simt.runtime.program import Program
 from gpulab.simt.runtime.races import ThreadRaceChecker
+from gpulab.simt.runtime.scheduling import Schedule, Stalled, fallback_schedules
 from gpulab.simt.runtime.sites import OPERATIONS, Dependence
 from gpulab.simt.runtime.stack import deeper_stack
 
@@ -24,6 +27,8 @@ _BATCH_BYTES = 32 << 20
 """The most shared and local memory that one batch may need."""
 _SAMPLE_THREADS = 4096
 _GOLDEN = (5**0.5 - 1) / 2
+
+_Counters = TypeVar("_Counters", bound=Counters)
 
 
 class Launcher:
@@ -43,24 +48,21 @@ class Launcher:
         self.blocks, self.threads = math.prod(grid), math.prod(block)
         self.shared_bytes = program.shared_bytes + int(shared_bytes)
         self._check_shared_memory()
-        self._together = program.cooperative and not dry_run
         if program.cooperative:
             self._check_resident()
         contested = program.accesses if self.blocks * self.threads > 1 else {}
         self.buffers = global_buffers(args, contested, program.access_bytes)
         self._entry = program.bind(args, self.buffers)
-        self.machine = machine = SimtMachine(program.name, int(shared_bytes), None)
+        self._dynamic_bytes, self._dry_run = int(shared_bytes), dry_run
         if dry_run:
-            machine.guessed, machine.lines_to_print = Dependence.MEMORY, 0
             for buffer in self.buffers.values():
                 buffer.memory.drops_writes = True
         else:
             self._check_writeable(args)
-            machine.races = ThreadRaceChecker(min(self._most_blocks(), self.blocks) * self.threads)
         self._budget = budget.current_budget()
-        self._batch_steps = 0.0
-        self._expected_steps = 0.0
-        """What the sample says that the whole launch will take."""
+        self._schedule = Schedule("one" if program.serial_blocks else "batches")
+        if program.cooperative and not dry_run:
+            self._schedule = Schedule("all")
 
     def _check_shared_memory(self) -> None:
         if self.shared_bytes > limits.SHARED_BYTES:
@@ -88,22 +90,73 @@ class Launcher:
                     "Pass a copy."
                 )
 
-    def sample(self) -> tuple[np.ndarray, np.ndarray]:
+    def run(
+        self,
+        new_counters: Callable[[], _Counters],
+        *,
+        exact: bool = False,
+        quiet: bool = False,
+        last: float = math.inf,
+    ) -> _Counters:
+        """Run the launch, at least as far as block `last`. Count a sample, or all if `exact`."""
+        if self.program.waits and not self._dry_run:
+            segments = {buffer.memory for buffer in self.buffers.values() if buffer.memory.kinds}
+            saved = [(s.data, s.data.copy()) for s in segments if s.data is not None]
+            first, threads = self._schedule, self.blocks * self.threads
+            others = fallback_schedules(threads, cooperative=self.program.cooperative)
+            for schedule in [first, *others]:
+                self._schedule = schedule
+                try:
+                    return self._attempt(new_counters(), exact, quiet, last, may_stall=True)
+                except Stalled:
+                    for data, original in saved:
+                        data[:] = original
+            # Either the loop gives up in the end, or the budget stops it.
+            self._schedule = first
+        return self._attempt(new_counters(), exact, quiet, last, may_stall=False)
+
+    def _attempt(
+        self, counter: _Counters, exact: bool, quiet: bool, last: float, *, may_stall: bool
+    ) -> _Counters:
+        self.machine = machine = SimtMachine(self.program.name, self._dynamic_bytes)
+        machine.lane_order, machine.may_stall = self._schedule.lane_order, may_stall
+        if quiet or self._dry_run:
+            machine.lines_to_print = 0
+        if self._dry_run:
+            machine.guessed = Dependence.MEMORY
+        else:
+            most_lanes = min(self._most_blocks(), self.blocks) * self.threads
+            machine.races = ThreadRaceChecker(self.program.name, most_lanes)
+        try:
+            self._run_sample(counter, weighted=not exact)
+            if not self._dry_run:
+                self._run_rest(counter if exact else None, last)
+        except Stalled:
+            machine.output.clear()
+            raise
+        finally:
+            for line in machine.output:
+                print(line)
+        return counter
+
+    def _sample(self) -> tuple[np.ndarray, np.ndarray]:
         """Blocks from all over the grid, and how many each stands for.
 
         The first and last are often special, so they stand for themselves alone.
         """
         count = min(max(_SAMPLE_THREADS // self.threads, 6), 16)
-        if self.blocks <= count or self._together:
+        if self.blocks <= count or self._schedule.blocks == "all":
             return np.arange(self.blocks), np.ones(self.blocks)
+        if self._schedule.in_order:
+            return np.arange(count), np.array([1] + [(self.blocks - 1) / (count - 1)] * (count - 1))
         edges = [1 + (self.blocks - 2) * part // (count - 2) for part in range(count - 1)]
         widths = np.diff(edges)
         # Uneven steps, so that the sample does not fall in one column of a 2D grid.
         middle = edges[:-1] + (np.arange(1, count - 1) * _GOLDEN % 1 * widths).astype(np.int64)
         return np.array([0, *middle, self.blocks - 1]), np.array([1, *widths, 1], float)
 
-    def run_sample(self, counter: Counters, *, weighted: bool = True) -> None:
-        blocks, weights = self.sample()
+    def _run_sample(self, counter: Counters, *, weighted: bool) -> None:
+        blocks, weights = self._sample()
         self.machine.counter, self.machine.sampling = counter, weighted
         size = self._most_blocks()
         for start in range(0, len(blocks), size):
@@ -113,7 +166,7 @@ class Launcher:
         scale = 1 if weighted else self.blocks / len(blocks)
         self._expected_steps = warp_steps * scale * limits.WARP_THREADS / budget.STEP_THREADS
 
-    def run_rest(self, counter: Counters | None, last: float = math.inf) -> None:
+    def _run_rest(self, counter: Counters | None, last: float) -> None:
         """Run the blocks that the sample left out, at least as far as block `last`."""
         if (expected := self._expected_steps) > self._budget:
             raise budget.budget_error(
@@ -122,13 +175,9 @@ class Launcher:
                 "a large one under gpulab.trace(dry_run=True).",
                 expected,
             )
-        # Freeing one large array tells glibc to keep smaller ones, such as our temporaries, on its
-        # heap. Otherwise each is mapped afresh, and page faults take a third of the time.
-        if self.blocks * self.threads >= BATCH_THREADS:
-            np.empty(24 << 20, np.uint8)
         self.machine.counter, self.machine.sampling = counter, False
-        sampled = self.sample()[0]
-        start = 0 if len(sampled) < self.blocks else self.blocks
+        sampled = self._sample()[0]
+        start = 0 if len(sampled) < self.blocks and last not in sampled else self.blocks
         while start < self.blocks and start <= last:
             blocks = np.arange(start, min(start + self._batch_blocks(), self.blocks))
             start += len(blocks)
@@ -136,11 +185,18 @@ class Launcher:
             if len(blocks):
                 self._run(blocks, np.ones(len(blocks)))
 
+    def run_unchecked(self) -> None:
+        """Run every block of a launch that is known to be legal, and within the budget."""
+        self.machine = SimtMachine(self.program.name, self._dynamic_bytes)
+        self.machine.checking = False
+        size = self._most_blocks()
+        for start in range(0, self.blocks, size):
+            batch = _consecutive(self.grid, self.block, start, min(start + size, self.blocks))
+            self._run_batch(batch)
+
     def _most_blocks(self) -> int:
-        if self.program.cooperative:
-            return self.blocks
-        if self.program.serial_blocks:
-            return 1
+        if self._schedule.blocks != "batches":
+            return self.blocks if self._schedule.blocks == "all" else 1
         nbytes = self.shared_bytes + self.program.local_bytes * self.threads
         return max(1, min(BATCH_THREADS // self.threads, _BATCH_BYTES // max(nbytes, 1)))
 
@@ -157,10 +213,7 @@ class Launcher:
         if machine.races:
             machine.races.begin(batch)
         try:
-            with np.errstate(all="ignore"), deeper_stack(self.program.stack_frames):
-                for lanes in self._groups(batch):
-                    machine.begin(lanes)
-                    self._entry(machine)
+            self._run_batch(batch)
         except BudgetExhausted as stop:
             raise budget.budget_error(
                 f"In {machine.name}, {stop.thread} was still running when the work budget ran "
@@ -170,14 +223,18 @@ class Launcher:
             ) from None
         self._batch_steps = (machine.steps - began) / machine.step_size
 
-    def _groups(self, batch: BlockBatch) -> list[ActiveMask]:
-        """In lockstep, a thread that holds a lock would wait for those that wait for the lock."""
-        if self.program.serial_threads and batch.threads > 1:
-            return [ActiveMask(batch, batch.columns == thread) for thread in range(batch.threads)]
-        return [ActiveMask(batch)]
+    def _run_batch(self, batch: BlockBatch) -> None:
+        if batch.size > _SAMPLE_THREADS:
+            # Freeing a large array, never touched, tells glibc to keep smaller ones on its heap.
+            # Otherwise each temporary is mapped afresh, and page faults take a third of the time.
+            np.empty(16 << 20, np.uint8)
+        with np.errstate(all="ignore"), deeper_stack():
+            self.machine.begin(ActiveMask(batch))
+            self._entry(self.machine)
 
     def flags(self) -> tuple[Flag, ...]:
-        found = (*self.program.flags, *self.machine.flags.values())
+        races = self.machine.races.flags if self.machine.races else {}
+        found = (*self.program.flags, *self.machine.flags.values(), *races.values())
         return tuple(sorted(found, key=lambda flag: (flag.line.number, flag.kind)))
 
     def work(self, counter: Counters) -> KernelWork:
@@ -197,3 +254,9 @@ class Launcher:
             constant_reads=total("constant_reads"),
             **{name: total(name) for name in OPERATIONS},
         )
+
+
+@functools.lru_cache(maxsize=4)
+def _consecutive(grid: Dim3, block: Dim3, start: int, stop: int) -> BlockBatch:
+    """Cached, so that a loop of small launches works its threads' indices out once."""
+    return BlockBatch(grid, block, np.arange(start, stop), np.ones(stop - start))

@@ -44,13 +44,14 @@ def launch_shape(grid: object, block: object, shared_bytes: object = 0) -> tuple
 
 
 def _dimensions(given: object, name: str, unit: str, limits: Dim3) -> Dim3:
-    sizes = list(given) if isinstance(given, tuple | list) else [given]
-    if not 1 <= len(sizes) <= 3 or not all(isinstance(size, int | np.integer) for size in sizes):
+    parts = given if isinstance(given, tuple | list) else [given]
+    sizes = [int(size) for size in parts if isinstance(size, int | np.integer)]
+    if not 1 <= len(sizes) == len(parts) <= 3:
         raise KernelError(
             f"The {name} is {given!r}. Give a whole number of {unit}, or a tuple of up to three. "
             "To divide and round up, write (n + threads - 1) // threads."
         )
-    x, y, z = (int(size) for size in [*sizes, 1, 1][:3])
+    x, y, z = [*sizes, 1, 1][:3]
     for axis, size, limit in zip("xyz", (x, y, z), limits, strict=True):
         if not 1 <= size <= limit:
             cure = "Round up, and skip the launch if there is no work."

@@ -1,6 +1,9 @@
 """The state of a launch while it runs."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +17,9 @@ from gpulab.simt.runtime.flags import Flag, FlagKind
 from gpulab.simt.runtime.masks import ActiveMask, BlockBatch, Numbers
 from gpulab.simt.runtime.memory import Buffer
 from gpulab.simt.runtime.races import ThreadRaceChecker
+from gpulab.simt.runtime.scheduling import Stalled
 from gpulab.simt.runtime.sites import Dependence, Site, StatementCost
+from gpulab.simt.runtime.windows import Window
 
 DYNAMIC_SHARED = "dynamic"
 """Among a batch's declared arrays, the one that the launch sizes."""
@@ -24,6 +29,9 @@ PRINTED_LINES = 10_000
 
 _SAMPLE_ITERATIONS = 8
 """Enough for a thread that walks through float32 items to cross into a new sector."""
+_EXACT_ITERATIONS, _THINNING = 256, 17
+"""After so many iterations of a loop that data ends, a sample counts one in so many."""
+_IDLE_ITERATIONS = 16
 
 
 class BudgetExhausted(Exception):
@@ -48,9 +56,14 @@ class SimtMachine:
     lanes: ActiveMask
     """The lanes on the path that is running. They mean nothing while `running` is false."""
 
-    def __init__(self, name: str, shared_bytes: int, races: ThreadRaceChecker | None) -> None:
-        self.name, self.shared_bytes, self.races = name, shared_bytes, races
+    def __init__(self, name: str, shared_bytes: int) -> None:
+        self.name, self.shared_bytes = name, shared_bytes
+        self.races: ThreadRaceChecker | None = None
         self.counter: Counters | None = None
+        self.checking = True
+        """False if an earlier launch is known to have made the very same accesses."""
+        self.repeatable = True
+        """False once anything has depended on the order of the blocks."""
         self.sampling = False
         """Whether the counts are to be scaled up, and so need not be exact."""
         self.flags: dict[Hashable, Flag] = {}
@@ -58,9 +71,18 @@ class SimtMachine:
         """The least dependence that makes a value a guess. With true data, none does."""
         self.times = 1.0
         """How many iterations of the loops around it the present iteration stands for."""
-        self.steps = self.step_limit = 0.0
+        self.steps, self.step_limit = 0.0, math.inf
         self.lines_to_print = PRINTED_LINES
+        self.output: list[str] = []
         self.call_depth = 0
+        self.thinning = 1
+        """The iterations that pay for the counting of this one, so that thinning saves no steps."""
+        self.lane_order = 0
+        self.may_stall = False
+        """Whether there is another schedule to try."""
+        self.polls = self.progress = 0
+        """The atomic operations whose results were used, and those that found something new."""
+        self.last_polls: dict[Site, bytes] = {}
 
     def begin(self, lanes: ActiveMask) -> None:
         """Put `lanes` at the top of the kernel."""
@@ -72,10 +94,17 @@ class SimtMachine:
         self.exited = np.zeros((1, 1), bool)
         self.declared: dict[Hashable, Buffer] = {}
         """The batch's shared, local and constant arrays."""
+        self.address_cache: dict[Hashable, tuple[np.ndarray, int, object]] = {}
+        """Recent vectors of cells, each with its uniform part and the objects in its key."""
+        self.windows: dict[Site, Window] = defaultdict(Window)
         self.step_size = 1 + lanes.batch.size / STEP_THREADS
 
     def spend(self, cost: StatementCost) -> None:
         self.steps += cost.steps * self.step_size
+        self.tally(cost)
+
+    def tally(self, cost: StatementCost) -> None:
+        """Hold a statement's steps against the budget, and count its instructions."""
         if self.steps > self.step_limit:
             raise BudgetExhausted(cost.line, self.lanes.name())
         if self.counter:
@@ -123,14 +152,16 @@ class SimtMachine:
 
     def print(self, lines: Callable[[int], Iterable[str]]) -> None:
         """Print a line for each active lane, while there is room. `lines(n)` gives the first n."""
-        count = min(len(self.lanes.numbers), self.lines_to_print)
-        for line in lines(count):
-            print(line)
+        self.repeatable = False
+        count = min(self.lanes.count, self.lines_to_print)
+        self.output += lines(count)
         self.lines_to_print -= count
         if count and not self.lines_to_print:
-            print(f"({self.name} has printed {PRINTED_LINES:,} lines. Any more are dropped.)")
+            self.output.append(
+                f"({self.name} has printed {PRINTED_LINES:,} lines. Any more are dropped.)"
+            )
 
-    def iterations(self, start: int, stop: int) -> Iterator[int]:
+    def iterations(self, start: int, stop: int) -> Generator[int]:
         """`range(start, stop)`. In a sample, a few iterations stand for the middle of a long loop.
 
         The others run without being counted or, if memory is a guess anyway, do not run.
@@ -151,3 +182,30 @@ class SimtMachine:
         finally:
             self.counter, self.times = counter, times
         yield stop - 1
+
+    def open_iterations(self, start: int, stop: int | None = None) -> Generator[int]:
+        """The iterations of a loop that may end at any time. Close it when the loop does."""
+        numbers = itertools.count(start) if stop is None else iter(range(start, stop))
+        if not self.sampling or not self.counter:
+            yield from numbers
+            return
+        yield from itertools.islice(numbers, _EXACT_ITERATIONS)
+        counter, times, thinning = self.counter, self.times, self.thinning
+        try:
+            self.times, self.thinning = times * _THINNING, thinning * _THINNING
+            for number in numbers:
+                self.counter = counter if number % _THINNING == _THINNING // 2 else None
+                yield number
+        finally:
+            self.counter, self.times, self.thinning = counter, times, thinning
+
+    def watch_for_stall(self, iterations: Iterator[int]) -> Iterator[int]:
+        """`iterations`, until the same lanes have polled many times and found nothing new."""
+        idle = 0
+        for number in iterations:
+            before, polls = (self.lanes.count, self.progress), self.polls
+            yield number
+            same = before == (self.lanes.count, self.progress) and self.running
+            idle = idle + 1 if same and polls != self.polls else 0
+            if idle == _IDLE_ITERATIONS:
+                raise Stalled

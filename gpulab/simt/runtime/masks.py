@@ -6,7 +6,8 @@ table: `threadIdx.x` is one row, and `blockIdx.x` one column.
 """
 
 import math
-from functools import cached_property, lru_cache
+from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from gpulab.simt.runtime.limits import WARP_THREADS, Dim3
 
 Numbers = Any
 """One number for each lane: a NumPy scalar or array."""
+Cells = np.ndarray | int
+"""A place in a segment for each lane, or one for all."""
 
 
 def varies(value: Numbers) -> bool:
@@ -42,6 +45,16 @@ class BlockBatch:
         return _coordinates(self.blocks[:, None], self.grid)
 
     @cached_property
+    def grid_index(self) -> tuple[Numbers, ...]:
+        """`blockIdx * blockDim + threadIdx`."""
+        axes = zip(self.block_index, self.block, self.thread_index, strict=True)
+        return tuple(block * np.int64(size) + thread for block, size, thread in axes)
+
+    @cached_property
+    def every_lane(self) -> np.ndarray:
+        return np.arange(self.size)
+
+    @cached_property
     def warp_weights(self) -> np.ndarray:
         return np.repeat(self.weights, self.block_warps)
 
@@ -64,11 +77,6 @@ def _label(number: int, sizes: Dim3) -> str:
     return str((x, y, z) if sizes[2] > 1 else (x, y) if sizes[1] > 1 else x)
 
 
-@lru_cache(maxsize=8)
-def _every_lane(size: int) -> np.ndarray:
-    return np.arange(size)
-
-
 class ActiveMask:
     """The lanes that are on one path through the code. There is always at least one."""
 
@@ -89,6 +97,11 @@ class ActiveMask:
             return self, None
         return ActiveMask(self.batch, yes), ActiveMask(self.batch, no)
 
+    def one_by_one(self, direction: int) -> Iterator["ActiveMask"]:
+        batch = self.batch
+        for number in self.numbers[::direction]:
+            yield ActiveMask(batch, (batch.every_lane == number).reshape(batch.shape))
+
     def __or__(self, other: "ActiveMask") -> "ActiveMask":
         mask = self.active | other.active
         return ActiveMask(self.batch, None if mask.all() else mask)
@@ -100,12 +113,31 @@ class ActiveMask:
     @cached_property
     def table(self) -> np.ndarray:
         """The mask, with a cell for every lane."""
-        return np.broadcast_to(self.active, self.batch.shape)
+        active, shape = self.active, self.batch.shape
+        return active if active.shape == shape else np.broadcast_to(active, shape)
+
+    @cached_property
+    def blocks(self) -> np.ndarray:
+        """Whether each block has a lane here."""
+        return np.logical_or.reduce(self.table, axis=1)
+
+    @cached_property
+    def count(self) -> int:
+        return self.batch.size if self.mask is None else int(np.count_nonzero(self.table))
+
+    @cached_property
+    def alone(self) -> bool:
+        return self.count == 1
+
+    @cached_property
+    def _selector(self) -> np.ndarray:
+        """NumPy copies whole runs for a mask of flags, which is faster if there are few gaps."""
+        return self.table.reshape(-1) if self.count > 0.8 * self.batch.size else self.numbers
 
     @cached_property
     def numbers(self) -> np.ndarray:
         """Each lane's place in the table, in order."""
-        return _every_lane(self.batch.size) if self.mask is None else np.flatnonzero(self.table)
+        return self.batch.every_lane if self.mask is None else np.flatnonzero(self.table)
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -134,26 +166,32 @@ class ActiveMask:
         if self.mask is None or not varies(value):
             return value
         if value.shape == self.batch.shape:
-            return value.reshape(-1)[self.numbers]
+            return value.reshape(-1)[self._selector]
         if value.shape[1] > 1:
             return value[0][self.columns]
         return value[:, 0][self.rows] if len(value) > 1 else value[0, 0]
+
+    def narrow(self, value: Numbers) -> Numbers:
+        """`value`, as a scalar if there is just one lane. Scalars are many times faster."""
+        return self.per_lane(self.compress(value))[0] if varies(value) and self.alone else value
 
     def expand(self, compressed: Numbers) -> Numbers:
         """The inverse of `compress`."""
         if not varies(compressed) or compressed.ndim == 2:
             return compressed
+        if len(compressed) == 1:
+            return compressed[0]
         if self.mask is None:
             return compressed.reshape(self.batch.shape)
         value = np.zeros(self.batch.size, compressed.dtype)
-        value[self.numbers] = compressed
+        value[self._selector] = compressed
         return value.reshape(self.batch.shape)
 
     def per_lane(self, compressed: Numbers) -> np.ndarray:
         """A compressed value as a vector, with an entry for each lane."""
         if not varies(compressed):
-            return np.full(len(self.numbers), compressed)
-        if compressed.size != len(self.numbers):
+            return np.full(self.count, compressed)
+        if compressed.size != self.count:
             compressed = np.broadcast_to(compressed, self.batch.shape)
         return compressed.reshape(-1)
 

@@ -1,14 +1,14 @@
 """The memory that a kernel can reach: segments of bytes, and the buffers that lie in them."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
 from gpulab.simt.runtime.footprint import Footprint
-from gpulab.simt.runtime.masks import BlockBatch, Numbers
+from gpulab.simt.runtime.masks import BlockBatch, Cells, Numbers
 
 Space = Literal["global", "shared", "local", "constant"]
 AccessKind = Literal["load", "store", "atomic", "cas"]
@@ -42,6 +42,11 @@ class Segment:
         self.drops_writes = self.data is None
         self._items: dict[np.dtype, np.ndarray] = {}
 
+    @property
+    def cell_type(self) -> np.dtype:
+        """A type for comparing the bits of cells."""
+        return np.dtype(f"{'u' if self.cell_bytes <= 8 else 'V'}{self.cell_bytes}")
+
     def items(self, item: np.dtype) -> np.ndarray:
         """The item that starts at each cell of a segment that is backed."""
         if item not in self._items:
@@ -49,8 +54,15 @@ class Segment:
             self._items[item] = np.ndarray((count,), item, self.data, strides=(self.cell_bytes,))
         return self._items[item]
 
-    def read(self, item: np.dtype, cells: Numbers) -> Numbers:
-        return item.type(0) if self.data is None else self.items(item)[cells]
+    def read(self, item: np.dtype, cells: Cells, shift: int = 0) -> Numbers:
+        """The items at `cells + shift`."""
+        if self.data is None:
+            return item.type(0)
+        items = self.items(item)
+        if type(cells) is not np.ndarray or shift < 0 or not items.flags.carray:
+            return items[cells + shift if shift else cells]
+        # The bounds have been checked, and `take` is fastest in this mode.
+        return items[shift:].take(cells, mode="wrap")
 
 
 @dataclass(slots=True, eq=False)
@@ -60,16 +72,32 @@ class Buffer:
     memory: Segment
     origin: Numbers
     """The cell of its first item. Each block has its own in shared memory."""
-    read: Footprint = field(default_factory=Footprint)
-    written: Footprint = field(default_factory=Footprint)
-    updated: Footprint = field(default_factory=Footprint)
-    """By atomic operations, which are in neither of the other two."""
+    footprints: dict[AccessKind, Footprint] = field(init=False)
 
-    def footprint(self, kind: AccessKind) -> Footprint:
-        return self.read if kind == "load" else self.written if kind == "store" else self.updated
+    def __post_init__(self) -> None:
+        read, written, updated = (Footprint(self.memory.cells) for _ in range(3))
+        self.footprints = {"load": read, "store": written, "atomic": updated, "cas": updated}
 
     def is_changed(self) -> bool:
-        return bool(len(self.written.runs()) or len(self.updated.runs()))
+        return any(len(self.footprints[kind].runs()) for kind in KINDS[1:])
+
+
+@dataclass(slots=True)
+class Address:
+    """Where each active lane accesses an item. The front end has checked the bounds."""
+
+    buffer: Buffer
+    item: np.dtype
+    cells: Cells
+    """Compressed to the active lanes."""
+    indices: Sequence[Numbers]
+    """The indices as the source gives them, for messages."""
+    shift: int = 0
+    """Added to a vector of `cells`, so that a loop can pass the same vector in each iteration."""
+
+    def absolute(self, part: int = 0) -> Cells:
+        """The first cell of each item, or the one `part` cells further on."""
+        return self.cells + (self.shift + part) if self.shift + part else self.cells
 
 
 def allocate(batch: BlockBatch, space: Space, nbytes: int, cell_bytes: int) -> Buffer:

@@ -12,7 +12,7 @@ Entry = Callable[[SimtMachine], None]
 """Runs the machine's active lanes from the top of the kernel to its end."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Program:
     """A kernel, compiled for the types of one launch's arguments."""
 
@@ -27,13 +27,13 @@ class Program:
     """Local memory, for each thread."""
     access_bytes: int = 0
     """A size that divides every access that is not to an argument's own items, or 0 for none."""
+    waits: bool = False
+    """Whether a thread may wait in a loop for another."""
     serial_blocks: bool = False
-    """Whether blocks must run one at a time, since one may wait for a lock that another holds."""
-    serial_threads: bool = False
-    """Whether the threads of a block must too."""
+    """Whether threads contend in a loop, as for a lock, which is slow if many run together."""
     cooperative: bool = False
     """Whether all blocks must run together, since they meet at a grid-wide barrier."""
-    stack_frames: int = 0
-    """The Python frames that it may need beyond the usual limit."""
+    oblivious: bool = False
+    """Whether no address and no branch depends on a value that is loaded from memory."""
     flags: tuple[Flag, ...] = ()
     """What the compiler found."""

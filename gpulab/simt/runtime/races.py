@@ -5,203 +5,215 @@ result. Instead each access leaves a stamp, its serial number and its lane, in a
 memory, and each later access asks whether anything orders it after the stamps that it finds.
 """
 
-from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
-from gpulab.errors import KernelError, RaceError
-from gpulab.simt.runtime.masks import ActiveMask, BlockBatch
-from gpulab.simt.runtime.memory import AccessKind, Segment
-from gpulab.simt.runtime.ordering import OTHER_BLOCK, Ordering
-from gpulab.simt.runtime.sites import Site
+from gpulab.lines import SourceLine
+from gpulab.simt.runtime import benign
+from gpulab.simt.runtime.conflicts import CellAccess, race_error, unwritten_error
+from gpulab.simt.runtime.flags import Flag
+from gpulab.simt.runtime.masks import ActiveMask, BlockBatch, Numbers
+from gpulab.simt.runtime.memory import AccessKind, Address, Segment
+from gpulab.simt.runtime.ordering import Ordering
+from gpulab.simt.runtime.shadow import Shadow
+from gpulab.simt.runtime.sites import Dependence, Site
+
+_Kind = AccessKind | Literal["guard"]
 
 # A compare-and-swap loop starts from a plain read on purpose, and is right whatever that gives.
-_CONFLICTS: dict[AccessKind, tuple[AccessKind, ...]] = {
+_CONFLICTS: dict[_Kind, tuple[_Kind, ...]] = {
     "load": ("store", "atomic"),
-    "store": ("store", "load", "atomic", "cas"),
-    "atomic": ("store", "load"),
+    "guard": ("store", "atomic"),
+    "store": ("store", "load", "guard", "atomic", "cas"),
+    "atomic": ("store", "load", "guard"),
     "cas": ("store",),
 }
-_VERBS = {"load": "reads", "store": "writes", "atomic": "updates", "cas": "updates"}
-_MOST_WAITING = 64
-
-
-@dataclass(slots=True)
-class _Shadow:
-    """The accesses of one kind to one memory.
-
-    Many threads may read a cell. Two stamps stand for them all: the latest, and the one that is
-    hardest to order with it. Whatever is ordered after both is ordered after the rest.
-    """
-
-    latest: np.ndarray | None = None
-    rival: np.ndarray | None = None
-    waiting: list[tuple[np.ndarray, ActiveMask, int]] = field(default_factory=list)
-    """Accesses not yet entered. In shared memory, a barrier mostly makes that needless."""
-    newest: int = 0
-
-
-class AccessFault(Exception):
-    """A fault at one entry of an access. The caller knows which item that is."""
-
-    def __init__(self, entry: int, error: type[KernelError | RaceError], message: str) -> None:
-        self.entry, self.error, self.message = entry, error, message
 
 
 class ThreadRaceChecker:
-    """The shadows of one launch."""
+    """The shadows of one launch of the kernel called `name`."""
 
-    def __init__(self, most_lanes: int) -> None:
+    def __init__(self, name: str, most_lanes: int) -> None:
         self.order = Ordering(most_lanes)
-        self._shadows: dict[tuple[Segment, AccessKind], _Shadow] = {}
-        self._type: type[np.integer] = np.uint32
+        self.flags: dict[SourceLine, Flag] = {}
+        self._name, self._benign = name, benign.BenignRaces(self.order)
+        self._benign_races = 0
+        self._shadows: dict[Segment, dict[_Kind, Shadow]] = {}
+        self._owned: dict[Segment, tuple[Address, ActiveMask, int]] = {}
+        """A segment's last store, while it has had no conflict and no other cell is touched."""
 
     def begin(self, batch: BlockBatch) -> None:
-        self._shadows = {k: v for k, v in self._shadows.items() if k[0].space == "global"}
-        for (memory, _), shadow in self._shadows.items():
-            self._enter(memory, shadow)
+        self._shadows = {k: v for k, v in self._shadows.items() if k.space == "global"}
+        for shadows in self._shadows.values():
+            for shadow in shadows.values():
+                shadow.flush()
+        self._filled: set[Segment] = set()
+        """The shared arrays that have been written all over."""
         self.order.begin(batch)
+        self._benign.begin()
 
     def barrier(self, blocks: np.ndarray) -> None:
         self.order.barrier(blocks)
-        if blocks.all():
-            for (memory, _), shadow in self._shadows.items():
-                if memory.space == "shared":
-                    shadow.waiting.clear()
-
-    def check(self, memory: Segment, site: Site, lanes: ActiveMask, cells: np.ndarray) -> None:
-        """Raise `AccessFault` if this access conflicts with an earlier one, or with itself."""
-        first = self.order.stamp(site)
-        if first >> 32 and self._type is np.uint32:
-            self._widen()
-        if memory.space == "shared" and site.kind != "store":
-            self._check_written(memory, site, lanes, cells)
-        rivals = [kind for kind in _CONFLICTS[site.kind] if kind in memory.kinds]
-        settled = self.order.settled(memory.space)
-        for kind in rivals:
-            shadow = self._shadows.get((memory, kind))
-            if shadow and shadow.newest >= settled:
-                self._enter(memory, shadow)
-                for stamps in (shadow.latest, shadow.rival):
-                    if stamps is not None:
-                        self._compare(memory, site, lanes, stamps[cells])
-        if rivals:
-            self._remember(memory, site, lanes, cells, first)
-
-    def _widen(self) -> None:
-        """Stamps start as 32 bits, which halves the shadows of all but the longest launches."""
-        self._type = np.int64
-        for shadow in self._shadows.values():
-            shadow.latest, shadow.rival = (
-                None if stamps is None else stamps.astype(np.int64)
-                for stamps in (shadow.latest, shadow.rival)
-            )
-
-    def _remember(
-        self, memory: Segment, site: Site, lanes: ActiveMask, cells: np.ndarray, first: int
-    ) -> None:
-        shadow = self._shadows.setdefault((memory, site.kind), _Shadow())
-        shadow.newest = first
-        if site.kind != "store":
-            shadow.waiting.append((cells, lanes, first))
-            if len(shadow.waiting) > _MOST_WAITING:
-                self._enter(memory, shadow)
+        if not blocks.all():
             return
-        if shadow.latest is None:
-            shadow.latest = np.zeros(memory.cells, self._type)
-        shadow.latest[cells] = stamps = self._stamps(lanes, first)
-        winners = shadow.latest[cells]
-        if (lost := winners != stamps).any():
-            entry = int(lost.argmax())
-            raise self._race(memory, site, lanes, entry, int(winners[entry]))
+        for memory, shadows in self._shadows.items():
+            if memory.space == "shared":
+                for shadow in shadows.values():
+                    shadow.drop_pending()
+                if memory not in self._filled and shadows["store"].tables()[0].all():
+                    self._filled.add(memory)
 
-    def _stamps(self, lanes: ActiveMask, first: int) -> np.ndarray:
-        return lanes.numbers.astype(self._type) + self._type(first)
+    def check(
+        self, site: Site, lanes: ActiveMask, address: Address, width: int, value: Numbers | None
+    ) -> None:
+        """Raise if this access conflicts with an earlier one, or with itself."""
+        memory, order = address.buffer.memory, self.order
+        kind: _Kind = "guard" if site.guard else site.kind
+        if kind == "atomic" or kind == "cas" or (kind == "store" and order.just_fenced):
+            order.release(lanes)
+            # A store that follows a fence is a signal too, as when it frees a lock.
+            if kind == "store" and ("atomic" in memory.kinds or "cas" in memory.kinds):
+                kind = "atomic"
+        if memory not in self._shadows:
+            self._shadows[memory] = {each: Shadow(order, memory.cells) for each in _CONFLICTS}
+        owned = self._owned.pop(memory, None)
+        if owned and kind in ("load", "store") and self._repeats(owned, address, lanes):
+            self._owned[memory] = owned
+            return
+        flagged = self._benign_races
+        for part in range(width):
+            first = order.stamp(site)
+            self._benign.note(site, lanes, memory, first)
+            if not (lanes.alone and self._enter_alone(kind, lanes, address, part, first)):
+                self._check_cells(kind, CellAccess(site, lanes, address, part, value), first)
+        if site.acquires:
+            order.acquire(lanes)
+        if kind == "store" and flagged == self._benign_races:
+            self._owned[memory] = address, lanes, order.epoch
 
-    def _enter(self, memory: Segment, shadow: _Shadow) -> None:
-        for cells, lanes, first in shadow.waiting:
-            if shadow.latest is None:
-                shadow.latest = np.zeros(memory.cells, self._type)
-            earlier = shadow.latest[cells]
-            shadow.latest[cells] = stamps = self._stamps(lanes, first)
-            winners = shadow.latest[cells]
-            for displaced in (earlier, stamps):
-                if (gone := (displaced != winners) & (displaced != 0)).any():
-                    self._keep_rivals(memory, shadow, cells[gone], displaced[gone], winners[gone])
-        shadow.waiting.clear()
+    def _repeats(
+        self, owned: tuple[Address, ActiveMask, int], address: Address, lanes: ActiveMask
+    ) -> bool:
+        """Whether each lane is back at its own item, as in a loop of `c[row, col] += ...`."""
+        earlier, owners, epoch = owned
+        same_items = earlier.cells is address.cells and earlier.shift == address.shift
+        return (
+            same_items
+            and earlier.item == address.item
+            and owners is lanes
+            and epoch == self.order.epoch
+        )
 
-    def _keep_rivals(
+    def _enter_alone(
+        self, kind: _Kind, lanes: ActiveMask, address: Address, part: int, first: int
+    ) -> bool:
+        """The quick way for one thread, on a cell that no other has touched. Returns if it was."""
+        memory, cell, order = address.buffer.memory, address.absolute(part), self.order
+        if type(cell) is not int or (memory.space == "shared" and memory not in self._filled):
+            return False
+        shadows, lane = self._shadows[memory], lanes.numbers.item()
+        settled = order.settled(memory.space)
+        for shadow in shadows.values():
+            if shadow.newest >= settled:
+                for table in shadow.tables():
+                    stamp = table.item(cell)
+                    if stamp >= settled and (
+                        stamp < order.began or stamp & order.lane_bits != lane
+                    ):
+                        return False
+        shadows[kind].newest = first
+        shadows[kind].tables()[0][cell] = first + lane
+        return True
+
+    def _check_cells(self, kind: _Kind, access: CellAccess, first: int) -> None:
+        memory, lanes, order = access.memory, access.lanes, self.order
+        shadows, settled = self._shadows[memory], order.settled(memory.space)
+        if memory.space == "shared" and kind != "store" and memory not in self._filled:
+            stores = shadows["store"].tables()[0][access.cells]
+            if not stores.all():
+                raise unwritten_error(self._name, access, int(stores.argmin()))
+        repeated = np.zeros(1, bool)
+        for other in _CONFLICTS[kind]:
+            guarded = "guard" in (kind, other)
+            if shadows[other].newest < settled or (guarded and access.site.line in self.flags):
+                continue
+            for table in shadows[other].tables():
+                stamps = table[access.cells]
+                if not order.plainly_ordered(stamps, lanes.numbers, memory.space):
+                    repeated = self._compare(kind, other, access, stamps, repeated)
+        if kind == "store":
+            self._enter_store(access, first, repeated)
+        elif any(other in memory.kinds for other in _CONFLICTS[kind]):
+            address = access.address
+            shadows[kind].defer(address.cells, address.shift + access.part, lanes, first)
+
+    def _compare(
         self,
-        memory: Segment,
-        shadow: _Shadow,
-        cells: np.ndarray,
-        displaced: np.ndarray,
-        winners: np.ndarray,
-    ) -> None:
-        lanes = self.order.lane(winners)
-        distance = self.order.distance(displaced, lanes)
+        kind: _Kind,
+        other: _Kind,
+        access: CellAccess,
+        stamps: np.ndarray,
+        repeated: np.ndarray,
+    ) -> np.ndarray:
+        """Raise for a real race with the accesses of the `other` kind that left `stamps`.
+
+        Takes and returns the lanes that only repeat another thread's store.
+        """
+        distance, rules = self.order.unordered(stamps, access.lanes), self._benign
+        if other in ("atomic", "cas") and distance.any():
+            distance[self._came_last(access, other)] = 0
         if not distance.any():
-            return
-        if shadow.rival is None:
-            shadow.rival = np.zeros(memory.cells, self._type)
-        distance[distance < self.order.distance(shadow.rival[cells], lanes)] = 0
-        for level in range(1, OTHER_BLOCK + 1):
-            chosen = distance == level
-            shadow.rival[cells[chosen]] = displaced[chosen]
+            return repeated
+        kinds, harmless, reason = {kind, other}, np.zeros(len(stamps), bool), benign.SAME_VALUE
+        if "guard" in kinds:
+            harmless, reason = ~harmless, benign.STALE_READ
+        elif kinds == {"load", "atomic"}:
+            harmless, reason = rules.reads_before_atomic(access, stamps), benign.STALE_READ
+        elif kinds == {"store"}:
+            harmless = rules.rewrites(access)
+            repeated = repeated | (harmless & (distance != 0))
+        elif kinds == {"load", "store"}:
+            harmless = harmless | repeated if kind == "store" else rules.reads_own_value(access)
+        if kinds <= {"load", "store"} and distance[~harmless].any():
+            harmless |= rules.in_last_warp(access, stamps, distance)
+            reason = benign.ONE_WARP
+        if (races := distance * ~harmless).any():
+            entry = int(races.argmax())
+            raise race_error(self._name, self.order, access, entry, int(stamps[entry]))
+        self._flag(access, int(distance.argmax()), reason)
+        return repeated
 
-    def _compare(self, memory: Segment, site: Site, lanes: ActiveMask, found: np.ndarray) -> None:
-        if self.order.plainly_ordered(found, lanes.numbers, memory.space):
-            return
-        distance = self.order.distance(found, lanes.numbers)
-        if distance.any():
-            entry = int(distance.argmax())
-            raise self._race(memory, site, lanes, entry, int(found[entry]))
+    def _came_last(self, access: CellAccess, kind: _Kind) -> np.ndarray:
+        """The lanes that have learnt, from their own atomic operation, that the others' are done.
 
-    def _check_written(
-        self, memory: Segment, site: Site, lanes: ActiveMask, cells: np.ndarray
-    ) -> None:
-        stores = self._shadows.get((memory, "store"))
-        found = stores.latest[cells] if stores and stores.latest is not None else np.zeros(1)
-        if not found.all():
-            entry = int(found.argmin())
-            raise AccessFault(
-                entry,
-                KernelError,
-                f"{lanes.name(entry)} {_VERBS[site.kind]} {{item}} in shared memory, which no "
-                "thread of its block has written. Shared memory starts with whatever was left in "
-                "it. Write every item that will be read, with 0 if there is no data for it, and "
-                f"then call cuda.syncthreads().\n  {site.line}",
-            )
+        Atomic operations on one cell have one order, so the last to arrive may reset a counter.
+        """
+        latest = self._shadows[access.memory][kind].tables()[0][access.cells]
+        last = (latest != 0) & (self.order.distance(latest, access.lanes.numbers) == 0)
+        last &= access.site.dependence == Dependence.MEMORY
+        last[last] = [self.order.site_of(stamp).acquires for stamp in latest[last].tolist()]
+        return last
 
-    def _race(
-        self, memory: Segment, site: Site, lanes: ActiveMask, entry: int, stamp: int
-    ) -> AccessFault:
-        other, thread, same_block = self.order.describe(stamp, int(lanes.numbers[entry]))
-        return AccessFault(
-            entry,
-            RaceError,
-            f"two threads touch {{item}} in {memory.space} memory, and nothing orders them.\n"
-            f"  {thread} {_VERBS[other.kind]} it at {other.line}\n"
-            f"  {lanes.name(entry)} {_VERBS[site.kind]} it at {site.line}\n"
-            + _cure(other, site, same_block),
-        )
+    def _enter_store(self, access: CellAccess, first: int, repeated: np.ndarray) -> None:
+        shadow, cells, lanes = self._shadows[access.memory]["store"], access.cells, access.lanes
+        earlier = shadow.tables()[0][cells] if repeated.any() else None
+        stamps, winners = shadow.enter(cells, lanes, first)
+        if (lost := winners != stamps).any():
+            theirs = access.written[lanes.numbers.searchsorted(winners & self.order.lane_bits)]
+            if (differs := theirs != access.written).any():
+                entry = int(differs.argmax())
+                raise race_error(self._name, self.order, access, entry, int(winners[entry]))
+            self._flag(access, int(lost.argmax()), benign.SAME_VALUE)
+            shadow.keep_rivals(cells, stamps, winners)
+        if earlier is not None:
+            shadow.keep_rivals(cells, earlier, winners)
+        if earlier is not None or lost.any():
+            self._benign.note_repeat(access, first)
 
-
-def _cure(first: Site, second: Site, same_block: bool) -> str:
-    combine = "Give each thread a place of its own, or combine their values with cuda.atomic."
-    if not same_block:
-        return (
-            f"{combine} They are in different blocks, which no barrier can order: if one needs "
-            "the other's result, use a second array or a second launch."
-        )
-    if first.line != second.line:
-        return (
-            "Call cuda.syncthreads() between the two, where every thread of the block reaches it."
-        )
-    if first.kind == second.kind:
-        return combine
-    return (
-        "If this is in a loop, call cuda.syncthreads() in each turn. If the line reads what it "
-        "also writes, read into a variable, call cuda.syncthreads(), and then write; or, to add "
-        "into one place, use cuda.atomic.add."
-    )
+    def _flag(self, access: CellAccess, entry: int, reason: str) -> None:
+        self._benign_races += 1
+        if (line := access.site.line) not in self.flags:
+            who, item = access.lanes.name(entry).capitalize(), access.item(entry)
+            message = f"{who} and another thread touch {item} with nothing to order them. {reason}"
+            self.flags[line] = Flag("benign_race", line, message)

@@ -54,6 +54,9 @@ class WarpAccess:
 class RecordingFull(Exception):
     """There is no room for more accesses, so the rest of the launch need not run."""
 
+    def __init__(self, accesses: list[WarpAccess]) -> None:
+        self.accesses = accesses
+
 
 class WarpRecorder(Counters):
     """Lists one warp's requests, in place of adding up those of all warps."""
@@ -90,4 +93,4 @@ class WarpRecorder(Counters):
             cost = int(request.costs()[row])
             self.accesses.append(WarpAccess(*what, numbers, addresses, cost, self._visits[site]))
             if len(self.accesses) == _MOST_ACCESSES:
-                raise RecordingFull
+                raise RecordingFull(self.accesses)

@@ -33,6 +33,12 @@ class Site:
     """The instructions that it takes to move one item: none if it is still in a register."""
     from_end: bool = False
     """Whether a negative index is written out, as in `x[-1]`, and so is meant."""
+    guard: bool = False
+    """Whether it is a load that only decides whether to write there, and so may be stale."""
+    acquires: bool = False
+    """Whether it may learn of another thread's signal: an atomic or a guard whose value is used."""
+    idempotent: bool = False
+    """Whether it is an atomic operation, such as `min`, that changes nothing when repeated."""
 
 
 @dataclass(slots=True, eq=False)

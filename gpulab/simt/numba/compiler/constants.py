@@ -12,6 +12,7 @@ import numpy as np
 
 from gpulab.simt.numba import names
 from gpulab.simt.numba.arguments import dtype_problem
+from gpulab.simt.numba.compiler.inlining import fixed, inlinable
 from gpulab.simt.numba.compiler.scope import Code, Scope, apply, static
 from gpulab.simt.numba.compiler.types import ArrayType, TupleType, number_type
 from gpulab.simt.numba.values import view_of
@@ -47,7 +48,7 @@ def constant(scope: Scope, value: object) -> Code:
             scope.refuse(f"{value} does not fit in 64 bits. Write it as a float.")
         kind = number_type(value)
         number = kind.type(value)
-        return Code(kind, lambda machine: number, constant=value)
+        return Code(kind, fixed(number), constant=value)
     if isinstance(value, tuple):
         return pack([constant(scope, item) for item in value], getattr(value, "_fields", ()))
     if isinstance(value, np.ndarray):
@@ -81,6 +82,7 @@ def _constant_array(scope: Scope, array: np.ndarray) -> Code:
 def pack(items: list[Code], fields: tuple[str, ...] = ()) -> Code:
     """A tuple."""
     code = apply(lambda *values: values, TupleType(tuple(i.type for i in items), fields), *items)
+    inlinable(code.run, "(" + "{}, " * len(items) + ")", *(item.run for item in items))
     known = all(item.constant is not None for item in items)
     return replace(code, constant=tuple(item.constant for item in items)) if known else code
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from gpulab.simt.numba.compiler import operators, syntax
 from gpulab.simt.numba.compiler.constants import constant, global_value, pack
+from gpulab.simt.numba.compiler.inlining import inlinable
 from gpulab.simt.numba.compiler.scope import Code, ExpressionRules, Scope
 from gpulab.simt.numba.compiler.subscripts import tuple_items
 from gpulab.simt.numba.compiler.types import TupleType, TypeConflict, unify
@@ -42,7 +43,8 @@ def _variable(scope: Scope, name: str) -> Code:
         except KeyError:
             raise machine.error(line, f"reads {name} before it is given a value.") from None
 
-    return Code(kind, read, dependence, literal)
+    text = "(machine.variables[{name}] if {name} in machine.variables else {read}(machine))"
+    return Code(kind, inlinable(read, text, name=name, read=read), dependence, literal)
 
 
 def _tuple(node: ast.Tuple, scope: Scope) -> Code:

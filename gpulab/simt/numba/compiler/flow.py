@@ -5,14 +5,15 @@ stays a scalar inside it. Only at a join point are the paths' values blended, in
 """
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpulab.simt.numba.compiler.types import Type, TypeConflict, converter, unify
-from gpulab.simt.numba.values import Value, blend
+from gpulab.simt.numba.values import ArrayView, Value, blend
 from gpulab.simt.runtime.machine import SimtMachine
-from gpulab.simt.runtime.masks import ActiveMask
+from gpulab.simt.runtime.masks import ActiveMask, varies
 from gpulab.simt.runtime.sites import Dependence
 
 
@@ -49,6 +50,9 @@ class JoinPoint:
         for name, symbol in edge.symbols.items():
             self.symbols[name] = self.symbols.get(name, symbol).merge(symbol)
         self.edges.append(edge)
+        for name, symbol in self.symbols.items():
+            if any(name not in each.symbols for each in self.edges):
+                self.symbols[name] = symbol._replace(constant=None)
         return edge
 
     def close(self) -> SymbolTable:
@@ -75,6 +79,7 @@ class Edge:
         self.join_point, self.symbols = join_point, symbols
         self._conversions: list[tuple[str, Callable[[Value], Value]]] = []
         self._unset: dict[str, Value] = {}
+        self.converts = False
 
     def settle(self) -> None:
         for name in self.join_point.blended:
@@ -84,6 +89,7 @@ class Edge:
                     self._conversions.append((name, step))
             elif isinstance(target, np.dtype):
                 self._unset[name] = target.type(0)
+        self.converts = bool(self._unset or self._conversions)
 
     def take(self, machine: SimtMachine) -> None:
         """Send the running lanes, if there are any, to wait at the join point."""
@@ -91,19 +97,56 @@ class Edge:
             self.send(machine, machine.lanes, machine.variables)
             machine.running = False
 
+    def cross(self, machine: SimtMachine) -> None:
+        """`take`, and then `resume`. If no other lanes wait, there is nothing to blend."""
+        if not machine.running or self.join_point in machine.waiting:
+            self.take(machine)
+            self.join_point.resume(machine)
+        elif self.converts:
+            self._convert(machine.variables)
+
     def send(
         self, machine: SimtMachine, lanes: ActiveMask, variables: dict[Hashable, Value]
     ) -> None:
         """Send some lanes to wait at the join point, which takes over their `variables`."""
+        self._convert(variables)
+        if arrived := machine.waiting.get(self.join_point):
+            others, theirs = arrived
+            for name in self.join_point.blended:
+                if name in variables and name in theirs:
+                    variables[name] = blend(lanes.active, variables[name], theirs[name])
+                elif name in theirs:
+                    variables[name] = blend(lanes.active, _zeroed(theirs[name]), theirs[name])
+                elif name in variables:
+                    variables[name] = blend(lanes.active, variables[name], _zeroed(variables[name]))
+            lanes |= others
+        machine.waiting[self.join_point] = lanes, variables
+
+    def _convert(self, variables: dict[Hashable, Value]) -> None:
         variables.update(self._unset)
         for name, step in self._conversions:
             if name in variables:
                 variables[name] = step(variables[name])
-        if arrived := machine.waiting.get(self.join_point):
-            others, theirs = arrived
-            for name in self.join_point.blended:
-                if name in theirs:
-                    ours = variables.get(name, theirs[name])
-                    variables[name] = blend(lanes.active, ours, theirs[name])
-            lanes |= others
-        machine.waiting[self.join_point] = lanes, variables
+
+
+def narrowed(lane: ActiveMask, variables: dict[Hashable, Value]) -> dict[Hashable, Value]:
+    """The variables of one lane alone, as scalars. Temporaries are left, since none is blended."""
+
+    def narrow(value: Value) -> Value:
+        if isinstance(value, tuple):
+            return tuple(map(narrow, value))
+        if isinstance(value, ArrayView) and varies(value.offset + sum(value.shape + value.strides)):
+            offset, shape, strides = narrow((value.offset, value.shape, value.strides))
+            return replace(value, offset=offset, shape=shape, strides=strides)
+        return lane.narrow(value)
+
+    return {key: narrow(v) if isinstance(key, str) else v for key, v in variables.items()}
+
+
+def _zeroed(value: Value) -> Value:
+    """What a thread that skipped the assignment of `value` holds. An array has no items."""
+    if isinstance(value, tuple):
+        return tuple(map(_zeroed, value))
+    if isinstance(value, ArrayView):
+        return replace(value, shape=_zeroed(value.shape))
+    return value.dtype.type(0) if isinstance(value, np.ndarray | np.generic) else value

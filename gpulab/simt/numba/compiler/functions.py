@@ -13,7 +13,7 @@ from gpulab.lines import SourceLine
 from gpulab.simt.numba.compiler import signatures
 from gpulab.simt.numba.compiler.constants import constant
 from gpulab.simt.numba.compiler.flow import JoinPoint, VariableInfo
-from gpulab.simt.numba.compiler.scope import Closure, Code, Scope
+from gpulab.simt.numba.compiler.scope import Closure, Code, Feature, Scope
 from gpulab.simt.numba.compiler.types import NONE, Static, Type, TypeConflict
 from gpulab.simt.numba.kernel import Kernel
 from gpulab.simt.numba.values import Value
@@ -32,6 +32,7 @@ class _Function:
     exit: JoinPoint
     result: VariableInfo | None = None
     body: Closure | None = None
+    features: frozenset[Feature] = frozenset()
 
 
 def call_helper(scope: Scope, helper: Callable[..., Any], *args: Code) -> Code:
@@ -74,6 +75,7 @@ def call(
         function = _compile(
             scope, callee, symbols, key, declared.result if declared else None, line
         )
+    scope.info.features |= function.features
     result = function.result or _guess(function, callee)
     scope.charge("integer", 0, steps=5)
     scope.forget_loads()
@@ -93,7 +95,6 @@ def _check_recursion(scope: Scope, callee: Kernel, symbols: dict[str, VariableIn
             f"{callee.name} and {scope.kernel.name} call each other, and Numba allows only "
             "a function that calls itself. Merge the two, or use a loop."
         )
-    scope.info.features.add("recursion")
 
     def version(symbol: VariableInfo) -> str:
         return (
@@ -146,7 +147,9 @@ def _compile(
         scope = Scope(callee, symbols, info, line)
         scope.dependence, scope.exit = caller.dependence, function.exit
         scope.return_type = declared if isinstance(declared, np.dtype) else None
-        function.body = scope.block([*scope.tree.body, ast.Return(None)])
+        with info.new_features() as features:
+            function.body = scope.block([*scope.tree.body, ast.Return(None)])
+        function.features = frozenset(features)
         result = function.exit.close().get(RESULT, VariableInfo(NONE, Dependence.NONE))
         if isinstance(result.type, TypeConflict):
             scope.refuse(

@@ -2,24 +2,27 @@
 
 import ast
 import functools
-import itertools
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
-from gpulab.simt.numba.compiler import syntax
-from gpulab.simt.numba.compiler.flow import Edge, JoinPoint, SymbolTable, VariableInfo
+from gpulab.simt.numba.compiler import guards, syntax
+from gpulab.simt.numba.compiler.flow import Edge, JoinPoint, VariableInfo, narrowed
+from gpulab.simt.numba.compiler.inlining import Block
 from gpulab.simt.numba.compiler.iterables import iterable
-from gpulab.simt.numba.compiler.scope import Closure, Code, Loop, Scope, StatementRules
-from gpulab.simt.numba.compiler.statements import arrive, assign, in_order, leave, nothing
+from gpulab.simt.numba.compiler.scope import Closure, Code, Loop, Scope, StatementRules, temporary
+from gpulab.simt.numba.compiler.statements import arrive, assign, leave, nothing
 from gpulab.simt.numba.compiler.types import INT64, is_number
 from gpulab.simt.numba.values import Value
 from gpulab.simt.numba.views import range_length
+from gpulab.simt.runtime.budget import COUNTED_SCALAR_STEP, SCALAR_STEP
 from gpulab.simt.runtime.machine import BudgetExhausted, SimtMachine
 from gpulab.simt.runtime.sites import Dependence, Site, StatementCost
 
+_ZERO = np.int64(0)
+"""Adding to this is several times faster than calling `np.int64`."""
 _CONTROL_OPS = 4
 """An iteration's count, test and jump. Numba's range keeps them even where the loop is unrolled."""
 _UNROLLED_FULLY = 32
@@ -42,13 +45,15 @@ class _CompiledLoop:
     test: Code | None
     finish: Edge | None
     cost: StatementCost
-    body: Closure
+    body: Block
     back: Edge | None
     site: Site
     ending: Closure = nothing
 
     def keep(self, machine: SimtMachine, test: Value) -> bool:
         """Send the lanes that fail `test` to the end. Returns whether any are left."""
+        if test is np.True_:
+            return True
         staying, leaving = machine.lanes.split(test)
         if leaving and self.finish:
             self.finish.send(machine, leaving, dict(machine.variables))
@@ -58,23 +63,29 @@ class _CompiledLoop:
 
     def iteration(self, machine: SimtMachine) -> bool:
         """Run the body once. Returns whether any lanes are still in the loop."""
-        machine.spend(self.cost)
-        self.body(machine)
-        if self.back:
-            self.back.take(machine)
-        self.entry.join_point.resume(machine)
+        self.body.run(machine)
+        if not self.back:
+            self.entry.join_point.resume(machine)
+        elif machine.waiting or self.back.converts:
+            self.back.cross(machine)
         return machine.running
 
     @contextmanager
-    def running(self, machine: SimtMachine) -> Iterator[None]:
-        self.entry.take(machine)
-        self.entry.join_point.resume(machine)
-        began = machine.steps
+    def running(self, machine: SimtMachine, *, counted: bool) -> Iterator[None]:
+        self.entry.cross(machine)
+        began, outer_size, lanes = machine.steps, machine.step_size, machine.lanes
+        if lanes.alone:
+            # As under `if cuda.grid(1) == 0:`. The loop then runs on scalars.
+            if outer_size >= 1:
+                machine.variables = narrowed(lanes, machine.variables)
+            cheap = counted and outer_size != SCALAR_STEP
+            machine.step_size = COUNTED_SCALAR_STEP if cheap else SCALAR_STEP
         try:
             yield
         except BudgetExhausted as stop:
             stop.blame(self.cost.line, machine.steps - began)
             raise
+        machine.step_size = outer_size
         self.ending(machine)
 
 
@@ -83,10 +94,11 @@ def _compile(
 ) -> _CompiledLoop:
     """Compile the body again and again, until what comes round the loop adds nothing new.
 
-    The variables in `carried_names` depend on earlier iterations.
+    The variables in `carried_names` depend on earlier iterations. An inner loop starts from what
+    it settled on the last time, or each level of nesting would double the work.
     """
     outer_dependence, outside = scope.dependence, scope.symbols
-    carried: SymbolTable = {}
+    carried = scope.loop_symbols.get(node, {})
     while True:
         head = scope.join_point(node, repeats=True)
         head.symbols.update(carried)
@@ -104,6 +116,7 @@ def _compile(
         }
         if (carried, scope.dependence) == assumed:
             break
+    scope.loop_symbols[node] = carried
     head.close()
     scope.cost.absorb(context.before)
     loop.ending = _ending(scope, node, finished, context.end)
@@ -128,7 +141,7 @@ def _compile_iteration(
             finished.edge(scope.symbols),
             max(scope.dependence, test.dependence),
         )
-    body = in_order(start, scope.block(context.node.body))
+    body = scope.statements(context.node.body, (cost, start))
     back = leave(scope, context.head)
     scope.loops.pop()
     return _CompiledLoop(entry, test, finish, cost, body, back, scope.site())
@@ -157,7 +170,7 @@ def _ending(
 def _for(node: ast.For, scope: Scope) -> Closure:
     key = object()
     with scope.costing(StatementCost(scope.line)) as fetching:
-        items = iterable(scope, node.iter, Code(INT64, lambda machine: machine.variables[key]))
+        items = iterable(scope, node.iter, Code(INT64, temporary(key)))
     with scope.under(
         items.count.dependence, lasting=syntax.contains([node], ast.Return, ast.Raise)
     ):
@@ -172,17 +185,19 @@ def _for(node: ast.For, scope: Scope) -> Closure:
     scope.cost.absorb(fetching)
 
     def run(machine: SimtMachine) -> None:
-        count, done = items.count.run(machine), 0
+        count, done = machine.lanes.narrow(items.count.run(machine)), 0
         skips = not stops_early or (
             machine.guesses_memory and loop.site.dependence == Dependence.MEMORY
         )
-        with loop.running(machine):
+        iterations = machine.iterations if skips else machine.open_iterations
+        with loop.running(machine, counted=True):
             while machine.running and loop.keep(machine, count > done):
                 stop = int(machine.lanes.compress(count).min())
-                for iteration in (machine.iterations if skips else range)(done, stop):
-                    machine.variables[key] = np.int64(iteration)
-                    if not loop.iteration(machine):
-                        break
+                with closing(iterations(done, stop)) as numbers:
+                    for iteration in numbers:
+                        machine.variables[key] = _ZERO + iteration
+                        if not loop.iteration(machine):
+                            break
                 done = stop
 
     return run
@@ -194,35 +209,48 @@ def _while(node: ast.While, scope: Scope) -> Closure:
     counted, carried_names = None, set[str]()
     if counter and not counter.stops_early:
         counted, carried_names = skip_ahead, syntax.names_assigned(*node.body) - {counter.name}
-    earlier = scope.info.exchanges
-    loop = _compile(
-        scope, node, lambda: (scope.truth(scope.expression(node.test)), nothing), carried_names
-    )
-    if scope.info.exchanges > earlier:
-        scope.info.features.add("spin")
+    with scope.info.new_features() as features:
+        loop = _compile(
+            scope, node, lambda: (scope.truth(scope.expression(node.test)), nothing), carried_names
+        )
+        if "exchange" in features:
+            features.add("contention")
+        if not counted and (features & {"poll", "exchange"} or guards.polls(node)):
+            features.add("wait")
     if counted and not syntax.contains(node.body, ast.For, ast.While):
         # Less one, since the step has been charged to its own line.
         loop.cost.integer_ops = _CONTROL_OPS / _UNROLLED_ITERATIONS - 1
     else:
         loop.cost.integer_ops += 1
     loop.cost.steps += 5
-    return functools.partial(_run_while, loop, counted, skip_ahead)
+    return functools.partial(_run_while, loop, counted, skip_ahead, "wait" in features)
 
 
 def _run_while(
-    loop: _CompiledLoop, at_once: _Skip | None, when_guessing: _Skip | None, machine: SimtMachine
+    loop: _CompiledLoop,
+    at_once: _Skip | None,
+    when_guessing: _Skip | None,
+    waits: bool,
+    machine: SimtMachine,
 ) -> None:
     test = loop.test.run if loop.test else nothing
-    with loop.running(machine):
+    with loop.running(machine, counted=bool(at_once)):
         if at_once and machine.sampling and loop.keep(machine, test(machine)):
             at_once(machine, loop)
-        for iteration in itertools.count():
-            guessing = iteration >= _GUESSED_ITERATIONS and not machine.knows(loop.site)
-            if guessing and when_guessing and machine.running:
-                when_guessing(machine, loop)
-            if not machine.running or not loop.keep(machine, not guessing and test(machine)):
-                break
-            loop.iteration(machine)
+        machine.step_size = max(machine.step_size, SCALAR_STEP)
+        with closing(machine.open_iterations(0)) as numbers:
+            for iteration in (
+                machine.watch_for_stall(numbers) if waits and machine.may_stall else numbers
+            ):
+                if iteration >= _GUESSED_ITERATIONS and not machine.knows(loop.site):
+                    break
+                if not machine.running or not loop.keep(machine, test(machine)):
+                    return
+                loop.iteration(machine)
+        if when_guessing and machine.running:
+            when_guessing(machine, loop)
+        if machine.running:
+            loop.keep(machine, np.False_)
 
 
 def _skipper(scope: Scope, counter: syntax.LoopCounter) -> _Skip | None:

@@ -12,6 +12,8 @@ import numpy as np
 from gpulab.lines import SourceLine
 from gpulab.simt.numba.compiler import syntax
 from gpulab.simt.numba.compiler.flow import JoinPoint, SymbolTable, VariableInfo
+from gpulab.simt.numba.compiler.inlining import Block, Statement, fixed, inlinable
+from gpulab.simt.numba.compiler.inlining import Closure as Closure
 from gpulab.simt.numba.compiler.registers import Registers
 from gpulab.simt.numba.compiler.types import (
     BOOL,
@@ -22,6 +24,7 @@ from gpulab.simt.numba.compiler.types import (
     converter,
     is_number,
 )
+from gpulab.simt.numba.compiler.waits import CompiledStatement, with_critical_sections
 from gpulab.simt.numba.kernel import Kernel
 from gpulab.simt.numba.values import Value
 from gpulab.simt.runtime.errors import CompileError, at_line
@@ -29,8 +32,6 @@ from gpulab.simt.runtime.flags import Flag
 from gpulab.simt.runtime.machine import SimtMachine
 from gpulab.simt.runtime.memory import AccessKind
 from gpulab.simt.runtime.sites import Dependence, Site, StatementCost
-
-Closure = Callable[[SimtMachine], Value]
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,20 +54,32 @@ def static(value: Any) -> Code:
 def apply(function: Callable[..., Value], result: Type, *operands: Code) -> Code:
     """Code that calls `function` with the values of `operands`."""
     dependence = max((operand.dependence for operand in operands), default=Dependence.NONE)
-    match [operand.run for operand in operands]:
+    runs = [operand.run for operand in operands]
+    text = "{function}(" + "{}, " * len(runs) + ")"
+    return Code(
+        result, inlinable(_call(function, runs), text, *runs, function=function), dependence
+    )
+
+
+def _call(function: Callable[..., Value], runs: list[Closure]) -> Closure:
+    match runs:
         case [only]:
-            return Code(result, lambda machine: function(only(machine)), dependence)
+            return lambda machine: function(only(machine))
         case [left, right]:
-            return Code(result, lambda machine: function(left(machine), right(machine)), dependence)
-        case runs:
-            return Code(
-                result, lambda machine: function(*[run(machine) for run in runs]), dependence
-            )
+            return lambda machine: function(left(machine), right(machine))
+    return lambda machine: function(*[run(machine) for run in runs])
 
 
 def perform(function: Callable[..., Value], result: Type, *operands: Code) -> Code:
     """Like `apply`, for a function that takes the machine first."""
-    return apply(function, result, Code(None, lambda machine: machine), *operands)
+    return apply(
+        function, result, Code(None, inlinable(lambda machine: machine, "machine")), *operands
+    )
+
+
+def temporary(key: Hashable) -> Closure:
+    """Reads a value that the compiler has kept among the variables."""
+    return inlinable(lambda machine: machine.variables[key], "machine.variables[{key}]", key=key)
 
 
 Builder = Callable[..., Code]
@@ -86,6 +99,11 @@ class Language:
     """The special registers, such as `threadIdx`."""
 
 
+Feature = Literal["collective", "grid_sync", "poll", "exchange", "wait", "contention"]
+"""A barrier or warp operation; a grid-wide barrier; an atomic operation whose result is used; one
+that is a swap; a loop around a poll or an exchange; a loop around an exchange."""
+
+
 @dataclass(slots=True)
 class KernelInfo:
     """What compiling a kernel and its device functions finds out about the whole."""
@@ -100,16 +118,24 @@ class KernelInfo:
     """The `granule` that all the item types of `.view` share, or 0 if there are none."""
     dynamic_granule: int = 0
     """The same, for the arrays in dynamic shared memory."""
-    exchanges: int = 0
-    """How many atomic exchanges have been compiled so far."""
-    features: set[Literal["collective", "fence", "grid_sync", "recursion", "spin"]] = field(
-        default_factory=set
-    )
-    """`collective`: the threads of a block work together. `spin`: a loop may wait for a lock."""
+    oblivious: bool = True
+    """Whether no address or branch so far depends on memory."""
+    features: set[Feature] = field(default_factory=set)
     float64_flags: dict[SourceLine, Flag] = field(default_factory=dict)
     functions: dict[Hashable, Any] = field(default_factory=dict)
     calls: list[tuple[Kernel, SourceLine]] = field(default_factory=list)
     """The device functions now being compiled, each with the line that called it."""
+
+    @contextmanager
+    def new_features(self) -> Iterator[set[Feature]]:
+        """Gives the features of what is compiled in the `with` block alone."""
+        outer, inner = self.features, set[Feature]()
+        self.features = inner
+        try:
+            yield inner
+        finally:
+            self.features = outer
+            outer |= inner
 
     def nbytes(self, space: str) -> int:
         return sum(size for where, size, _ in self.declared.values() if where == space)
@@ -149,6 +175,7 @@ class Scope:
         """That of the tests which decide whether a thread comes here."""
         self.cost = self._charged = StatementCost(self.line)
         self.loops: list[Loop] = []
+        self.loop_symbols: dict[ast.AST, SymbolTable] = {}
         self.exit: JoinPoint | None = None
         """Where a device function's returns meet. A kernel has none."""
         self.return_type: Type | None = None
@@ -186,6 +213,7 @@ class Scope:
     def under(self, dependence: Dependence, *, lasting: bool = False) -> Iterator[None]:
         """Compile code that runs only if a test holds. After a jump, the effect is `lasting`."""
         outer, self.dependence = self.dependence, max(self.dependence, dependence)
+        self.info.oblivious &= dependence < Dependence.MEMORY
         yield
         if not lasting:
             self.dependence = outer
@@ -200,22 +228,23 @@ class Scope:
         return code
 
     def block(self, nodes: list[ast.stmt]) -> Closure:
-        steps = []
+        block = self.statements(nodes)
+        return lambda machine: block.run(machine)
+
+    def statements(self, nodes: list[ast.stmt], *before: Statement) -> Block:
+        compiled = []
         for node in nodes:
             if self.reachable:
                 self.statement = node
-                with self.at(node), self.costing(StatementCost(self.line)) as cost:
-                    rule = self.info.language.statements.get(type(node), _no_rule)
-                    steps.append((cost, rule(node, self)))
-
-        def run(machine: SimtMachine) -> None:
-            for cost, step in steps:
-                machine.spend(cost)
-                step(machine)
-                if not machine.running:
-                    return
-
-        return run
+                rule = self.info.language.statements.get(type(node), _no_rule)
+                with (
+                    self.at(node),
+                    self.costing(StatementCost(self.line)) as cost,
+                    self.info.new_features() as features,
+                ):
+                    statement = cost, rule(node, self)
+                compiled.append(CompiledStatement(statement, features, dict(self.symbols)))
+        return Block([*before, *with_critical_sections(compiled)])
 
     def charge(self, unit: np.dtype | str, count: float = 1, *, steps: int = 1) -> None:
         """Count `count` instructions on numbers of a type, or "special" ones."""
@@ -226,9 +255,9 @@ class Scope:
         self.cost.steps += steps
 
     def site(self, *depends_on: Code, **details: Any) -> Site:
-        return Site(
-            self.line, max([self.dependence, *(code.dependence for code in depends_on)]), **details
-        )
+        dependence = max([self.dependence, *(code.dependence for code in depends_on)])
+        self.info.oblivious &= dependence < Dependence.MEMORY
+        return Site(self.line, dependence, **details)
 
     def define(self, name: str, code: Code) -> None:
         self.symbols[name] = VariableInfo(
@@ -251,7 +280,7 @@ class Scope:
             machine.variables[key] = value = code.run(machine)
             return value
 
-        return replace(code, run=keep), replace(code, run=lambda machine: machine.variables[key])
+        return replace(code, run=keep), replace(code, run=temporary(key))
 
     def number(self, code: Code, kinds: str = "biufc", what: str = "This") -> np.dtype:
         """The type of `code`, which must be a number of one of these kinds."""
@@ -276,7 +305,7 @@ class Scope:
         if code.constant is not None and is_number(code.type):
             number = code.type.type(code.constant)
             value = step(number) if step else number
-            return Code(target, lambda machine: value, code.dependence, value)
+            return Code(target, fixed(value), code.dependence, value)
         if step is None:
             return replace(code, type=target)
         # Widening an integer is all but free on a GPU. Other conversions share the special unit.

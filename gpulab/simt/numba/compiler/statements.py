@@ -10,6 +10,7 @@ from gpulab.simt.numba.compiler import device_functions, operators, syntax
 from gpulab.simt.numba.compiler.constants import constant, pack
 from gpulab.simt.numba.compiler.flow import Edge, JoinPoint
 from gpulab.simt.numba.compiler.functions import RESULT, call_helper
+from gpulab.simt.numba.compiler.inlining import inlinable
 from gpulab.simt.numba.compiler.scope import Closure, Code, Scope, StatementRules, perform, static
 from gpulab.simt.numba.compiler.subscripts import Element, part_of, subscript, tuple_items, value_of
 from gpulab.simt.numba.compiler.types import NONE, ArrayType, Static, TupleType
@@ -63,15 +64,17 @@ def assign(scope: Scope, target: ast.expr, value: Code) -> Closure:
         def run(machine: SimtMachine) -> None:
             machine.variables[name] = compute(machine)
 
-        return run
+        return inlinable(run, "machine.variables[{name}] = {}", compute, name=name)
     if isinstance(target, ast.Tuple | ast.List):
         keep, kept = scope.once(pack(_unpack(scope, value, len(target.elts))))
         pairs = zip(target.elts, tuple_items(scope, replace(kept, constant=None)), strict=True)
         return in_order(keep.run, *(assign(scope, part, item) for part, item in pairs))
     if not isinstance(target, ast.Subscript | ast.Attribute):
         scope.unsupported(syntax.describe(target))
+    if isinstance(place := _place(scope, target), Element):
+        return place.store(scope, value).run
     keep, kept = scope.once(value)
-    return in_order(keep.run, _put(scope, _place(scope, target), kept, ast.unparse(target)))
+    return in_order(keep.run, _put(scope, place, kept, ast.unparse(target)))
 
 
 def _unpack(scope: Scope, value: Code, count: int) -> list[Code]:
@@ -161,8 +164,15 @@ def _if(node: ast.If, scope: Scope) -> Closure:
     backward = branches[1][1] is None
 
     def run(machine: SimtMachine) -> None:
+        holds = test.run(machine)
+        if type(holds) is not np.ndarray:
+            body, edge = branches[0 if holds else 1]
+            body(machine)
+            if edge:
+                edge.cross(machine)
+            return
         variables = machine.variables
-        paths = list(zip(machine.lanes.split(test.run(machine)), branches, strict=True))
+        paths = list(zip(machine.lanes.split(holds), branches, strict=True))
         for lanes, (body, edge) in paths[::-1] if backward else paths:
             if lanes:
                 machine.lanes, machine.variables, machine.running = lanes, dict(variables), True

@@ -12,6 +12,8 @@ import numpy as np
 
 from gpulab.simt.numba import indexing, views
 from gpulab.simt.numba.compiler.constants import constant, pack, static_attribute
+from gpulab.simt.numba.compiler.guards import guards_in
+from gpulab.simt.numba.compiler.inlining import fixed
 from gpulab.simt.numba.compiler.scope import Code, ExpressionRules, Scope, apply, perform, static
 from gpulab.simt.numba.compiler.types import (
     DIM3,
@@ -22,6 +24,7 @@ from gpulab.simt.numba.compiler.types import (
     Static,
     TupleType,
     Type,
+    is_number,
     unify,
 )
 from gpulab.simt.numba.values import ArrayView, Value, blend, with_view
@@ -67,15 +70,25 @@ class Element:
         return scope.site(self.array, self.indices, **details)
 
     def load(self, scope: Scope) -> Code:
-        site = self.site(scope, "load")
-        code = on_view(site, indexing.load, self.array.type.item, self.array, self.indices)
+        site, guards = self.site(scope, "load"), guards_in(scope.tree)
+        # In shared memory, a test of a neighbour's item is far more likely a missing barrier.
+        if self.node in (guards.of_item if "shared" in self.array.type.roots else guards.of_array):
+            site = replace(site, guard=True, acquires=True)
+        where = Code(None, fixed(site)), self.array, self.indices
+        code = perform(indexing.load, self.array.type.item, *where)
         return replace(code, dependence=Dependence.MEMORY)
 
     def store(self, scope: Scope, value: Code) -> Code:
-        value = scope.convert(value, self.array.type.item)
+        converted = scope.convert(value, self.array.type.item)
+        # NumPy rounds one kind of float to another as it stores, far faster than a scalar's cast.
+        value = (
+            value if is_number(value.type, "f") and is_number(converted.type, "f") else converted
+        )
         site = self.site(scope, "store")
         scope.charge("integer", 0, steps=20)
-        return on_view(site, indexing.store, NONE, self.array, self.indices, value)
+        # As in Python, the value is worked out before the place.
+        where = Code(None, fixed(site)), self.array, self.indices
+        return perform(indexing.store, NONE, value, *where)
 
 
 def on_view(site: Site, action: Callable[..., Value], result: Type, *operands: Code) -> Code:

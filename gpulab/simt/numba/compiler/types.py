@@ -111,7 +111,9 @@ def unify(first: Type, second: Type) -> Type:
 def converter(source: Type, target: Type) -> Callable[[Value], Value] | None:
     """What makes a `source` into a `target`, or None if it is one already."""
     if isinstance(source, np.dtype) and isinstance(target, np.dtype) and source != target:
-        return lambda value: cast(value, target)
+        if source.kind + target.kind in ("fi", "fu") or not {source.kind, target.kind} <= {*"biuf"}:
+            return lambda value: cast(value, target)
+        return target.type  # It converts arrays too, and scalars faster than `astype`.
     if isinstance(source, TupleType) and isinstance(target, TupleType):
         steps = list(map(converter, source.items, target.items))
         if any(steps):

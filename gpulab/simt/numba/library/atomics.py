@@ -37,15 +37,17 @@ def _atomic(
     item = _target(operation, scope, array, place)
     site = item.site(scope, "cas" if operation is atomics.CAS else "atomic")
     scope.charge("integer", 0, steps=100)
-    scope.info.exchanges += operation.name in ("cas", "exch")
     unused = isinstance(scope.statement, ast.Expr) and scope.statement.value is scope.node
+    site = replace(site, acquires=not unused, idempotent=operation.idempotent)
+    if not unused:
+        scope.info.features.add("exchange" if operation.name in ("cas", "exch") else "poll")
     values = [scope.convert(operand, array.type.item) for operand in operands]
 
     def action(
         machine: SimtMachine, site: Site, view: ArrayView, indices: Sequence[Value], *given: Value
     ) -> Value:
         address = indexing.address(machine, site, view, indices)
-        return atomics.update(machine, site, address, operation, given, unused=unused)
+        return atomics.update(machine, site, address, operation, given)
 
     code = on_view(site, action, array.type.item, array, item.indices, *values)
     return replace(code, dependence=Dependence.MEMORY)

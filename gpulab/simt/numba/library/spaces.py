@@ -15,7 +15,6 @@ from gpulab.simt.runtime.memory import Space, allocate, granule
 def _shared(scope: Scope, shape: Code, dtype: Code, alignment: Code | None = None) -> Code:
     sizes, item = _shape(scope, shape, "shared"), item_type(scope, dtype)
     info = scope.info
-    info.features.add("collective")
     if sizes != (0,):
         return _declare(scope, "shared", sizes, item)
     info.dynamic_granule = math.gcd(info.dynamic_granule, granule(item))

@@ -6,19 +6,29 @@ from collections.abc import Callable
 import numpy as np
 
 from gpulab.simt.numba.compiler.scope import Builder, Code, Scope, perform
-from gpulab.simt.numba.compiler.types import DIM3, INT32, INT64, NONE, TupleType, is_number
+from gpulab.simt.numba.compiler.types import DIM3, INT32, INT64, NONE, TupleType, Type, is_number
 from gpulab.simt.numba.values import Value
 from gpulab.simt.runtime import barriers
 from gpulab.simt.runtime.limits import WARP_THREADS
 from gpulab.simt.runtime.machine import SimtMachine
 from gpulab.simt.runtime.masks import BlockBatch
+from gpulab.simt.runtime.ordering import FenceScope
+
+
+def _register(kind: Type, read: Callable[[BlockBatch], tuple[Value, ...]]) -> Code:
+    return Code(kind, lambda machine: tuple(map(machine.lanes.narrow, read(machine.batch))))
+
+
+def _lane_id(machine: SimtMachine) -> Value:
+    return machine.lanes.narrow((machine.batch.columns % WARP_THREADS).astype(INT32))
+
 
 THREAD_VALUES = {
-    "threadIdx": Code(DIM3, lambda machine: machine.batch.thread_index),
-    "blockIdx": Code(DIM3, lambda machine: machine.batch.block_index),
+    "threadIdx": _register(DIM3, lambda batch: batch.thread_index),
+    "blockIdx": _register(DIM3, lambda batch: batch.block_index),
     "blockDim": Code(DIM3, lambda machine: tuple(map(np.int32, machine.batch.block))),
     "gridDim": Code(DIM3, lambda machine: tuple(map(np.int32, machine.batch.grid))),
-    "laneid": Code(INT32, lambda machine: (machine.batch.columns % WARP_THREADS).astype(INT32)),
+    "laneid": Code(INT32, _lane_id),
     "warpsize": Code(INT32, lambda machine: np.int32(WARP_THREADS)),
 }
 
@@ -29,17 +39,13 @@ def _along_axes(scope: Scope, ndim: Code, value: Callable[[BlockBatch, int], Val
     axes = range(ndim.constant)
     scope.charge("integer", 2 * len(axes), steps=2 * len(axes))
     if len(axes) == 1:
-        return Code(INT64, lambda machine: value(machine.batch, 0))
+        return Code(INT64, lambda machine: machine.lanes.narrow(value(machine.batch, 0)))
     kind = TupleType((INT64,) * len(axes))
-    return Code(kind, lambda machine: tuple(value(machine.batch, axis) for axis in axes))
+    return _register(kind, lambda batch: tuple(value(batch, axis) for axis in axes))
 
 
 def _grid(scope: Scope, ndim: Code) -> Code:
-    def position(batch: BlockBatch, axis: int) -> Value:
-        first = batch.block_index[axis] * np.int64(batch.block[axis])
-        return first + batch.thread_index[axis].astype(INT64)
-
-    return _along_axes(scope, ndim, position)
+    return _along_axes(scope, ndim, lambda batch, axis: batch.grid_index[axis])
 
 
 def _gridsize(scope: Scope, ndim: Code) -> Code:
@@ -70,10 +76,9 @@ def _counting_barrier(
     return perform(run, INT32, predicate)
 
 
-def _fence(scope: Scope) -> Code:
-    scope.info.features.add("fence")
+def _fence(reach: FenceScope, scope: Scope) -> Code:
     scope.forget_loads()
-    return Code(NONE, barriers.fence)
+    return Code(NONE, lambda machine: barriers.fence(machine, reach))
 
 
 def _nanosleep(scope: Scope, nanoseconds: Code) -> Code:
@@ -85,9 +90,9 @@ FUNCTIONS: dict[str, Builder] = {
     "cuda.grid": _grid,
     "cuda.gridsize": _gridsize,
     "cuda.syncthreads": _syncthreads,
-    "cuda.threadfence": _fence,
-    "cuda.threadfence_block": _fence,
-    "cuda.threadfence_system": _fence,
+    "cuda.threadfence": functools.partial(_fence, "device"),
+    "cuda.threadfence_block": functools.partial(_fence, "block"),
+    "cuda.threadfence_system": functools.partial(_fence, "device"),
     "cuda.nanosleep": _nanosleep,
     "cuda.syncthreads_count": functools.partial(_counting_barrier, lambda yes, _: yes),
     "cuda.syncthreads_and": functools.partial(_counting_barrier, np.equal),
