@@ -136,7 +136,7 @@ class UnbackedArray:
 
     def reshape(self, *shape: int | Sequence[int], order: Order = "C") -> Self:
         """A view if this is contiguous in `order`, or only axes of length 1 change. Else a copy."""
-        lengths = _integers(shape)
+        lengths = shape_from(shape)
         if -1 in lengths:
             rest = self.size // max(-math.prod(lengths), 1)
             lengths = tuple(rest if length == -1 else length for length in lengths)
@@ -150,7 +150,7 @@ class UnbackedArray:
         return type(self)(lengths, self.dtype, order)
 
     def transpose(self, *axes: int | Sequence[int]) -> Self:
-        order = normalize_axis_tuple(_integers(axes), self.ndim) or range(self.ndim)[::-1]
+        order = normalize_axis_tuple(shape_from(axes), self.ndim) or range(self.ndim)[::-1]
         return self.strided([self.shape[i] for i in order], [self.strides[i] for i in order])
 
     def strided(
@@ -238,7 +238,7 @@ def bounds_of(array: HostArray) -> tuple[int, int]:
     return array.address + low, array.address + high + array.itemsize
 
 
-def _integers(given: tuple[int | Sequence[int], ...]) -> Lengths:
+def shape_from(given: tuple[int | Sequence[int], ...]) -> Lengths:
     """NumPy takes a shape as one sequence, or as several numbers."""
-    parts = (part if isinstance(part, Sequence) else (part,) for part in given)
+    parts = (part if isinstance(part, Sequence | np.ndarray) else (part,) for part in given)
     return tuple(map(operator.index, itertools.chain.from_iterable(parts)))

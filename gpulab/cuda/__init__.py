@@ -3,9 +3,10 @@
 Code written against this module runs under Numba with the import changed and nothing else.
 """
 
-from typing import NoReturn
+import importlib
+from types import ModuleType
 
-from gpulab.cuda import devicearray, random
+from gpulab.cuda import devicearray
 from gpulab.cuda.arguments import In, InOut, Out
 from gpulab.cuda.arrays import as_cuda_array, from_cuda_array_interface, is_cuda_array
 from gpulab.cuda.context import (
@@ -181,5 +182,7 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> NoReturn:
+def __getattr__(name: str) -> ModuleType:
+    if name == "random":  # Its device functions read their source, which most programs can spare.
+        return importlib.import_module("gpulab.cuda.random")
     raise _unsupported(name)

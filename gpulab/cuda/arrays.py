@@ -1,6 +1,6 @@
 """Numba's device array, over either device's own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn, Self, cast
 
 import numpy as np
@@ -14,7 +14,7 @@ from gpulab.devices.handles import DeviceArray
 from gpulab.devices.virtual import VirtualArray, active_device
 from gpulab.devices.virtual.unbacked_host import UnbackedHostArray
 from gpulab.errors import GpuLabError
-from gpulab.unbacked import HostArray, Index, Order, order_of
+from gpulab.unbacked import HostArray, Index, Order, order_of, shape_from
 
 
 class DeviceNDArray:
@@ -73,18 +73,18 @@ class DeviceNDArray:
         """A view whose methods use `stream` by default."""
         return type(self)(self._device, self._raw, stream)
 
-    def reshape(self, *newshape: Any, order: Order = "C") -> Self:
+    def reshape(self, *newshape: int | Sequence[int], order: Order = "C") -> Self:
         """A view with another shape. As in Numba, it is bound to the default stream."""
         order = order_of(self._raw) if str(order) == "A" else order
         if order not in ("C", "F"):
             raise GpuLabError(f"The order is {order!r}. Give order='C' or order='F'.")
-        shape = newshape[0] if len(newshape) == 1 and np.iterable(newshape[0]) else newshape
-        if tuple(shape) != self.shape and not self.flags[f"{order}_CONTIGUOUS"]:
+        shape = shape_from(newshape)
+        if shape != self.shape and not self.flags[f"{order}_CONTIGUOUS"]:
             raise GpuLabError(
                 f"This device array is not contiguous in {order} order, so reshaping it would need "
                 "a copy. Reshape before slicing, or give the array's own order."
             )
-        return type(self)(self._device, self._raw.reshape(tuple(shape), order=order))
+        return type(self)(self._device, self._raw.reshape(shape, order=order))
 
     def ravel(self, order: Order = "C", stream: StreamOrZero = 0) -> Self:
         """A view with one dimension."""

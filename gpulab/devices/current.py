@@ -43,6 +43,8 @@ def use(device: str | Device | Profile) -> AbstractContextManager[Device]:
 
 
 class _Switch:
+    """A change of the current device, which a `with` block undoes at its end."""
+
     def __init__(self, device: Device) -> None:
         self._device, self._token = device, _chosen.set(device)
 

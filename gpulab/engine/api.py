@@ -22,7 +22,7 @@ from gpulab.engine.settings import Count, parse_settings
 from gpulab.engine.sinks import check_output, open_sink
 from gpulab.engine.sources import Source, SourceOptions, open_source
 from gpulab.errors import GpuLabError
-from gpulab.unbacked import HostArray
+from gpulab.unbacked import HostArray, Order
 from gpulab.units import Size
 
 Place = str | os.PathLike[str] | np.ndarray
@@ -145,7 +145,7 @@ def process(
     return Result(value, seconds, device.basis, device.source, wall_seconds, nbytes, plan)
 
 
-def _split(source: Any, op: Op) -> Sequence[Any]:
+def _split(source: object, op: Op) -> Sequence[object]:
     if not isinstance(op, Op):
         raise GpuLabError(
             f"op is {op!r}. Give one from gpulab.ops, with its brackets: ops.Stats(), or "
@@ -182,5 +182,5 @@ def _destination(device: Device, out: Place | None, order: str) -> Destination:
     return "pinned" if in_order and device.is_pinned(out) else "array"
 
 
-def _flat_bytes(array: DeviceArray, order: Any) -> DeviceArray:
+def _flat_bytes(array: DeviceArray, order: Order) -> DeviceArray:
     return array.reshape(-1, order=order).view(np.uint8)

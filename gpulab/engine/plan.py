@@ -17,7 +17,10 @@ QUEUED_BYTES = 32 << 20
 
 @dataclass(frozen=True)
 class Plan:
-    """Chunk `i` uses slot `i % depth` of the pinned ring and device buffers `i % buffers`."""
+    """A job's chunks and buffers.
+
+    Chunk `i` uses slot `i % depth` of the pinned ring and device buffers `i % buffers`.
+    """
 
     items: int
     chunk_items: int

@@ -25,7 +25,7 @@ _MODEST_BYTES = GiB
 
 @dataclass(frozen=True)
 class Resources:
-    """What there is to work with."""
+    """The memory, cores and speeds that a plan may count on."""
 
     profile: Profile
     cores: int
@@ -37,12 +37,16 @@ class Resources:
 
 
 class _Choice(NamedTuple):
+    """The three settings that the planner chooses."""
+
     chunk_bytes: int
     streams: int
     readers: int
 
 
 class _Planner:
+    """The search for a job's chunk size, streams and readers within its memory limits."""
+
     def __init__(self, job: EngineJob, settings: Settings, machine: Resources) -> None:
         self.job, self.settings, self.machine = job, settings, machine
         self.device_limit = min(machine.free_device_bytes, settings.budget_bytes or math.inf)

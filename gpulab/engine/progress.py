@@ -3,9 +3,12 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 from gpulab.errors import GpuLabError
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 _LONG_SECONDS = 1.0
 
@@ -35,7 +38,7 @@ def progress_bar(
             bar.close()
 
 
-def _open(label: str, done: int, total: int) -> Any:
+def _open(label: str, done: int, total: int) -> "tqdm":
     from tqdm import tqdm
 
     class ProgressBar(tqdm):

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,12 +45,12 @@ class Recipe:
     """Items that must stay together in one chunk."""
     results_per_frame: int = 1
     scratch_bytes: Callable[[int], int] = lambda chunk_items: 0
-    summarize: Callable[[np.ndarray], Any] | None = None
+    summarize: Callable[[np.ndarray], object] | None = None
     """For an op with no output: its value, from the bytes of all the scratch buffers."""
 
 
 class Op(ABC):
-    """Something to do to every chunk."""
+    """An operation that the engine applies to every chunk."""
 
     _sources = 1
 

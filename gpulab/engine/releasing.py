@@ -1,4 +1,4 @@
-"""A notebook keeps the last traceback, and with it every array that its frames held."""
+"""Frees a failed call's arrays, which a notebook would keep along with the last traceback."""
 
 import functools
 import traceback

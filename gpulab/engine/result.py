@@ -12,7 +12,7 @@ from gpulab.units import format_rate, format_seconds, format_size
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Result:
-    """The value, and how long it took."""
+    """The value that `process` computed, and how long that took."""
 
     value: Any
     """A `Summary`, the output's path, or the output array. None in a dry run."""

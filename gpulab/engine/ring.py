@@ -4,7 +4,7 @@ import contextlib
 import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -46,6 +46,7 @@ class _Reusable:
         self.events += [device.event() for _ in range(2 * plan.depth - len(self.events))]
 
 
+_Bytes = TypeVar("_Bytes", np.ndarray, DeviceArray)
 _kept: weakref.WeakKeyDictionary[Device, _Reusable] = weakref.WeakKeyDictionary()
 
 
@@ -111,9 +112,9 @@ class Ring:
         vars(self).clear()
 
 
-def _carve(memory: Any, sizes: list[int], count: int) -> tuple[list[list[Any]], Any]:
+def _carve(memory: _Bytes, sizes: list[int], count: int) -> tuple[list[list[_Bytes]], _Bytes]:
     """`count` sets of buffers of these sizes, and what is left. Like buffers lie side by side."""
-    sets: list[list[Any]] = [[] for _ in range(count)]
+    sets: list[list[_Bytes]] = [[] for _ in range(count)]
     start = 0
     for size in sizes:
         for buffers in sets:

@@ -14,7 +14,7 @@ MAX_BLOCK_SIZE = 1024
 
 @dataclass(frozen=True)
 class Settings:
-    """None stands for "auto"."""
+    """The chunk size, streams and limits that a caller gave. None stands for "auto"."""
 
     chunk_bytes: int | None = None
     streams: int | None = None

@@ -15,7 +15,7 @@ import functools
 import mmap
 import os
 from collections.abc import Callable
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -105,7 +105,7 @@ def _words(ring: Ring, chunk: int, data_offset: int, driver: Driver) -> np.ndarr
     return np.array([*words, 0], np.uint64).view(np.int64)
 
 
-def _raise_failure(run: Any, source: Source, driver: Driver) -> None:
+def _raise_failure(run: np.void, source: Source, driver: Driver) -> None:
     code = int(run["code"])
     if run["failure"] == readers.CUDA_FAILED:
         raise driver.error(code)
@@ -115,7 +115,7 @@ def _raise_failure(run: Any, source: Source, driver: Driver) -> None:
         raise source.shrunk_error()
 
 
-def _report(run: Any, ring: Ring, driver: Driver) -> None:
+def _report(run: np.void, ring: Ring, driver: Driver) -> None:
     for piece, ((thread, nbytes), *moments) in enumerate(run["stamps"][: run["traced"]].tolist()):
         chunk, times = piece // ring.plan.pieces, (s + ns / 1e9 for s, ns in moments)
         driver.report(ReadRecord(chunk, ring.stream(chunk), nbytes, thread, *times))

@@ -1,1 +1,1 @@
-"""Pure: a log of operations in; their races, or their times, out."""
+"""Finds the races in a log of operations, and predicts their times. It touches no device."""

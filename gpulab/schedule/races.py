@@ -1,4 +1,4 @@
-"""Whether a log is legal: vector clocks over queues, on ranges of bytes. Times play no part.
+"""Race detection between streams: vector clocks, on ranges of bytes. Times play no part.
 
 The host issues every operation, so whatever it has waited for comes before all later ones. Clocks
 and histories therefore hold only what the host does not yet know to be done.
@@ -55,7 +55,7 @@ class _History(NamedTuple):
 
 
 class RaceChecker:
-    """Takes operations as a program issues them. Call `place`, then `check`, then `commit`."""
+    """A detector of races between queues. For each operation, call `place`, `check`, `commit`."""
 
     def __init__(self) -> None:
         self.tails: dict[int, LogPosition] = {}

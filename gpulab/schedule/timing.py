@@ -31,7 +31,7 @@ class Timed:
 
 @dataclass(slots=True, eq=False)
 class _Engine:
-    """Runs one job at a time."""
+    """A copy engine, or the multiprocessors together. It runs one job at a time."""
 
     keeps_to_queue: bool
     """A copy engine stays with one stream for as long as that stream has a copy ready."""
@@ -52,6 +52,8 @@ class _Channel:
 
 @dataclass(slots=True, eq=False)
 class _Scheduled:
+    """An operation that has been issued and has not finished."""
+
     operation: Operation
     issued: float
     engine: _Engine | None
@@ -64,7 +66,7 @@ class _Scheduled:
 
 
 class Scheduler:
-    """Takes operations as a program issues them, and says when each would run.
+    """A discrete-event simulation that gives each operation its times, as they are issued.
 
     It looks no further ahead than the host's clock, since work that has yet to be issued may
     still compete for the link. Finished operations are forgotten.

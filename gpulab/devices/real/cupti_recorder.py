@@ -52,7 +52,7 @@ class CuptiRecorder(Recorder):
             self._origin_time, self._origin_ns = _both_clocks()
             _listeners.append(self)
 
-    def add(self, call: TimedCall, mark: None = None) -> None:
+    def add(self, call: TimedCall, start: object = None) -> None:
         stream = call.note.stream
         if call.note.kind in HOST_KINDS and stream not in self._ids:
             self._ids[stream] = cupti.get_stream_id_ex(0, stream, 0)  # while it is sure to exist

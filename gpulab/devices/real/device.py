@@ -276,12 +276,12 @@ class RealDevice(Device):
 
     def _watched(self, note: CallInfo, call: Callable[..., object], *args: object) -> None:
         """Make one call to CUDA in sight of the open traces."""
-        marks = [(recorder, recorder.before(note)) for recorder in self._recorders]
+        starts = [(recorder, recorder.before(note)) for recorder in self._recorders]
         start = time.perf_counter()
         call(*args)
         made = TimedCall(note, threading.get_ident(), start, time.perf_counter())
-        for recorder, mark in marks:
-            recorder.add(made, mark)
+        for recorder, before in starts:
+            recorder.add(made, before)
 
 
 def _start(launch: Launch, stream: DeviceStream) -> None:

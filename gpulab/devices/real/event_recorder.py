@@ -17,18 +17,20 @@ class EventRecorder(Recorder):
 
     def __init__(self) -> None:
         super().__init__()
-        self._marks: list[tuple[CallInfo, float, cupy.cuda.Event, cupy.cuda.Event]] = []
-        self._origin = _mark(0)
+        self._timed_calls: list[tuple[CallInfo, float, cupy.cuda.Event, cupy.cuda.Event]] = []
+        self._origin = _recorded_event(0)
         self._origin.synchronize()
         self._origin_time = time.perf_counter()
 
     def before(self, note: CallInfo) -> cupy.cuda.Event | None:
-        wanted = note.kind != "sync" and len(self._marks) < MAX_SPANS
-        return _mark(note.stream) if wanted else None
+        wanted = note.kind != "sync" and len(self._timed_calls) < MAX_SPANS
+        return _recorded_event(note.stream) if wanted else None
 
-    def add(self, call: TimedCall, mark: cupy.cuda.Event | None = None) -> None:
-        if mark is not None:
-            self._marks.append((call.note, call.start, mark, _mark(call.note.stream)))
+    def add(self, call: TimedCall, start: cupy.cuda.Event | None = None) -> None:
+        if start is not None:
+            self._timed_calls.append(
+                (call.note, call.start, start, _recorded_event(call.note.stream))
+            )
         elif call.note.kind in ("sync", *HOST_KINDS):
             super().add(call)
         else:
@@ -47,7 +49,9 @@ class EventRecorder(Recorder):
         Each engine does one thing at a time, so work cannot have begun before the work that
         finished ahead of it there.
         """
-        pairs = [(self._time(b), self._time(a), note, issued) for note, issued, a, b in self._marks]
+        pairs = [
+            (self._time(b), self._time(a), note, issued) for note, issued, a, b in self._timed_calls
+        ]
         engine_free: dict[str, float] = {}
         spans = []
         for end, queued, note, issued in sorted(pairs, key=lambda pair: pair[0]):
@@ -60,7 +64,7 @@ class EventRecorder(Recorder):
         return self._origin_time + cupy.cuda.get_elapsed_time(self._origin, event) / 1e3
 
 
-def _mark(stream: int) -> cupy.cuda.Event:
+def _recorded_event(stream: int) -> cupy.cuda.Event:
     event = cupy.cuda.Event()
     runtime.eventRecord(event.ptr, stream)
     return event

@@ -12,7 +12,7 @@ from gpulab.errors import GpuLabError
 
 
 class _Quiet:
-    """After a GPU fault nothing can be destroyed, and CuPy would print a traceback for each try."""
+    """A mixin that silences `__del__`, which after a GPU fault would print a traceback."""
 
     _suppress = contextlib.suppress(Exception)  # kept here, as the module may be gone at exit
 
@@ -23,25 +23,31 @@ class _Quiet:
 
 
 class QuietStream(_Quiet, cupy.cuda.Stream):
-    pass
+    """A CuPy stream that is silent if it cannot be destroyed."""
 
 
 class QuietEvent(_Quiet, cupy.cuda.Event):
-    pass
+    """A CuPy event that is silent if it cannot be destroyed."""
 
 
 @dataclass(frozen=True, eq=False)
 class RealStream(DeviceStream):
+    """A stream of the real GPU."""
+
     cupy_stream: cupy.cuda.Stream
 
 
 @dataclass(frozen=True, eq=False)
 class RealEvent(DeviceEvent):
+    """An event of the real GPU."""
+
     cupy_event: cupy.cuda.Event
 
 
 @dataclass(frozen=True, eq=False)
 class RealTask(HostTask):
+    """A job in the pool of worker threads."""
+
     future: Future[None]
 
 

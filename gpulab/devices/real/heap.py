@@ -21,8 +21,9 @@ _KEEP_BYTES = 256 * MiB
 
 
 class DeviceHeap:
-    """Plain `cudaMalloc`. CuPy's pool would hand a block on while another stream still used it.
+    """An allocator on plain `cudaMalloc`, which frees in batches.
 
+    CuPy's pool would hand a block on while another stream still used it.
     `cudaFree` is safe because it waits for the whole device, which would stall a pipeline that
     drops an array every chunk. So frees are put off and made in batches, as Numba's are.
 
@@ -123,4 +124,4 @@ class DeviceHeap:
 
 
 class _Lease:
-    """Lives as long as any view of one allocation."""
+    """The owner of one allocation, which lives as long as any view of it."""

@@ -3,7 +3,6 @@
 import ctypes
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import cupy
 import numpy as np
@@ -20,7 +19,7 @@ from gpulab.errors import GpuLabError
 from gpulab.lines import calling_line
 
 
-def address(array: Any) -> int:
+def address(array: object) -> int:
     """Where a NumPy or CuPy array starts."""
     if isinstance(array, np.ndarray):
         return array.ctypes.data
@@ -33,7 +32,7 @@ def address(array: Any) -> int:
 
 
 class RawDriver:
-    """Made for one run, in the thread whose context the run will use."""
+    """The driver's C functions for one run. Make it in the thread whose context the run uses."""
 
     def __init__(self, recorders: Sequence[Recorder]) -> None:
         self.calls = _calls()
@@ -47,7 +46,7 @@ class RawDriver:
             return load_function(target).kernel.ptr
         return handle(target)
 
-    def address(self, array: Any) -> int:
+    def address(self, array: object) -> int:
         return address(array)
 
     def error(self, status: int) -> GpuLabError:

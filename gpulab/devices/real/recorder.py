@@ -3,7 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gpulab.lines import SourceLine
 from gpulab.timeline import MAX_SPANS, Span, Timeline, Wait
@@ -29,7 +29,7 @@ class CallInfo(NamedTuple):
 
 
 class TimedCall(NamedTuple):
-    """A note, with the thread that made the call and when, by `time.perf_counter`."""
+    """A call to CUDA, with the thread that made it and when, by `time.perf_counter`."""
 
     note: CallInfo
     thread: int
@@ -38,7 +38,7 @@ class TimedCall(NamedTuple):
 
 
 class Recorder(ABC):
-    """One `trace` block. Subclasses supply the spans of the GPU's own work."""
+    """The recorder of one `trace` block. Subclasses supply the spans of the GPU's own work."""
 
     inferred: bool
     """Whether those spans are worked out from events, which sees only calls made through gpulab."""
@@ -49,11 +49,11 @@ class Recorder(ABC):
         self.omitted = 0
         self.last_end = 0.0
 
-    def before(self, note: CallInfo) -> Any:
+    def before(self, note: CallInfo) -> object:
         """Called just ahead of a call to CUDA. The result comes back to `add`."""
         return None
 
-    def add(self, call: TimedCall, mark: Any = None) -> None:
+    def add(self, call: TimedCall, start: object = None) -> None:
         """Keep a call that is over."""
         # Waits are calls too, and a chunk makes about as many of them as it makes spans.
         if len(self.calls) < 2 * MAX_SPANS:

@@ -13,6 +13,8 @@ queue_ids = itertools.count(3)
 
 @dataclass(eq=False)
 class VirtualStream(DeviceStream):
+    """A stream of the virtual GPU. A `blocking` one takes turns with the default stream."""
+
     owner: Device
     blocking: bool
     queue: int = field(default_factory=queue_ids.__next__)
@@ -29,6 +31,8 @@ class EventTime:
 
 @dataclass(eq=False)
 class VirtualEvent(DeviceEvent):
+    """An event of the virtual GPU, with the place and time of its latest record."""
+
     owner: Device
     timing: bool
     position: LogPosition | None = None
@@ -37,6 +41,8 @@ class VirtualEvent(DeviceEvent):
 
 @dataclass(eq=False)
 class VirtualTask(HostTask):
+    """A host job that has already run, with its place in the log."""
+
     owner: Device
     position: LogPosition
     error: Exception | None = None

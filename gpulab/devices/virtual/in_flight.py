@@ -32,6 +32,8 @@ class HostWriteDetected(Exception):
 
 @dataclass(eq=False, slots=True)
 class _WatchedCopy:
+    """A copy to or from pinned memory that the host has not waited for."""
+
     access: Access
     address: int
     host: np.ndarray

@@ -1,6 +1,6 @@
 """A real GPU's streams, events and arrays, as a dry run uses them."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from gpulab.devices.virtual.listeners import DEFAULT_QUEUE
 from gpulab.devices.virtual.memory import Allocation, allocation_ids
 from gpulab.devices.virtual.pinned import Pin
 from gpulab.unbacked import HostArray, UnbackedArray
+
+if TYPE_CHECKING:
+    import cupy
 
 
 class RealDeviceMirror:
@@ -40,7 +43,7 @@ class RealDeviceMirror:
     def pin_of(self, array: HostArray) -> Pin | None:
         return self._pin if isinstance(array, np.ndarray) and self._real.is_pinned(array) else None
 
-    def array(self, array: Any) -> VirtualArray:
+    def array(self, array: "cupy.ndarray") -> VirtualArray:
         """An unbacked array with the layout of a CuPy array. Views of one block stay such."""
         block = array.data.mem
         key = (block.ptr, block.size)

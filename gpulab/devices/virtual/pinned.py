@@ -1,7 +1,7 @@
 """Which host memory is pinned, and an array type that reports the host's use of it."""
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -113,8 +113,8 @@ def report_buffer_request(guard: Guard, array: HostArray, flags: int) -> None:
         guard.host_uses(array, writes=writes, postpone=writes)
 
 
-def _reporting(name: str, *, writes: bool) -> Callable[..., Any]:
-    def method(self: "PinnedArray", *args: Any, **kwargs: Any) -> Any:
+def _reporting(name: str, *, writes: bool) -> Callable[..., object]:
+    def method(self: "PinnedArray", *args: object, **kwargs: object) -> object:
         return getattr(report_use(self, writes=writes), name)(*args, **kwargs)
 
     method.__name__, method.__doc__ = name, getattr(np.ndarray, name).__doc__
@@ -126,7 +126,7 @@ class PinnedArray(np.ndarray):
 
     guard: Guard | None
 
-    def __array_finalize__(self, parent: Any) -> None:
+    def __array_finalize__(self, parent: object) -> None:
         self.guard = getattr(parent, "guard", None)
 
     def __getitem__(self, key: Index) -> Any:
@@ -137,7 +137,7 @@ class PinnedArray(np.ndarray):
             self.guard.host_uses(_plain(self), key, writes=False)
         return _plain(result)
 
-    def __setitem__(self, key: Index, value: Any) -> None:
+    def __setitem__(self, key: Index, value: object) -> None:
         value = report_use(value, writes=False)
         if self.guard:
             self.guard.host_uses(_plain(self), key, writes=True)
@@ -151,14 +151,19 @@ class PinnedArray(np.ndarray):
         return _call(getattr(ufunc, method), inputs, kwargs)
 
     def __array_function__(
-        self, func: Callable[..., Any], types: Any, args: Any, kwargs: Any
-    ) -> Any:
+        self,
+        func: Callable[..., object],
+        types: Iterable[type],
+        args: Iterable[object],
+        kwargs: Mapping[str, object],
+    ) -> object:
         if func.__name__ in TOUCH_NO_ITEM:
             result = super().__array_function__(func, types, args, kwargs)
             return _plain(result) if func.__name__.endswith("_like") else result
-        if func.__name__ in WRITE_FIRST_ARGUMENT and args:
-            args = (report_use(args[0], writes=True), *args[1:])
-        return _call(func, args, kwargs)
+        given = list(args)
+        if func.__name__ in WRITE_FIRST_ARGUMENT and given:
+            given[0] = report_use(given[0], writes=True)
+        return _call(func, given, kwargs)
 
     def __buffer__(self, flags: int) -> memoryview:
         if self.guard:
@@ -183,7 +188,7 @@ def _plain(value: Any) -> Any:
     return np.asarray(value) if isinstance(value, PinnedArray) else value
 
 
-def _is_view(result: Any, array: np.ndarray) -> bool:
+def _is_view(result: object, array: np.ndarray) -> bool:
     if not isinstance(result, np.ndarray):
         return False
     return not result.size or np.may_share_memory(_plain(result), _plain(array))
@@ -198,7 +203,9 @@ def report_use(value: Any, *, writes: bool) -> Any:
     return _plain(value)
 
 
-def _call(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+def _call(
+    function: Callable[..., object], args: Iterable[object], kwargs: Mapping[str, object]
+) -> object:
     """Call a NumPy function that reads its arguments and writes to `out`."""
     plain = {name: report_use(value, writes=name == "out") for name, value in kwargs.items()}
     result = function(*report_use(tuple(args), writes=False), **plain)

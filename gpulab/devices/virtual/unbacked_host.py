@@ -112,7 +112,7 @@ class UnbackedHostArray(UnbackedArray, NDArrayOperatorsMixin):
     def __int__(self) -> int:
         return int(self.item())
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> object:
         (out, *more) = kwargs.get("out", (None,) * ufunc.nout)
         if method != "__call__" or ufunc.signature or more or isinstance(out, np.ndarray):
             return _call(getattr(ufunc, method), inputs, kwargs, writes_first=method == "at")
@@ -125,8 +125,12 @@ class UnbackedHostArray(UnbackedArray, NDArrayOperatorsMixin):
         return type(self)(broadcast_shapes(*map(np.shape, inputs)), dtype, order_of(self))
 
     def __array_function__(
-        self, func: Callable[..., Any], types: object, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Any:
+        self,
+        func: Callable[..., object],
+        types: object,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+    ) -> object:
         name = func.__name__
         if name in _LAYOUT_FUNCTIONS:
             return inspect.unwrap(func)(*args, **kwargs)
@@ -184,12 +188,12 @@ def _used(value: Any, *, writes: bool, convert: bool = True) -> Any:
 
 
 def _call(
-    function: Callable[..., Any],
-    args: tuple[Any, ...],
-    kwargs: dict[str, Any],
+    function: Callable[..., object],
+    args: tuple[object, ...],
+    kwargs: dict[str, object],
     *,
     writes_first: bool,
-) -> Any:
+) -> object:
     positional = [_used(arg, writes=writes_first and not i) for i, arg in enumerate(args)]
     named = {name: _used(value, writes=name == "out") for name, value in kwargs.items()}
     return function(*positional, **named)

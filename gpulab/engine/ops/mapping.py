@@ -27,7 +27,7 @@ class Map(Op):
     kernel's result has the type of `x`, and a function is tried on an empty array to find out.
     """
 
-    f: Callable[..., Any]
+    f: Callable[..., np.ndarray]
     dtype: DTypeLike | None = None
 
     def __post_init__(self) -> None:
@@ -74,7 +74,7 @@ class Map(Op):
         name = getattr(self.f, "__name__", "map")
         return [LibraryCall(name, self._apply, self._apply, (x, out), (0, 1), work)]
 
-    def _apply(self, x: Any, out: Any) -> None:
+    def _apply(self, x: np.ndarray, out: np.ndarray) -> None:
         result = self.f(x)
         if not isinstance(result, type(x)) or result.size != x.size:
             shape = f" of shape {result.shape}" if hasattr(result, "shape") else ""
@@ -90,7 +90,7 @@ class Map(Op):
         out[...] = result.reshape(-1)
 
 
-def _takes_one_argument(function: Callable[..., Any]) -> bool:
+def _takes_one_argument(function: Callable[..., object]) -> bool:
     try:
         signature = inspect.signature(function, follow_wrapped=False)
     except (TypeError, ValueError):  # Many compiled functions do not say.
@@ -113,7 +113,7 @@ def _kernel_launches(function: Any) -> Callable[[Operands], list[Launch]]:
     return launches
 
 
-def _item_type(dtype: Any) -> np.dtype:
+def _item_type(dtype: DTypeLike) -> np.dtype:
     with contextlib.suppress(TypeError, ValueError):
         if np.dtype(dtype) in ITEM_TYPES:
             return np.dtype(dtype)

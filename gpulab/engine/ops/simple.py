@@ -12,7 +12,7 @@ from gpulab.kernels.engine import stats
 
 @dataclass(frozen=True)
 class Copy(Op):
-    """Up and down again, decoded: the result has native byte order unless the caller asks."""
+    """A copy through the GPU, decoded: it has native byte order unless the caller asks."""
 
     def _recipe(self, layouts: Sequence[Layout], device: Device) -> Recipe:
         (layout,) = layouts

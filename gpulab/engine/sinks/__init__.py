@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from gpulab.engine.layout import Encoding, Layout
 from gpulab.engine.sinks import arrays, files
@@ -20,7 +21,7 @@ __all__ = ["Sink", "check_output", "open_sink"]
 def open_sink(
     out: object,
     shape: tuple[int, ...],
-    dtype: Any,
+    dtype: DTypeLike,
     order: Literal["C", "F"],
     *,
     byte_order: str | None = None,
@@ -40,7 +41,7 @@ def open_sink(
 def check_output(
     out: object,
     shape: tuple[int, ...],
-    dtype: Any,
+    dtype: DTypeLike,
     order: Literal["C", "F"],
     *,
     byte_order: str | None = None,
@@ -57,7 +58,11 @@ def check_output(
 
 
 def _stored_layout(
-    out: object, shape: tuple[int, ...], dtype: Any, order: Literal["C", "F"], asked: str | None
+    out: object,
+    shape: tuple[int, ...],
+    dtype: DTypeLike,
+    order: Literal["C", "F"],
+    asked: str | None,
 ) -> Layout:
     byte_order = parse_byte_order(asked)
     stored = np.dtype(dtype).newbyteorder(byte_order or "=")

@@ -24,7 +24,7 @@ _OVERLAP_WORK: Any = 10**6
 
 
 class ArraySink(Sink):
-    """An array is filled in place, so a failed run leaves it part old and part new."""
+    """An output array. It is filled in place, so a failed run leaves it part old and part new."""
 
     def __init__(self, array: np.ndarray, layout: Layout, *, lent: bool, durable: bool) -> None:
         self.value, self.stored_dtype = array, array.dtype

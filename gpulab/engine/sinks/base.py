@@ -9,7 +9,7 @@ import numpy as np
 
 
 class Sink(ABC):
-    """Takes the stored bytes of one array, in any order."""
+    """An output, which takes the stored bytes of one array in any order."""
 
     stored_dtype: np.dtype
     """With the byte order to be stored. The GPU does the swapping."""

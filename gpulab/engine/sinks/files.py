@@ -27,7 +27,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class FileSink(Sink):
-    """Until the last byte is written, an earlier file of this name stays as it was."""
+    """An output file. Until its last byte is written, an earlier one of its name stays as it is."""
 
     def __init__(self, path: Path, layout: Layout, durable: bool) -> None:
         self.value, self.stored_dtype = path, layout.encoding.stored

@@ -20,6 +20,8 @@ _AS_RAW = f"take the file as bare items with {spell(raw=True)}"
 
 @dataclass(frozen=True)
 class _Format:
+    """A file format with a header that the engine can read."""
+
     name: str
     suffixes: tuple[str, ...]
     recognises: Callable[[bytes], bool]

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from gpulab.engine.sources.handle import FileHandle
 from gpulab.engine.sources.options import SourceOptions, spell
 from gpulab.engine.sources.selection import StoredArray
 from gpulab.errors import GpuLabError
+
+if TYPE_CHECKING:
+    from astropy.io.fits import Header
 
 _STORED = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
 # FITS has one signedness for each width, and gets the other by a shift of half the range.
@@ -41,7 +44,7 @@ def read_header(handle: FileHandle, options: SourceOptions) -> StoredArray:
     )
 
 
-def _hdus(handle: FileHandle) -> Iterator[tuple[Any, int]]:
+def _hdus(handle: FileHandle) -> Iterator[tuple["Header", int]]:
     """Each header, and where its data start."""
     try:
         from astropy.io.fits import Header
@@ -61,7 +64,7 @@ def _hdus(handle: FileHandle) -> Iterator[tuple[Any, int]]:
         at = start + max(0, header.data_size_padded)
 
 
-def _content(header: Any) -> str:
+def _content(header: "Header") -> str:
     if header.get("ZIMAGE"):
         return "a compressed image"
     if header.get("GROUPS"):
@@ -71,7 +74,7 @@ def _content(header: Any) -> str:
     return "an image" if header["NAXIS"] else "no data"
 
 
-def _encoding(header: Any) -> Encoding:
+def _encoding(header: "Header") -> Encoding:
     """Items get the type that Astropy would give them."""
     bitpix, scale, zero = header["BITPIX"], header.get("BSCALE", 1), header.get("BZERO", 0)
     if bitpix not in _STORED:

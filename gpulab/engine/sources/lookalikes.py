@@ -8,6 +8,8 @@ from gpulab.engine.sources.options import spell
 
 
 class Lookalike(NamedTuple):
+    """A kind of file that is not raw data, and what to do about it."""
+
     what: str
     cure: str
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from gpulab.errors import GpuLabError
 from gpulab.units import Size, parse_size
@@ -25,7 +26,7 @@ _ITEMS = "bool, integers, float16, float32, float64, complex64 and complex128"
 class SourceOptions:
     """How to read a source. A header, where there is one, must agree with what is said here."""
 
-    dtype: Any = None
+    dtype: DTypeLike | None = None
     byte_order: str | None = None
     offset: Size = 0
     """Bytes to skip at the start of raw data."""
@@ -100,7 +101,7 @@ def spell(**settings: object) -> str:
     return f"{', '.join(keywords)} ({' '.join(flags)})"
 
 
-def _parse_dtype(given: Any) -> tuple[np.dtype, Order | None]:
+def _parse_dtype(given: DTypeLike) -> tuple[np.dtype, Order | None]:
     name, order = given, None
     if isinstance(given, str):
         name = given.strip()

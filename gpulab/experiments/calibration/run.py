@@ -76,15 +76,15 @@ def middle(samples: Sequence[Any]) -> Any:
 def _describe_gpu() -> Gpu:
     from cupy.cuda import runtime
 
-    facts = runtime.getDeviceProperties(runtime.getDevice())
+    card = runtime.getDeviceProperties(runtime.getDevice())
     return Gpu(
-        name=facts["name"].decode(),
-        compute_capability=(facts["major"], facts["minor"]),
-        multiprocessors=facts["multiProcessorCount"],
-        memory_bytes=facts["totalGlobalMem"],
-        l2_bytes=facts["l2CacheSize"],
-        copy_engines=max(1, facts["asyncEngineCount"]),
-        threads_per_multiprocessor=facts["maxThreadsPerMultiProcessor"],
-        blocks_per_multiprocessor=facts["maxBlocksPerMultiProcessor"],
-        shared_bytes_per_multiprocessor=facts["sharedMemPerMultiprocessor"],
+        name=card["name"].decode(),
+        compute_capability=(card["major"], card["minor"]),
+        multiprocessors=card["multiProcessorCount"],
+        memory_bytes=card["totalGlobalMem"],
+        l2_bytes=card["l2CacheSize"],
+        copy_engines=max(1, card["asyncEngineCount"]),
+        threads_per_multiprocessor=card["maxThreadsPerMultiProcessor"],
+        blocks_per_multiprocessor=card["maxBlocksPerMultiProcessor"],
+        shared_bytes_per_multiprocessor=card["sharedMemPerMultiprocessor"],
     )

@@ -1,7 +1,7 @@
 """Batched real FFTs with cuFFT."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from gpulab.devices.handles import DeviceArray
 from gpulab.devices.launches import LibraryCall
 from gpulab.errors import GpuLabError
 from gpulab.schedule.work import KernelWork
+
+if TYPE_CHECKING:
+    import cupy
 
 _BLOCK_THREADS = 256
 """cuFFT picks its own. This is only for the prediction."""
@@ -36,11 +39,11 @@ def work_bytes(n: int, frames: int, item: np.dtype) -> int:
 
 
 class RealFft:
-    """One plan and its scratch space. Streams that run at once need one each."""
+    """A cuFFT plan and its scratch space. Streams that run at once need one each."""
 
     def __init__(self, n: int) -> None:
         self._n = n
-        self._plan: Any = None
+        self._plan: cupy.cuda.cufft.Plan1d = None
 
     def launch(self, x: DeviceArray, out: DeviceArray, scratch: DeviceArray) -> LibraryCall:
         """Transform every frame of `x`, which cuFFT may overwrite. Its size must not change."""
@@ -58,7 +61,7 @@ class RealFft:
         args = x, out, scratch
         return LibraryCall("rfft", self._on_gpu, self._twin, args, (0, 1, 2), work, self._prepare)
 
-    def _prepare(self, x: Any, out: Any, scratch: Any) -> None:
+    def _prepare(self, x: "cupy.ndarray", out: "cupy.ndarray", scratch: "cupy.ndarray") -> None:
         if self._plan is not None:
             return
         import cupy
@@ -66,7 +69,7 @@ class RealFft:
 
         spare = cupy.get_default_memory_pool().malloc
 
-        def lend(nbytes: int) -> Any:
+        def lend(nbytes: int) -> "cupy.cuda.MemoryPointer":
             """The plan's scratch comes out of the memory budget like every other buffer."""
             return scratch.data if nbytes <= scratch.nbytes else spare(nbytes)
 
@@ -81,7 +84,7 @@ class RealFft:
                 "smaller chunk_size or fewer streams, or a length with no prime factor over 7."
             ) from error
 
-    def _on_gpu(self, x: Any, out: Any, scratch: Any) -> None:
+    def _on_gpu(self, x: "cupy.ndarray", out: "cupy.ndarray", scratch: "cupy.ndarray") -> None:
         from cupy.cuda import cufft
 
         self._prepare(x, out, scratch)

@@ -3,10 +3,10 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from gpulab.devices.handles import DeviceArray
 from gpulab.devices.launches import CudaFunction, RawLaunch
 from gpulab.schedule.work import KernelWork
 
@@ -54,7 +54,7 @@ def streaming_work(items: int, nbytes: int, blocks: int, block_size: int) -> Ker
 def elementwise(
     function: CudaFunction,
     twin: Callable[..., object],
-    arrays: tuple[Any, ...],
+    arrays: tuple[DeviceArray, ...],
     items: int,
     scalars: tuple[np.generic, ...],
     block_size: int,
