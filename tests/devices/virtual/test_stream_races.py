@@ -2,13 +2,14 @@
 
 import copy
 import io
+import os
 import pickle
+import subprocess
 import sys
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from IPython.core.interactiveshell import InteractiveShell
 
 import gpulab
 from gpulab import RaceError, cuda
@@ -306,12 +307,14 @@ CELLS = [
 ]
 
 
-def test_a_cell_is_not_blamed_for_the_work_of_one_that_failed(virtual):
-    shell = InteractiveShell.instance()
-    try:
-        with gpulab.use(VirtualDevice(virtual.profile)):
-            results = [shell.run_cell(cell) for cell in CELLS]
-    finally:
-        InteractiveShell.clear_instance()
-    errors = [type(result.error_in_exec).__name__ for result in results]
+def test_a_cell_is_not_blamed_for_the_work_of_one_that_failed():
+    """In a process of its own, since a shell changes the builtins for good."""
+    program = f"""
+from IPython.core.interactiveshell import InteractiveShell
+shell = InteractiveShell.instance()
+print(*[type(shell.run_cell(cell).error_in_exec).__name__ for cell in {CELLS}])
+"""
+    environment = os.environ | {"GPULAB_DEVICE": "virtual"}
+    output = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+    errors = output.split()[-len(CELLS) :]
     assert errors == ["NoneType", "ZeroDivisionError", "NoneType", "NoneType", "StreamRaceError"]
