@@ -103,7 +103,7 @@ def _break_even_points(rows: list[Row]) -> list[str]:
     series: dict[Any, list[Row]] = {}
     for row in sorted(rows, key=lambda row: row["items"], reverse=True):
         series.setdefault((row["memory"], row["steps"]), []).append(row)
-    findings = []
+    conclusions = []
     for (memory, steps), largest_first in series.items():
         wins = list(itertools.takewhile(lambda row: row["speedup"] > 1, largest_first))
         verdict = (
@@ -111,8 +111,8 @@ def _break_even_points(rows: list[Row]) -> list[str]:
             if wins
             else f"NumPy wins at {largest_first[0]['items']:,} items, the most tried"
         )
-        findings.append(f"{steps} step{'s' * (steps > 1)}, {_PLACES[memory]}: {verdict}.")
-    return findings if len(rows) > len(series) else []
+        conclusions.append(f"{steps} step{'s' * (steps > 1)}, {_PLACES[memory]}: {verdict}.")
+    return conclusions if len(rows) > len(series) else []
 
 
 CLOCKS = Experiment(
@@ -136,5 +136,5 @@ BREAK_EVEN = Experiment(
     ),
     results={**TIMING, "numpy_seconds": "s", "speedup": "ratio"},
     measure=_measure_break_even,
-    findings=_break_even_points,
+    conclusions=_break_even_points,
 )

@@ -143,7 +143,8 @@ def _measure_numba(settings: PipelineSettings, device: Device) -> Timeline:
     numba_pipeline.busy[1, 1](cuda.to_device(data[:1]), 0)  # compiles the kernel
     with device.trace() as timeline:
         loop(data, chunk_items, streams, settings.block_size, settings.kernel_rounds)
-    return timeline
+    # Every call would be put down to the one line of the caller's that led here.
+    return replace(timeline, spans=[replace(span, line=None) for span in timeline.spans])
 
 
 class Pipeline:

@@ -35,7 +35,7 @@ class Experiment:
     """Takes a `Bench`, and a case as keywords."""
     refusal: Callable[[Row], str | None] = lambda case: None
     """Why a case cannot exist, on any GPU."""
-    findings: Callable[[list[Row]], list[str]] = lambda rows: []
+    conclusions: Callable[[list[Row]], list[str]] = lambda rows: []
 
     def run(self, **given: Any) -> Table:
         """Sweep the `given` values, and the standard ones of each setting that is None."""
@@ -59,7 +59,7 @@ class Experiment:
             rows=tuple(rows),
             basis="measured" if device.kind == "cuda" else "recorded",
             source=source,
-            notes=(*self.findings(rows), *dict.fromkeys(notes)),
+            notes=(*self.conclusions(rows), *dict.fromkeys(notes)),
         )
 
     def record(self) -> dict[str, Any]:

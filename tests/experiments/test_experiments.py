@@ -144,7 +144,7 @@ def test_the_break_even_is_where_the_gpu_wins_for_good():
             {"memory": "pinned", "steps": 1, "items": 10**k, "speedup": speedup}
             for k, speedup in enumerate(speedups)
         ]
-        (sentence,) = payoff.BREAK_EVEN.findings(rows)
+        (sentence,) = payoff.BREAK_EVEN.conclusions(rows)
         return sentence
 
     assert "wins from 1,000 items" in finding(0.1, 1.1, 0.9, 2, 3)

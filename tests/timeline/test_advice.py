@@ -2,6 +2,7 @@
 
 import random
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from scipy.io import wavfile
 
 import gpulab
 from gpulab import ops, widgets
+from gpulab.experiments.pipeline import PipelineSettings, measure, predict
 from gpulab.units import KiB, MiB, parse_size
 
 pytestmark = pytest.mark.usefixtures("virtual")
@@ -83,3 +85,18 @@ def test_an_explorer_of_a_small_file_says_why_its_controls_do_nothing(tmp_path):
     assert "All the data fits in one chunk." in explorer._note.value
     explorer.set(streams=2)
     assert "Every chunk has one of the streams to itself already." in explorer._note.value
+
+
+def test_a_measured_run_is_not_sent_to_chunks_that_the_host_can_only_just_issue():
+    """On an H200, the 4 MiB that suit the prediction took longer than these 32 MiB."""
+    predicted = predict(PipelineSettings(calls="numba"))
+    assert advised(predicted.explain()) == {"chunk_size": 4 * MiB}
+    advice = advised(replace(predicted, basis="measured").explain())
+    assert advice.get("chunk_size", 32 * MiB) >= 16 * MiB
+
+
+def test_a_run_of_the_explorers_loop_is_not_taken_for_launches_that_copy():
+    timeline = measure(
+        PipelineSettings(MiB, MiB // 4, kernel_rounds=0, pinned=False, calls="numba")
+    )
+    assert timeline.explain().startswith("Pageable memory limits")

@@ -28,16 +28,18 @@ def work(x, rounds):
         x[i] = value
 
 
-def chunked(streams=4, wait=False, forget=False, breadth=False, pinned=True):
+def chunked(streams=4, wait=False, forget=False, breadth=False, pinned=True, ring=False):
     """The timeline of a learner's loop, with the faults that are asked for."""
     with gpulab.trace(dry_run=True) as timeline:
         data = (cuda.pinned_array if pinned else np.empty)((CHUNKS, ITEMS), np.float32)
         buffers = [cuda.device_array(ITEMS, np.float32) for _ in range(CHUNKS)]
-        lanes = [cuda.stream() for _ in range(streams)] or [0]
+        queues = [cuda.stream() for _ in range(streams)] or [0]
         steps = [(chunk, stage) for chunk in range(CHUNKS) for stage in range(3)]
         for chunk, stage in sorted(steps, key=lambda step: step[1] if breadth else 0):
-            buffer, stream = buffers[chunk], lanes[chunk % len(lanes)]
+            buffer, stream = buffers[chunk], queues[chunk % len(queues)]
             if stage == 0:
+                if ring:
+                    stream.synchronize()  # for the chunk that used this stream last
                 buffer.copy_to_device(data[chunk], stream=stream)
             elif stage == 1:
                 work[ITEMS // 256, 256, 0 if forget else stream](buffer, 250)
@@ -55,6 +57,7 @@ def chunked(streams=4, wait=False, forget=False, breadth=False, pinned=True):
         ("pageable memory", {"pinned": False}, "buffer.copy_to_"),
         ("default stream", {"streams": 0}, "buffer.copy_to_"),
         ("default stream", {"forget": True}, "work["),
+        ("default stream", {"forget": True, "ring": True}, "work["),
         ("one stream", {"streams": 1}, "buffer.copy_to_"),
         ("wait in the loop", {"wait": True}, "stream.synchronize()"),
         ("issue order", {"breadth": True, "streams": 2}, "buffer.copy_to_device"),

@@ -45,7 +45,7 @@ def diagnose(timeline: TimelineData, controls: Controls = ANY) -> Diagnosis | No
     """None if the timeline holds no work."""
     if not any(span.seconds > 0 for span in timeline.spans):
         return None
-    survey = Survey(timeline.spans, timeline.waits, timeline.omitted_spans, timeline.profile)
+    survey = Survey(timeline)
     # How fast pinned copies would be is a guess without a profile, and no guess is shown.
     ideal = survey.sketch
     if timeline.profile:

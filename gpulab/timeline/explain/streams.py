@@ -14,7 +14,8 @@ def no_overlap(survey: Survey) -> Advice | None:
     if len(survey.streams) == 1:
         return _one_stream(survey)
     if survey.sketch.streams < len(survey.streams) and not survey.numbered:
-        if survey.strays and not survey.waits_in_loop:
+        # Stray calls put all work in single file, so that any wait seems to drain the GPU.
+        if survey.strays:
             return _stray_call(survey)
         return _wait_in_loop(survey) if survey.draining_waits else _issue_order(survey)
     if len(survey.streams) >= survey.good_streams:

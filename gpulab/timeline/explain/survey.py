@@ -3,18 +3,17 @@
 import bisect
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from copy import copy
 from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
-from gpulab.profiles import Profile
 from gpulab.schedule.costs import WARP_THREADS, pageable_seconds
 from gpulab.timeline.chunks import chunk_numbers
 from gpulab.timeline.explain.controls import ANY, Controls
 from gpulab.timeline.explain.sketch import Sketch
-from gpulab.timeline.spans import Span, Wait
+from gpulab.timeline.spans import Span, TimelineData, Wait
 
 _ON_DEVICE = ("h2d", "kernel", "d2d", "d2h")
 _GOOD_STREAMS = 4
@@ -29,15 +28,17 @@ _TYPICAL_STEP_SECONDS = 2e-6
 _TYPICAL_PAGEABLE_SLOWDOWN = 3
 _TYPICAL_PAGEABLE_RATE = 4e9
 _TYPICAL_MULTIPROCESSORS = 32
+_TRACED_CALL_MARGIN = 3
+"""Under a trace, a real host's calls can take this many times what its profile says."""
 
 
 class Survey:
     """The spans of a timeline, sorted and summed. A window of a long run stands for all of it."""
 
-    def __init__(
-        self, spans: Sequence[Span], waits: Sequence[Wait], omitted: int, profile: Profile | None
-    ) -> None:
-        self.profile, self._waits = profile, waits
+    def __init__(self, timeline: TimelineData) -> None:
+        spans, omitted, profile = timeline.spans, timeline.omitted_spans, timeline.profile
+        self.profile, self._waits = profile, timeline.waits
+        self._call_margin = 1 if timeline.basis == "predicted" else _TRACED_CALL_MARGIN
         self.controls = ANY
         """What the rules may change."""
         self.multiprocessors = profile.gpu.multiprocessors if profile else _TYPICAL_MULTIPROCESSORS
@@ -238,7 +239,8 @@ class Survey:
     @property
     def slowest_issue_per_chunk(self) -> float:
         """What a further chunk may cost the host: no span tells if Numba launched it."""
-        return max(self.sketch.issue_per_chunk, self._call_seconds(numba=True) / self.chunks)
+        slowest = self._call_margin * self._call_seconds(numba=True) / self.chunks
+        return max(self.sketch.issue_per_chunk, slowest)
 
     def _call_seconds(self, *, numba: bool) -> float:
         """What the profile says of all the calls. gpulab's own loops copy without Numba."""
