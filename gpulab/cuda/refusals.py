@@ -17,6 +17,8 @@ _CURES = {
         "The driver's insides are not offered. cuda.get_current_device() describes the GPU, "
         "cuda.devicearray has the array's class, and `gpulab doctor` gives the versions."
     ),
+    "devices": "The list of devices is cuda.gpus.",
+    "require_context": "Leave it out: there is always a context.",
     "open_ipc_array IpcHandle": "Share the data between processes through the host.",
     "set_memory_manager BaseCUDAMemoryManager HostOnlyCUDAMemoryManager": (
         f"gpulab manages its own memory. For a manager of yours, {_ON_A_GPU}"

@@ -136,7 +136,7 @@ with gpulab.use("virtual"), gpulab.trace(dry_run=True) as timeline:
     host = cuda.pinned_array(2**34, np.float32)
     host[:] = gpulab.pageable_array(2**34, np.float32)
     array = cuda.to_device(host)
-    double.forall(2**20)(array[-(2**20) :])
+    double.forall(array.size)(array)
     assert array.copy_to_host().size == 2**34
 print(*[span.nbytes or span.blocks for span in timeline.spans])
 """
@@ -145,7 +145,7 @@ print(*[span.nbytes or span.blocks for span in timeline.spans])
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux holds a process to RLIMIT_AS")
 def test_64_gib_need_no_address_space():
     done = subprocess.run([sys.executable, "-c", LIMITED], capture_output=True, text=True)
-    assert done.stdout.split() == [str(64 * GiB), "4096", str(64 * GiB)], done.stderr
+    assert done.stdout.split() == [str(64 * GiB), str(2**26), str(64 * GiB)], done.stderr
 
 
 @cuda.jit
