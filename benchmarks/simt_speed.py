@@ -2,8 +2,8 @@
 
 python benchmarks/simt_speed.py [--base COMMIT] [--repeats N] [WORKLOAD ...]
 
-Race and bounds checks are on. Each figure is the least CPU time of several fresh processes, which
-take turns. A small launch compiles the kernel first, and every result is checked. Needs git.
+Race and bounds checks are on. Each figure is the least CPU time of several fresh processes.
+A small launch compiles the kernel first, and every result is checked. Needs git.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,24 +22,30 @@ ROOT = Path(__file__).resolve().parents[1]
 class Case(NamedTuple):
     title: str
     size: int
-    small: int | None
+    small_title: str
+    small: int
     """A size that the simulator, which starts a Python thread for each CUDA thread, can finish."""
-    warm_up: int | None
+    warm_up: int
+
+
+def at_both_sizes(title: str, size: int, small: int, warm_up: int) -> Case:
+    return Case(title.format(size), size, title.format(small), small, warm_up)
 
 
 CASES = {
-    "empty": Case("{:,} empty launches", 1000, 1000, 1),
-    "stencil": Case("Stencil, {0} x {0}, in steps", 128, 16, 16),
-    "matmul": Case("Matmul, {0} x {0}", 512, 32, 16),
-    "tiled_matmul": Case("Tiled matmul, {0} x {0}", 512, 32, 16),
-    "serial_sum": Case("One thread sums {:,}", 100_000, 100_000, 100),
-    "serial_add": Case("One thread copies {:,}", 50_000, 50_000, 100),
-    "collatz": Case("One thread, Collatz to {:,}", 1000, 1000, 10),
-    "saxpy": Case("SAXPY, {:,}", 1 << 24, 1024, 256),
-    "transpose": Case("Tiled transpose, {0} x {0}", 2048, 32, 16),
-    "reduction": Case("Tree reduction, {:,}", 1 << 21, 512, 256),
-    "histogram": Case("Atomic histogram, {:,}", 1 << 22, 4096, 256),
-    "mandelbrot": Case("Mandelbrot, {0} x {0}", 512, 32, 16),
+    "empty": at_both_sizes("{:,} empty launches", 1000, 1000, 1),
+    "stencil": Case("500 steps of a 128² stencil", 128, "4 steps of a 16² stencil", 16, 16),
+    "life": Case("100 steps of Life, 128²", 128, "4 steps of Life, 16²", 16, 16),
+    "matmul": at_both_sizes("Naive matmul, {}²", 512, 32, 16),
+    "tiled_matmul": at_both_sizes("Tiled matmul, {}²", 512, 32, 16),
+    "serial_sum": at_both_sizes("One thread sums {:,} items", 100_000, 100_000, 100),
+    "serial_add": at_both_sizes("One thread maps {:,} items", 50_000, 50_000, 100),
+    "collatz": at_both_sizes("One thread, no memory: Collatz to {:,}", 1000, 1000, 10),
+    "saxpy": at_both_sizes("SAXPY, {:,} items", 1 << 23, 1024, 256),
+    "transpose": at_both_sizes("Tiled transpose, {}²", 2048, 32, 16),
+    "reduction": at_both_sizes("Tree reduction, {:,} items", 1 << 21, 512, 256),
+    "histogram": at_both_sizes("Atomic histogram, {:,} items", 1 << 22, 4096, 256),
+    "mandelbrot": at_both_sizes("Mandelbrot, {}²", 512, 32, 16),
 }
 LIMITS = {
     "One thread sums 1,000,000": ("serial_sum", 1_000_000),
@@ -48,23 +55,26 @@ LIMITS = {
 }
 
 
-def cpu_seconds(package: Path | None, name: str, *sizes: int | None) -> float:
+def cpu_seconds(package: Path | None, name: str, *sizes: int) -> float:
     """Time a workload with the gpulab in the folder `package`, or with the simulator."""
     settings = {"GPULAB_DEVICE": "virtual", "OPENBLAS_NUM_THREADS": "1", "PYTHONWARNINGS": "ignore"}
     settings |= {"PYTHONPATH": str(package)} if package else {"NUMBA_ENABLE_CUDASIM": "1"}
     command = [sys.executable, ROOT / "benchmarks" / "simt_workloads.py", name]
-    command += [str(size) for size in sizes if size]
+    command += map(str, sizes)
     return float(subprocess.check_output(command, env=os.environ | settings))
 
 
-def compare(peer: Path | None, name: str, size: int, repeats: int) -> str:
+def compare(peer: Path | None, name: str, repeats: int) -> str:
+    """A row of the table. The two run at once, so that a busy machine slows both alike."""
     case = CASES[name]
-    pairs = [
-        [cpu_seconds(package, name, size, case.warm_up) for package in (peer, ROOT)]
-        for _ in range(repeats)
-    ]
+    title, size = (case.title, case.size) if peer else (case.small_title, case.small)
+    with ThreadPoolExecutor(2) as pool:
+        pairs = [
+            list(pool.map(lambda each: cpu_seconds(each, name, size, case.warm_up), (peer, ROOT)))
+            for _ in range(repeats)
+        ]
     theirs, ours = (min(times) for times in zip(*pairs, strict=True))
-    return f"| {case.title.format(size)} | {theirs:.3g} s | {ours:.3g} s | {theirs / ours:.1f} |"
+    return f"| {title} | {theirs:.3g} s | {ours:.3g} s | {float(f'{theirs / ours:.2g}'):g} |"
 
 
 def check_out(commit: str, folder: Path) -> Path:
@@ -88,10 +98,10 @@ def main() -> None:
         base = check_out(options.base, Path(folder))
         print(f"| Measured CPU time | {options.base} | Now | Times faster |\n{rule}")
         for name in names:
-            print(compare(base, name, CASES[name].size, options.repeats), flush=True)
+            print(compare(base, name, options.repeats), flush=True)
     print(f"\n| Measured CPU time | Numba's simulator | Now | Times faster |\n{rule}")
     for name in names:
-        print(compare(None, name, CASES[name].small, options.repeats), flush=True)
+        print(compare(None, name, options.repeats), flush=True)
     if not options.workloads:
         print("\n| Measured CPU time | Now |\n| --- | --- |")
         for title, workload in LIMITS.items():

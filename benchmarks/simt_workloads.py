@@ -38,6 +38,20 @@ def stencil_kernel(old, new):
 
 
 @cuda.jit
+def life_kernel(old, new):
+    col, row = cuda.grid(2)
+    rows, cols = old.shape
+    around = -old[row, col]
+    for dy in range(-1, 2):
+        for dx in range(-1, 2):
+            around += old[(row + dy) % rows, (col + dx) % cols]
+    if around == 3 or (around == 2 and old[row, col]):
+        new[row, col] = 1
+    else:
+        new[row, col] = 0
+
+
+@cuda.jit
 def matmul_kernel(a, b, c):
     row, col = cuda.grid(2)
     if row < c.shape[0] and col < c.shape[1]:
@@ -187,6 +201,25 @@ def stencil(side: int) -> Workload:
         for _ in range(steps):
             x[1:-1, 1:-1] = 0.25 * (x[:-2, 1:-1] + x[2:, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:])
         np.testing.assert_allclose(pair[0].copy_to_host(), x, rtol=1e-4)
+
+    return run, check
+
+
+def life(side: int) -> Workload:
+    """Its branches depend on its data, so every launch is checked afresh."""
+    steps, first = 100 if side >= 128 else 4, (floats(side, side) < 0.3).astype(np.int32)
+    pair = cuda.to_device(first.copy()), cuda.device_array_like(first)
+
+    def run() -> None:
+        for step in range(steps):
+            life_kernel[tiles(side)](pair[step % 2], pair[1 - step % 2])
+
+    def check() -> None:
+        x = first
+        for _ in range(steps):
+            around = sum(np.roll(x, (dy, dx), (0, 1)) for dy in (-1, 0, 1) for dx in (-1, 0, 1)) - x
+            x = ((around == 3) | (around == 2) & (x == 1)).astype(np.int32)
+        np.testing.assert_array_equal(pair[0].copy_to_host(), x)
 
     return run, check
 

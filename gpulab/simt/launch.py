@@ -81,7 +81,7 @@ def _describe(launcher: Launcher, args: Sequence[object]) -> Hashable:
 
     def describe(place: ArgumentPath, argument: object) -> Hashable:
         if place not in launcher.buffers:
-            return np.asarray(argument).tobytes()
+            return type(argument), np.asarray(argument).tobytes()
         memory, origin = launcher.buffers[place].memory, launcher.buffers[place].origin
         layout = (argument.shape, argument.strides) if isinstance(argument, HostArray) else ()
         return layout, segments.index(memory), memory.address, origin

@@ -12,6 +12,7 @@ from gpulab.simt.runtime.memory import AccessKind, Buffer, Segment, granule
 from gpulab.unbacked import HostArray, UnbackedArray, address_of
 
 _ALIGNMENT = 256
+_BACKED = (np.ndarray, np.void)
 
 ArgumentPath = tuple[int, ...]
 """An argument's position, then its position in each tuple that holds it."""
@@ -23,7 +24,7 @@ def arrays_in(
     for position, argument in enumerate(args):
         if isinstance(argument, tuple):
             yield from arrays_in(argument, (*place, position))
-        elif isinstance(argument, np.ndarray | np.void):
+        elif isinstance(argument, _BACKED):
             yield (*place, position), np.asarray(argument)
         elif isinstance(argument, UnbackedArray):
             yield (*place, position), argument
@@ -61,8 +62,8 @@ class _Extent:
 
 def _extent(array: HostArray) -> _Extent:
     first = address_of(array)
-    if 0 in array.shape:
-        return _Extent(first, first, first, array)
+    if array.flags.c_contiguous:
+        return _Extent(first, first, first + array.nbytes, array)
     low, high = first, first + array.dtype.itemsize
     for size, stride in zip(array.shape, array.strides, strict=True):
         if stride < 0:
@@ -77,37 +78,43 @@ def global_buffers(
 ) -> dict[ArgumentPath, Buffer]:
     """A buffer for each array among `args`. The other two parameters are a `Program`'s."""
     buffers = {}
-    for group in _overlapping({place: _extent(array) for place, array in arrays_in(args)}):
-        low, high = min(e.low for e in group.values()), max(e.high for e in group.values())
-        sizes = [access_bytes]
+    for low, high, group in _overlapping(args):
+        sizes, kinds, backed = [access_bytes], set[AccessKind](), []
         for place, extent in group.items():
-            _check_aligned(place, extent)
-            sizes += granule(extent.array.dtype), extent.first - low, *extent.array.strides
-        backed = [e.array for e in group.values() if isinstance(e.array, np.ndarray)]
+            array = extent.array
+            sizes += granule(array.dtype), extent.first - low, *array.strides
+            kinds.update(accesses.get(place, ()))
+            if isinstance(array, np.ndarray):
+                backed.append(array)
+            if not array.flags.aligned:
+                _check_aligned(place, extent)
         data = _bytes_at(low, high, backed) if backed else high - low
-        kinds = {kind for place in group for kind in accesses.get(place, ())}
         memory = Segment("global", data, math.gcd(*sizes), kinds, low)
         for place, extent in group.items():
             buffers[place] = Buffer(memory, np.int64((extent.first - low) // memory.cell_bytes))
     return buffers
 
 
-def _overlapping(extents: dict[ArgumentPath, _Extent]) -> list[dict[ArgumentPath, _Extent]]:
-    groups: list[dict[ArgumentPath, _Extent]] = []
-    reach = 0
-    for place, extent in sorted(extents.items(), key=lambda entry: entry[1].low):
+def _overlapping(args: Sequence[object]) -> list[tuple[int, int, dict[ArgumentPath, _Extent]]]:
+    """The groups of arrays that overlap, each with its lowest address and its end."""
+    groups: list[tuple[int, int, dict[ArgumentPath, _Extent]]] = []
+    empty = []
+    extents = [(place, _extent(array)) for place, array in arrays_in(args)]
+    for place, extent in sorted(extents, key=lambda entry: entry[1].low):
         if extent.low == extent.high:
-            groups.insert(0, {place: extent})
-            continue
-        if extent.low >= reach:
-            groups.append({})
-        groups[-1][place] = extent
-        reach = max(reach, extent.high)
-    return groups
+            empty.append((extent.low, extent.high, {place: extent}))
+        elif groups and extent.low < groups[-1][1]:
+            low, high, group = groups.pop()
+            groups.append((low, max(high, extent.high), group | {place: extent}))
+        else:
+            groups.append((extent.low, extent.high, {place: extent}))
+    return empty + groups
 
 
 def _bytes_at(low: int, high: int, owners: list[np.ndarray]) -> np.ndarray:
     """The bytes between two addresses that lie in `owners`, with no copy."""
+    if len(owners) == 1 and owners[0].flags.c_contiguous:
+        return owners[0].reshape(-1).view(np.uint8)
     data = low, not any(array.flags.writeable for array in owners)
     interface = {"version": 3, "typestr": "|u1", "shape": (high - low,), "data": data}
     return np.asarray(SimpleNamespace(__array_interface__=interface, owners=owners))

@@ -1,5 +1,6 @@
 """The limits that every CUDA GPU sets on a launch."""
 
+import functools
 import math
 from numbers import Integral
 
@@ -23,11 +24,14 @@ RESIDENT_THREADS = 1 << 19
 
 def launch_shape(grid: object, block: object, shared_bytes: object = 0) -> tuple[Dim3, Dim3]:
     """`grid` and `block` as (x, y, z). Raises `KernelError` if a GPU would refuse them."""
-    # The usual launch is checked first, since this is on a real GPU's path too.
-    if type(grid) is int and type(block) is int and type(shared_bytes) is int:
-        fits = 0 < block <= BLOCK_THREADS and 0 <= shared_bytes <= SHARED_BYTES
-        if fits and 0 < grid <= GRID_DIMENSIONS[0]:
-            return (grid, 1, 1), (block, 1, 1)
+    # Every launch comes here, on a real GPU too, and a loop repeats one shape.
+    sizes = (*grid, *block) if type(grid) is tuple and type(block) is tuple else (grid, block)
+    if type(shared_bytes) is int and set(map(type, sizes)) == {int}:
+        return _remembered_shape(grid, block, shared_bytes)
+    return _checked_shape(grid, block, shared_bytes)
+
+
+def _checked_shape(grid: object, block: object, shared_bytes: object) -> tuple[Dim3, Dim3]:
     blocks = _dimensions(grid, "grid", "blocks", GRID_DIMENSIONS)
     threads = _dimensions(block, "block", "threads", BLOCK_DIMENSIONS)
     if math.prod(threads) > BLOCK_THREADS:
@@ -41,6 +45,9 @@ def launch_shape(grid: object, block: object, shared_bytes: object = 0) -> tuple
             f"number from 0 to {SHARED_BYTES:,} (48 KiB), which is all that a block may have."
         )
     return blocks, threads
+
+
+_remembered_shape = functools.lru_cache(maxsize=64)(_checked_shape)
 
 
 def _dimensions(given: object, name: str, unit: str, limits: Dim3) -> Dim3:

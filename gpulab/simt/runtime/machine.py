@@ -91,7 +91,7 @@ class SimtMachine:
         """The front end's registers, in whatever form it keeps them."""
         self.waiting: dict[Hashable, tuple[ActiveMask, dict[Hashable, Any]]] = {}
         """The lanes that have reached each join point ahead, with their variables."""
-        self.exited = np.zeros((1, 1), bool)
+        self.exited: np.ndarray | np.bool_ = np.False_
         self.declared: dict[Hashable, Buffer] = {}
         """The batch's shared, local and constant arrays."""
         self.address_cache: dict[Hashable, tuple[np.ndarray, int, object]] = {}

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -65,18 +66,18 @@ class Segment:
         return items[shift:].take(cells, mode="wrap")
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Buffer:
     """The storage of an array argument, or of an array that the kernel declares."""
 
     memory: Segment
     origin: Numbers
     """The cell of its first item. Each block has its own in shared memory."""
-    footprints: dict[AccessKind, Footprint] = field(init=False)
 
-    def __post_init__(self) -> None:
+    @cached_property
+    def footprints(self) -> dict[AccessKind, Footprint]:
         read, written, updated = (Footprint(self.memory.cells) for _ in range(3))
-        self.footprints = {"load": read, "store": written, "atomic": updated, "cas": updated}
+        return {"load": read, "store": written, "atomic": updated, "cas": updated}
 
     def is_changed(self) -> bool:
         return any(len(self.footprints[kind].runs()) for kind in KINDS[1:])
