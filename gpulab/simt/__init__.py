@@ -12,7 +12,14 @@ from gpulab.simt.report import Counts, Report
 from gpulab.simt.runtime import limits
 from gpulab.simt.runtime.arguments import tuple_like
 from gpulab.simt.runtime.budget import current_budget, work_budget
-from gpulab.simt.runtime.errors import CompileError, KernelRaisedError, WorkBudgetError
+from gpulab.simt.runtime.errors import (
+    BarrierError,
+    CompileError,
+    KernelRaisedError,
+    OutOfBoundsError,
+    UninitializedReadError,
+    WorkBudgetError,
+)
 from gpulab.simt.runtime.flags import Flag
 from gpulab.simt.runtime.limits import WARP_THREADS, Dim3, launch_shape
 from gpulab.simt.runtime.memory import BANK_BYTES, BANKS
@@ -25,14 +32,17 @@ __all__ = [
     "SECTOR_BYTES",
     "UNITS",
     "WARP_THREADS",
+    "BarrierError",
     "CompileError",
     "Counts",
     "Dim3",
     "Flag",
     "Kernel",
     "KernelRaisedError",
+    "OutOfBoundsError",
     "Outcome",
     "Report",
+    "UninitializedReadError",
     "WarpAccess",
     "WorkBudgetError",
     "check_arguments",

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from gpulab import KernelError, RaceError, simt
+from gpulab import RaceError, simt
 from tests.simt.snippets import floats, kernel
 
 TILE = "s = cuda.shared.array(64, float32)\nt = cuda.threadIdx.x\n"
@@ -112,7 +112,9 @@ def test_threads_may_write_different_fields_of_one_record():
 
 def test_reading_shared_memory_that_was_never_written():
     body = TILE + "if cuda.grid(1) < 100:\n s[t] = 1\ncuda.syncthreads()\nx[cuda.grid(1)] = s[t]"
-    with pytest.raises(KernelError, match=r"(?s)thread 36 of block 1 reads s\[36\].*line 7"):
+    with pytest.raises(
+        simt.UninitializedReadError, match=r"(?s)thread 36 of block 1 reads s\[36\].*line 7"
+    ):
         launch(body, 2)
 
 
@@ -128,7 +130,7 @@ def test_a_barrier_that_only_some_threads_reach(body):
     message = (
         "(?s)thread 0 of block 0 waits at a barrier that thread 40 of block 0 does not.*line 3"
     )
-    with pytest.raises(KernelError, match=message):
+    with pytest.raises(simt.BarrierError, match=message):
         launch(body, 2)
 
 

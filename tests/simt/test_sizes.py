@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gpulab import KernelError, RaceError, cuda, simt
+from gpulab import RaceError, cuda, simt
 from tests.simt.snippets import floats, function, kernel
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(Host array|Grid size|NumPy array)")
@@ -66,7 +66,7 @@ def test_a_long_loop_on_one_thread_has_an_exact_footprint():
 
 
 def test_a_long_loop_is_checked_to_its_end():
-    with pytest.raises(KernelError, match="index 900 of x"):
+    with pytest.raises(simt.OutOfBoundsError, match="index 900 of x"):
         simt.run(kernel("for i in range(950):\n x[i] = 0"), 1, 1, (floats(900),))
     (flag,) = simt.run(kernel("for i in range(950):\n x[899 - i] = 0"), 1, 1, (floats(900),)).flags
     assert flag.kind == "negative_index"

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpulab.simt.numba.values import ArrayView, Value, ViewChoice, where, with_view
 from gpulab.simt.runtime import access
+from gpulab.simt.runtime.errors import OutOfBoundsError
 from gpulab.simt.runtime.machine import DYNAMIC_SHARED, SimtMachine
 from gpulab.simt.runtime.masks import varies
 from gpulab.simt.runtime.memory import Address
@@ -144,6 +145,7 @@ def within_bounds(
             f"bounds: the size is {lanes.per_lane(size)[entry]}. A GPU would touch other memory "
             f"without a word. {_bounds_cure(machine, view)}",
             entry,
+            OutOfBoundsError,
         )
     elif not site.from_end and (negative := signed < 0).any():
         entry = int(lanes.per_lane(negative).argmax())

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gpulab.simt.runtime.errors import BarrierError
 from gpulab.simt.runtime.machine import SimtMachine
 from gpulab.simt.runtime.ordering import FenceScope
 from gpulab.simt.runtime.sites import Site
@@ -22,6 +23,7 @@ def block_barrier(machine: SimtMachine, site: Site) -> None:
             "hang or go on too soon. Move cuda.syncthreads() out of the if, or give its loop the "
             "same number of turns in every thread of the block.",
             waiter,
+            BarrierError,
         )
     if machine.races:
         machine.races.barrier(blocks)
@@ -38,6 +40,7 @@ def grid_barrier(machine: SimtMachine, site: Site) -> None:
             f"waits at a grid-wide barrier that {machine.batch.name(int(missing.argmax()))} does "
             "not reach, so a GPU may hang. Every thread of the grid must call sync(), even one "
             "that has no work.",
+            kind=BarrierError,
         )
     if machine.races:
         machine.races.barrier(np.ones(machine.batch.shape[0], bool))

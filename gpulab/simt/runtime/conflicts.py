@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from gpulab.errors import KernelError, RaceError
-from gpulab.simt.runtime.errors import at_line
+from gpulab.errors import RaceError
+from gpulab.simt.runtime.errors import UninitializedReadError, at_line
 from gpulab.simt.runtime.masks import ActiveMask, Numbers
 from gpulab.simt.runtime.memory import Address, Segment
 from gpulab.simt.runtime.ordering import OTHER_BLOCK, SAME_WARP, Ordering
@@ -46,7 +46,7 @@ class CellAccess:
         return f"{text}[{', '.join(map(str, indices))}]" if self.address.indices else text
 
 
-def unwritten_error(kernel: str, access: CellAccess, entry: int) -> KernelError:
+def unwritten_error(kernel: str, access: CellAccess, entry: int) -> UninitializedReadError:
     site = access.site
     message = (
         f"In {kernel}, {access.lanes.name(entry)} {_VERBS[site.kind]} {access.item(entry)} in "
@@ -54,7 +54,7 @@ def unwritten_error(kernel: str, access: CellAccess, entry: int) -> KernelError:
         "whatever was left in it. Write every item that will be read, with 0 if there is no data "
         f"for it, and then call cuda.syncthreads().\n  {site.line}"
     )
-    return at_line(KernelError(message), site.line)
+    return at_line(UninitializedReadError(message), site.line)
 
 
 def race_error(

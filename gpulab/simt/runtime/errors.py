@@ -12,6 +12,18 @@ class CompileError(KernelError):
     """A kernel cannot be compiled."""
 
 
+class OutOfBoundsError(KernelError):
+    """A thread used an index that lies outside its array."""
+
+
+class UninitializedReadError(KernelError):
+    """A thread read shared memory that nothing has written."""
+
+
+class BarrierError(KernelError):
+    """Some threads wait at a barrier that others do not reach."""
+
+
 class KernelRaisedError(KernelError):
     """A thread ran a `raise` statement, or failed an `assert`."""
 

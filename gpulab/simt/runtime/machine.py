@@ -119,14 +119,18 @@ class SimtMachine:
         """Whether the real launch is sure to do at `site` what this one is doing."""
         return site.dependence < self.guessed
 
-    def error(self, line: SourceLine, message: str, entry: int = 0) -> KernelError:
+    def error(
+        self, line: SourceLine, message: str, entry: int = 0, kind: type[KernelError] = KernelError
+    ) -> KernelError:
         text = f"In {self.name}, {self.lanes.name(entry)} {message}\n  {line}"
-        return at_line(KernelError(text), line)
+        return at_line(kind(text), line)
 
-    def fault(self, site: Site, message: str, entry: int = 0) -> None:
+    def fault(
+        self, site: Site, message: str, entry: int = 0, kind: type[KernelError] = KernelError
+    ) -> None:
         """Raise, naming the thread at `entry`, unless a guess may have led here."""
         if self.knows(site):
-            raise self.error(site.line, message, entry)
+            raise self.error(site.line, message, entry, kind)
 
     def flag(self, kind: FlagKind, site: Site, message: str, entry: int) -> None:
         if self.knows(site) and (kind, site.line) not in self.flags:
