@@ -36,8 +36,11 @@ def open_array(interface: ArrayInterface, owner: object, sync: bool) -> tuple[De
 
     With `sync`, the host first waits for the stream that the array came from.
     """
-    if lacking := {"data", "shape", "typestr"} - interface.keys():
-        raise GpuLabError(f"This is no CUDA Array Interface: it has no {min(lacking)!r}.")
+    if not isinstance(interface, Mapping) or {"data", "shape", "typestr"} - interface.keys():
+        raise GpuLabError(
+            "A CUDA Array Interface is a dictionary with data, shape and typestr. Give "
+            "array.__cuda_array_interface__, or pass the array itself to cuda.as_cuda_array."
+        )
     if interface.get("mask") is not None:
         raise GpuLabError("This array has a mask, and a GPU has no masks. Fill its gaps first.")
     pointer, stream = interface["data"][0], interface.get("stream")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpulab.cuda.arrays import DeviceNDArray, as_cuda_array
+from gpulab.cuda.arrays import DeviceNDArray, as_cuda_array, is_cuda_array
 from gpulab.cuda.launching import Dispatcher, jit
 from gpulab.cuda.memory import device_array, to_device
 from gpulab.cuda.streams import StreamOrZero
@@ -22,6 +22,8 @@ class Reduce:
     """
 
     def __init__(self, functor: Callable[..., object]) -> None:
+        if not callable(functor):
+            raise GpuLabError(f"{functor!r} cannot join two items. Give a function of two.")
         self._join = functor if isinstance(functor, Dispatcher) else jit(functor, device=True)
         self._kernels: dict[np.dtype, Dispatcher] = {}
 
@@ -37,8 +39,15 @@ class Reduce:
 
         Blocks and gives the result, or with `res` leaves it in `res[0]` and does not block.
         """
-        items = one_dimension(arr, stream)[:size]
-        start = items.dtype.type(init)
+        if res is not None and not is_cuda_array(res):
+            raise GpuLabError("res must be a device array. Leave it out to get the result itself.")
+        items = one_dimension(arr, stream)
+        try:
+            items, start = items[:size], items.dtype.type(init)
+        except (OverflowError, TypeError, ValueError):
+            raise GpuLabError(
+                f"size is {size!r} and init is {init!r}. Give a whole number and a {items.dtype}."
+            ) from None
         if not items.size:
             return start
         if res is None:

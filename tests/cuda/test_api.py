@@ -10,7 +10,7 @@ from gpulab import GpuLabError, KernelError, cuda
 from gpulab.devices.virtual import VirtualDevice
 from gpulab.simt import names
 from gpulab.units import MiB
-from tests.cuda.programs import POINT, adder, ramp
+from tests.cuda.programs import POINT, adder, plus, ramp
 
 
 def test_every_kernel_side_name_is_offered():
@@ -161,6 +161,12 @@ def test_an_interface_cannot_reach_outside_its_array(virtual, change):
         (r"given 2\.5 tasks", lambda: adder(cuda).forall(5 / 2)),
         (r"given -1 tasks", lambda: adder(cuda).forall(-1)),
         (r"tpb is 0\.5", lambda: adder(cuda).forall(4, 0.5)),
+        ("list of signatures", lambda: cuda.guvectorize(adder)),
+        ("target is 'parallel'", lambda: cuda.vectorize(["f4(f4)"], target="parallel")),
+        ("function of two", lambda: cuda.reduce(3)),
+        (r"size is 2\.5", lambda: cuda.reduce(plus)(ramp(4), size=2.5)),
+        ("res must be", lambda: cuda.reduce(plus)(ramp(4), res=ramp(1))),
+        ("is a dictionary", lambda: cuda.from_cuda_array_interface(ramp(4))),
         ("multiple of 8", lambda: cuda.device_array(4, strides=(3,))),
         ("each of the 2 axes", lambda: cuda.device_array((4, 4), strides=(8,))),
     ],

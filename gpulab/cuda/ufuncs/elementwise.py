@@ -9,7 +9,15 @@ from gpulab.cuda.memory import device_array, to_device
 from gpulab.cuda.reduction import Reduce, one_dimension
 from gpulab.cuda.refusals import missing
 from gpulab.cuda.streams import StreamOrZero
-from gpulab.cuda.ufuncs.loops import Operand, UFuncLoop, launch, loops_for, operand, refusal_of
+from gpulab.cuda.ufuncs.loops import (
+    Operand,
+    UFuncLoop,
+    checked_signatures,
+    launch,
+    loops_for,
+    operand,
+    refusal_of,
+)
 from gpulab.errors import GpuLabError, KernelError
 from gpulab.unbacked import Lengths, broadcast_shapes
 
@@ -109,13 +117,12 @@ def vectorize(
     ftylist_or_function: object = (), target: str = "cuda", **kws: object
 ) -> Callable[[Callable[..., object]], UFunc]:
     """A decorator that makes a function of numbers into a ufunc, for a list of signatures."""
+    signatures = checked_signatures(ftylist_or_function, target, kws)
 
     def decorate(function: Callable[..., object]) -> UFunc:
-        loops = loops_for(function, ftylist_or_function, target, kws)
+        loops = loops_for(function, signatures)
         return UFunc(loops[0].core.name, loops)
 
-    if hasattr(ftylist_or_function, "__code__"):
-        loops_for(decorate, None, target, kws)  # Used bare, it has no signatures, and this says so.
     return decorate
 
 

@@ -9,7 +9,15 @@ import numpy as np
 from gpulab.cuda.arrays import DeviceNDArray
 from gpulab.cuda.memory import device_array, to_device
 from gpulab.cuda.streams import StreamOrZero
-from gpulab.cuda.ufuncs.loops import Operand, UFuncLoop, launch, loops_for, operand, refusal_of
+from gpulab.cuda.ufuncs.loops import (
+    Operand,
+    UFuncLoop,
+    checked_signatures,
+    launch,
+    loops_for,
+    operand,
+    refusal_of,
+)
 from gpulab.errors import GpuLabError, KernelError
 from gpulab.unbacked import Lengths
 
@@ -148,11 +156,11 @@ def guvectorize(
 
     In the layout "(m,n),(n)->(m)", the function takes a matrix and a vector, and fills a vector.
     """
-    *signatures, layout = args or [None]
-    target = str(kwargs.pop("target", "cuda"))
+    given, layout = args if len(args) == 2 else (None, "")
+    signatures = checked_signatures(given, str(kwargs.pop("target", "cuda")), kwargs)
 
     def decorate(function: Callable[..., object]) -> GeneralizedUFunc:
-        loops = loops_for(function, signatures[0] if signatures else None, target, kwargs)
+        loops = loops_for(function, signatures)
         return GeneralizedUFunc(loops[0].core.name, loops, str(layout))
 
     return decorate

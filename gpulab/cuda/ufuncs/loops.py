@@ -33,10 +33,10 @@ class UFuncLoop:
     result: np.dtype | None
 
 
-def loops_for(
-    function: Callable[..., object], signatures: object, target: str, options: Mapping[str, object]
-) -> list[UFuncLoop]:
-    """Check a decorator's arguments, and compile `function` for each signature."""
+def checked_signatures(
+    signatures: object, target: str, options: Mapping[str, object]
+) -> Sequence[object]:
+    """The list of signatures that a decorator is given, once all its arguments have passed."""
     if target != "cuda":
         raise KernelError(f"The target is {target!r}. Give 'cuda', or use Numba's own decorator.")
     if unknown := sorted(options.keys() - {"identity", "nopython"}):
@@ -44,12 +44,16 @@ def loops_for(
     if not options.get("nopython", True):
         raise KernelError("A GPU runs no Python objects, so nopython cannot be False.")
     if isinstance(signatures, str):
-        signatures = [signatures]
+        return [signatures]
     if not isinstance(signatures, list | tuple) or not signatures:
         raise KernelError(
             "A ufunc for CUDA needs a list of signatures, as in "
             "@cuda.vectorize(['float32(float32, float32)'])."
         )
+    return signatures
+
+
+def loops_for(function: Callable[..., object], signatures: Sequence[object]) -> list[UFuncLoop]:
     plain = getattr(function, "py_func", function)
     return [UFuncLoop(jit(each, device=True)(plain), *_parts(each)) for each in signatures]
 
