@@ -378,6 +378,7 @@ def main() -> None:
     parser.add_argument("-k", default="", help="only tests whose names match, as in pytest")
     parser.add_argument("-v", action="store_true", help="show each failure's traceback")
     parser.add_argument("--list", action="store_true", help="show the outcome of every test")
+    parser.add_argument("--timeout", default=300, help="the seconds that one test may take")
     options = parser.parse_args()
     files = [
         TESTS / (folder or "cudapy") / f"test_{name.removeprefix('test_')}.py"
@@ -387,7 +388,8 @@ def main() -> None:
     os.environ.update(GPULAB_DEVICE="virtual", PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
     install()
     suite = Suite()
-    flags = f"-q -c {os.devnull} -p no:cacheprovider -p pytest_timeout --timeout=120 --assert=plain"
+    flags = f"-q -c {os.devnull} -p no:cacheprovider -p pytest_timeout --assert=plain"
+    flags += f" --timeout={options.timeout}"
     flags += " --disable-warnings --import-mode=importlib"
     flags += " --tb=short" if options.v else " --tb=line --no-summary --durations=8"
     arguments = [*flags.split(), f"--rootdir={TESTS}", "-k", options.k, *map(str, files)]

@@ -4,9 +4,9 @@ Code written against this module runs under Numba with the import changed and no
 """
 
 import importlib
-from types import ModuleType
+from typing import Any
 
-from gpulab.cuda import devicearray
+from gpulab.cuda import bf16, cg, devicearray, fp16, libdevice
 from gpulab.cuda.arguments import In, InOut, Out
 from gpulab.cuda.arrays import as_cuda_array, from_cuda_array_interface, is_cuda_array
 from gpulab.cuda.context import (
@@ -50,6 +50,7 @@ from gpulab.cuda.streams import (
     stream,
 )
 from gpulab.cuda.ufuncs import guvectorize, vectorize
+from gpulab.simt import names as _names
 from gpulab.simt.numba.names import (
     activemask,
     all_sync,
@@ -70,6 +71,12 @@ from gpulab.simt.numba.names import (
     gridsize,
     laneid,
     lanemask_lt,
+    ldca,
+    ldcg,
+    ldcs,
+    ldcv,
+    ldlu,
+    literal_unroll,
     local,
     match_all_sync,
     match_any_sync,
@@ -81,6 +88,10 @@ from gpulab.simt.numba.names import (
     shfl_sync,
     shfl_up_sync,
     shfl_xor_sync,
+    stcg,
+    stcs,
+    stwb,
+    stwt,
     syncthreads,
     syncthreads_and,
     syncthreads_count,
@@ -104,10 +115,12 @@ __all__ = [
     "as_cuda_array",
     "atomic",
     "ballot_sync",
+    "bf16",
     "blockDim",
     "blockIdx",
     "brev",
     "cbrt",
+    "cg",
     "close",
     "clz",
     "const",
@@ -124,6 +137,7 @@ __all__ = [
     "external_stream",
     "ffs",
     "fma",
+    "fp16",
     "from_cuda_array_interface",
     "get_current_device",
     "gpus",
@@ -138,8 +152,15 @@ __all__ = [
     "jit",
     "laneid",
     "lanemask_lt",
+    "ldca",
+    "ldcg",
+    "ldcs",
+    "ldcv",
+    "ldlu",
     "legacy_default_stream",
+    "libdevice",
     "list_devices",
+    "literal_unroll",
     "local",
     "managed_array",
     "mapped",
@@ -165,7 +186,11 @@ __all__ = [
     "shfl_sync",
     "shfl_up_sync",
     "shfl_xor_sync",
+    "stcg",
+    "stcs",
     "stream",
+    "stwb",
+    "stwt",
     "synchronize",
     "syncthreads",
     "syncthreads_and",
@@ -182,7 +207,9 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
+def __getattr__(name: str) -> Any:
     if name == "random":  # Its device functions read their source, which most programs can spare.
         return importlib.import_module("gpulab.cuda.random")
+    if name in _names.VECTORS:
+        return _names.kernel_name(_names.VECTORS[name])
     raise _unsupported(name)

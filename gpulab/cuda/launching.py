@@ -1,6 +1,7 @@
 """`@cuda.jit`, and `kernel[blocks, threads, stream, shared_bytes](...)`."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -9,18 +10,15 @@ import numpy as np
 from gpulab.cuda import transfers
 from gpulab.cuda.arguments import Downloads, on_device
 from gpulab.cuda.arrays import DeviceNDArray, as_cuda_array, is_cuda_array
+from gpulab.cuda.options import check_options, most_threads
 from gpulab.cuda.refusals import missing
 from gpulab.cuda.streams import StreamOrZero, queue_of
 from gpulab.devices.current import current
 from gpulab.devices.launches import NumbaLaunch
 from gpulab.errors import KernelError, RaceError
-from gpulab.simt import Dim3, Kernel, launch_shape
+from gpulab.simt import Dim3, Kernel, compile_declared, launch_shape
 from gpulab.unbacked import HostArray
 
-_OPTIONS = {
-    *("cache", "debug", "fastmath", "forceinline", "inline", "launch_bounds", "lineinfo", "lto"),
-    *("max_registers", "opt", "shared_memory_carveout"),
-}
 _FORALL_THREADS = 256
 _COMPILER_QUERIES = ("inspect_", "get_", "overloads")
 
@@ -38,6 +36,11 @@ class Dispatcher(Kernel):
             )
         grid, block, stream, shared_bytes = (*configuration, 0, 0)[:4]
         grid, block = launch_shape(grid, block, shared_bytes)
+        if self.options and math.prod(block) > (most := most_threads(self.options) or math.inf):
+            raise KernelError(
+                f"{self.name} has launch_bounds of {most} threads a block, and the launch asks for "
+                f"{math.prod(block)}. Use smaller blocks, or raise the bound."
+            )
         return functools.partial(self._launch, grid, block, stream, int(shared_bytes))
 
     def forall(
@@ -50,8 +53,7 @@ class Dispatcher(Kernel):
             )
         if ntasks == 0:
             return lambda *args: None
-        bounds = np.ravel(self.options.get("launch_bounds") or _FORALL_THREADS)
-        threads = tpb or min(int(bounds[0]), _FORALL_THREADS)
+        threads = tpb or min(most_threads(self.options) or _FORALL_THREADS, _FORALL_THREADS)
         if not isinstance(threads, int | np.integer) or threads < 1:
             raise KernelError(f"tpb is {tpb!r}. Give a whole number of threads, or leave it out.")
         return self[-(-int(ntasks) // threads), threads, stream, sharedmem]
@@ -131,6 +133,8 @@ class Dispatcher(Kernel):
         device = current()
         queue = queue_of(stream, device)
         downloads: Downloads = []
+        if device.kind != "cuda":  # Numba finds these itself.
+            args += self.device_arrays
         arguments = on_device(args, device, stream, downloads)
         try:
             device.launch(NumbaLaunch(self, grid, block, arguments, shared_bytes), queue)
@@ -162,17 +166,30 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
 
     Takes Numba's signatures and compiler options.
     """
-    if unknown := sorted(options.keys() - _OPTIONS):
-        raise KernelError(
-            f"gpulab's cuda.jit has no option {unknown[0]}. It has device, "
-            f"{', '.join(sorted(_OPTIONS))}."
-        )
+    check_options(options)
     is_function = callable(func_or_sig)
     signature = None if is_function else func_or_sig
 
     def decorate(function: Callable[..., Any]) -> Dispatcher:
         kernel = Dispatcher(function, device=device, signature=signature, options=options)
         functools.update_wrapper(kernel, function, updated=())
+        _compile_signatures(kernel)
         return kernel
 
     return decorate(func_or_sig) if is_function else decorate
+
+
+def _compile_signatures(kernel: Kernel) -> None:
+    """Raise any error now, as Numba does. On a GPU, Numba has the last word on a refusal."""
+    try:
+        compile_declared(kernel)
+    except KernelError as error:
+        if current().kind != "cuda":
+            error.__traceback__ = None
+            raise
+        from gpulab.devices.real.numba_kernels import dispatcher_for
+
+        try:
+            dispatcher_for(kernel)
+        except Exception as theirs:
+            raise error from theirs

@@ -7,6 +7,7 @@ from gpulab.simt.inspection import inspect_kernel
 from gpulab.simt.launch import Outcome, run
 from gpulab.simt.numba import names
 from gpulab.simt.numba.arguments import check_arguments
+from gpulab.simt.numba.frontend import compile_declared, library_name
 from gpulab.simt.numba.kernel import Kernel
 from gpulab.simt.report import Counts, Report
 from gpulab.simt.runtime import limits
@@ -46,9 +47,11 @@ __all__ = [
     "WarpAccess",
     "WorkBudgetError",
     "check_arguments",
+    "compile_declared",
     "current_budget",
     "inspect_kernel",
     "launch_shape",
+    "library_name",
     "limits",
     "names",
     "run",

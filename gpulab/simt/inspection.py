@@ -10,6 +10,7 @@ import numpy as np
 from gpulab.errors import GpuLabError
 from gpulab.simt.numba.arguments import check_arguments
 from gpulab.simt.numba.frontend import program_for
+from gpulab.simt.numba.kernel import Kernel
 from gpulab.simt.report import BlockId, Counts, Report
 from gpulab.simt.runtime import limits
 from gpulab.simt.runtime.arguments import ArgumentPath, aligned_copy, arrays_in, map_arguments
@@ -28,7 +29,7 @@ def inspect_kernel(
     Raises `RaceError` or `KernelError` at the first fault. No GPU is needed, or used.
     """
     check_arguments(args)
-    inputs = _copies(map_arguments(args, _on_host))
+    inputs = _copies(map_arguments((*args, *Kernel.of(kernel).device_arrays), _on_host))
     outputs = _copies(inputs)
     try:
         shape = limits.launch_shape(grid, block, shared_bytes)

@@ -105,7 +105,7 @@ def test_arguments_that_overlap_race_and_interleaved_ones_do_not():
 
 
 def test_threads_may_write_different_fields_of_one_record():
-    x = np.zeros(1, [("a", "u1"), ("b", "f8")])
+    x = np.zeros(1, np.dtype([("a", "u1"), ("b", "f8")], align=True))
     simt.run(kernel("if cuda.grid(1):\n x[0].a = 1\nelse:\n x[0].b = 2"), 1, 2, (x,))
     assert x[0].item() == (1, 2)
 

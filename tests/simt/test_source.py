@@ -32,9 +32,7 @@ def test_text_that_is_not_the_functions_is_never_run(tmp_path):
     file.write_text(FILL)
     fill = runpy.run_path(str(file))["fill"]
     file.write_text(FILL.replace("7", "8"))
-    kernel = simt.Kernel(fill)
-    with pytest.raises(KernelError, match="source of fill cannot be found, or has changed"):
-        result(kernel)
+    assert result(simt.Kernel(fill)) == 7
 
 
 def test_a_kernel_with_an_assert_that_pytest_has_rewritten():

@@ -55,22 +55,16 @@ def checked_signatures(
 
 def loops_for(function: Callable[..., object], signatures: Sequence[object]) -> list[UFuncLoop]:
     plain = getattr(function, "py_func", function)
-    return [UFuncLoop(jit(each, device=True)(plain), *_parts(each)) for each in signatures]
+    return [_loop_of(jit(each, device=True)(plain)) for each in signatures]
 
 
-def _parts(
-    signature: object,
-) -> tuple[tuple[np.dtype, ...], tuple[int | None, ...], np.dtype | None]:
-    from numba.core.sigutils import normalize_signature
-
-    spelt = isinstance(signature, str | tuple)
-    args = normalize_signature(signature)[0] if spelt else getattr(signature, "args", ())
-    result = normalize_signature(signature)[1] if spelt else getattr(signature, "return_type", None)
-    return (
-        tuple(np.dtype(str(getattr(arg, "dtype", arg))) for arg in args),
-        tuple(getattr(arg, "ndim", None) for arg in args),
-        None if str(result).lower() == "none" else np.dtype(str(result)),
-    )
+def _loop_of(core: Dispatcher) -> UFuncLoop:
+    (signature,) = core.declared
+    dtypes = tuple(each.item for each in signature.arguments if each.item is not None)
+    if len(dtypes) < len(signature.arguments):
+        raise KernelError(f"A ufunc takes numbers and arrays, and the signature is {signature}.")
+    ndims = tuple(each.ndim for each in signature.arguments)
+    return UFuncLoop(core, dtypes, ndims, signature.result.item if signature.result else None)
 
 
 def operand(value: object) -> Operand:

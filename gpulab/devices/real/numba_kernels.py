@@ -1,6 +1,7 @@
 """Python kernels on the GPU. This is the only module that imports numba-cuda."""
 
 import functools
+import importlib
 import operator
 import types
 import warnings
@@ -14,6 +15,7 @@ from gpulab.devices.launches import NumbaLaunch
 from gpulab.devices.probe import install_advice
 from gpulab.errors import GpuLabError, KernelError
 from gpulab.simt import Kernel, tuple_like
+from gpulab.simt import names as simt_names
 
 _dispatchers: weakref.WeakKeyDictionary[Kernel, Any] = weakref.WeakKeyDictionary()
 
@@ -50,9 +52,12 @@ def dispatcher_for(kernel: Kernel) -> Any:
     _dispatchers[kernel] = dispatcher
     try:
         names = frozenset(_names_in(original.__code__))
-        namespace.update({n: _rebound(namespace[n], names) for n in names & namespace.keys()})
-        for cell, old in zip(cells, original.__closure__ or (), strict=True):
-            cell.cell_contents = _rebound(old.cell_contents, names)
+        in_cells = dict(zip(original.__code__.co_freevars, cells, strict=True))
+        for name, value in kernel.outer_values():
+            if name in in_cells:
+                in_cells[name].cell_contents = _rebound(value, names)
+            else:
+                namespace[name] = _rebound(value, names)
         _fix_signatures(dispatcher, kernel)
     except BaseException:
         del _dispatchers[kernel]
@@ -63,12 +68,18 @@ def dispatcher_for(kernel: Kernel) -> Any:
 def _fix_signatures(dispatcher: Any, kernel: Kernel) -> None:
     if kernel.signature is None:
         return
-    from numba.cuda.core import sigutils
+    from numba.cuda.core import sigutils, typeinfer
 
     for signature in kernel.signature if isinstance(kernel.signature, list) else [kernel.signature]:
         arguments, result = sigutils.normalize_signature(signature)
+        # Numba types every contiguous 1D array as one in C order.
+        arguments = tuple(
+            kind.copy(layout="C") if getattr(kind, "layout", "") == "F" and kind.ndim == 1 else kind
+            for kind in arguments
+        )
         if kernel.device:
-            dispatcher.compile_device(arguments, result)
+            with typeinfer.register_dispatcher(dispatcher):  # It may call itself.
+                dispatcher.compile_device(arguments, result)
         else:
             dispatcher.compile(arguments)
     dispatcher.disable_compile()
@@ -81,6 +92,14 @@ def _names_in(code: types.CodeType) -> Iterator[str]:
             yield from _names_in(constant)
 
 
+def _numbas(path: str, names: frozenset[str]) -> Any:
+    """`numba.cuda.<path>`. Numba imports some of its submodules only when asked."""
+    cuda = _numba_cuda()
+    for name in {"random", *simt_names.SUBMODULES} & {*names, path.partition(".")[0]}:
+        importlib.import_module(f"numba.cuda.{name}")
+    return operator.attrgetter(path)(cuda) if path else cuda
+
+
 def _rebound(value: Any, names: frozenset[str]) -> Any:
     """Numba's own version of `value`. `names` are the attributes that the kernel may ask of it."""
     if isinstance(value, Kernel):
@@ -88,9 +107,9 @@ def _rebound(value: Any, names: frozenset[str]) -> Any:
     if not isinstance(value, types.ModuleType):
         ours = type(value).__module__.startswith("gpulab.") or isinstance(value, types.FunctionType)
         path = getattr(value, "numba_name", None) if ours else None
-        return operator.attrgetter(path)(_numba_cuda()) if path else value
-    if value.__name__ in ("gpulab.cuda", "gpulab.simt.numba.names"):
-        return _numba_cuda()
+        return _numbas(path, names) if path else value
+    if value.__name__.startswith("gpulab.") and (path := simt_names.module_path(value)) is not None:
+        return _numbas(path.rstrip("."), names)
     # A module of device functions, or `gpulab` itself in `gpulab.cuda.grid(1)`.
     members = vars(value)
     rebound = {name: _rebound(members[name], names - {name}) for name in names & members.keys()}

@@ -1,5 +1,6 @@
 """Checks that Numba could pass a launch's arguments to a kernel."""
 
+import enum
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,8 +20,12 @@ def _problem(argument: object) -> str | None:
         return next(filter(None, map(_problem, argument)), None)
     if isinstance(argument, int) and not -(2**63) <= argument < 2**64:
         return f"is {argument}, which does not fit in 64 bits. Pass it as a float."
+    if isinstance(argument, enum.Enum):
+        return _problem(argument.value)
     if isinstance(argument, int | float | complex):
         return None
+    if isinstance(argument, str | bytes):
+        return "is a str, which a GPU cannot take. Pass numbers, or an array of strings."
     if isinstance(argument, np.ma.MaskedArray):
         return "is a masked array, and a GPU has no masks. Pass array.filled(...)."
     if isinstance(dtype := getattr(argument, "dtype", None), np.dtype) and hasattr(
@@ -42,6 +47,6 @@ def dtype_problem(dtype: np.dtype) -> str | None:
             f"is big-endian ({dtype.str}), and a GPU is little-endian. Convert it with "
             "array.astype(array.dtype.newbyteorder('<')), or upload its bytes and swap them there."
         )
-    if dtype.kind not in "biufc" or dtype.char in "gG":
+    if dtype.kind not in "biufcmMSU" or dtype.char in "gG":
         return f"holds {dtype} items, which kernels cannot use. Convert it to numbers with astype."
     return None

@@ -1,25 +1,56 @@
 """Compiles a kernel to a `Program`, for the types of one launch's arguments."""
 
+import enum
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from gpulab.errors import KernelError
 from gpulab.simt.numba.arguments import check_arguments
-from gpulab.simt.numba.compiler import calls, expressions, loops, signatures, statements, subscripts
+from gpulab.simt.numba.compiler import (
+    calls,
+    expressions,
+    functions,
+    loops,
+    matching,
+    overloads,
+    statements,
+    subscripts,
+    unrolling,
+)
 from gpulab.simt.numba.compiler.flow import VariableInfo
-from gpulab.simt.numba.compiler.scope import Closure, KernelInfo, Language, Scope
+from gpulab.simt.numba.compiler.scope import Closure, Code, KernelInfo, Language, Scope
 from gpulab.simt.numba.compiler.types import (
-    NONE,
     ArrayType,
     TupleType,
     Type,
+    array_type,
     converter,
+    enum_type,
+    is_number,
     number_type,
 )
 from gpulab.simt.numba.kernel import Kernel
-from gpulab.simt.numba.library import atomics, bits, maths, printing, python, spaces, threads, warps
+from gpulab.simt.numba.library import (
+    arrays,
+    atomics,
+    bits,
+    cache_hints,
+    groups,
+    halves,
+    libdevice,
+    maths,
+    printing,
+    python,
+    spaces,
+    threads,
+    vectors,
+    warps,
+)
+from gpulab.simt.numba.names import kernel_name
+from gpulab.simt.numba.signatures import VOID, Declared
 from gpulab.simt.numba.values import Value, view_of
 from gpulab.simt.runtime import limits
 from gpulab.simt.runtime.arguments import ArgumentPath, arrays_in, map_arguments
@@ -34,10 +65,16 @@ from gpulab.units import format_size
 
 LANGUAGE = Language(
     expressions=expressions.EXPRESSIONS | subscripts.EXPRESSIONS | calls.EXPRESSIONS,
-    statements=statements.STATEMENTS | loops.STATEMENTS,
+    statements=statements.STATEMENTS
+    | loops.STATEMENTS
+    | unrolling.STATEMENTS
+    | matching.STATEMENTS,
     functions={
         name: builder
-        for module in (atomics, bits, maths, printing, python, spaces, threads, warps)
+        for module in (
+            *(arrays, atomics, bits, cache_hints, groups, halves, libdevice, maths, printing),
+            *(python, spaces, threads, vectors, warps),
+        )
         for name, builder in module.FUNCTIONS.items()
     },
     registers=threads.THREAD_VALUES,
@@ -50,15 +87,45 @@ _ROOM = {
 
 
 def program_for(function: object, args: Sequence[object]) -> Program:
-    """Compile a kernel, or find it compiled. Its globals stay as they were the first time."""
+    """Compile a kernel, or find it compiled. Its globals stay as they were the first time.
+
+    `args` may end with the memory of each of the kernel's `device_arrays`.
+    """
     check_arguments(args)
     kernel = Kernel.of(function)
     types = tuple(_type_of(argument, (position,)) for position, argument in enumerate(args))
-    layouts = () if kernel.signature is None else tuple(map(signatures.layout_of, args))
-    if (types, layouts) not in kernel.programs:
-        with np.errstate(all="ignore"), deeper_stack():
-            kernel.programs[types, layouts] = _compile(kernel, types, layouts)
-    return kernel.programs[types, layouts]
+    layouts = tuple(map(overloads.layouts_of, args)) if kernel.declared else ()
+    if (types, layouts) not in kernel.resolved:
+        count = _check_count(kernel, len(args))
+        fitted = _fit_signature(kernel, types[:count], layouts[:count]) + types[count:]
+        kernel.resolved[types, layouts] = _compiled(kernel, fitted, args[count:])
+    return kernel.resolved[types, layouts]
+
+
+def compile_declared(kernel: Kernel) -> None:
+    """Compile a function for each of its signatures, as Numba does when it is decorated."""
+    for signature in kernel.declared:
+        scope = Scope(kernel, {}, KernelInfo(kernel.name, LANGUAGE))
+        if not kernel.device and signature.result not in (None, VOID):
+            scope.refuse("A kernel cannot return a value, so its signature must begin with void.")
+        listed = overloads.declared_type(Declared(parts=signature.arguments), ())
+        if not isinstance(listed, TupleType) or kernel.device_arrays:
+            continue  # Only a launch can tell the rest of its types.
+        if kernel.device:
+            with np.errstate(all="ignore"), deeper_stack():
+                functions.call(
+                    scope, kernel, [Code(kind, statements.nothing) for kind in listed.items], {}
+                )
+        else:
+            _check_count(kernel, len(listed.items), "its signature")
+            _compiled(kernel, listed.items, ())
+
+
+def library_name(module: str, name: str) -> object:
+    """`cuda.<module>.<name>`, for the `__getattr__` of one of our modules."""
+    if f"cuda.{module}.{name}" not in LANGUAGE.functions:
+        raise AttributeError(f"cuda.{module} has no {name}.")
+    return kernel_name(f"{module}.{name}")
 
 
 def _type_of(argument: object, place: ArgumentPath) -> Type:
@@ -66,38 +133,72 @@ def _type_of(argument: object, place: ArgumentPath) -> Type:
         items = (_type_of(item, (*place, position)) for position, item in enumerate(argument))
         return TupleType(tuple(items), getattr(argument, "_fields", ()))
     if isinstance(argument, HostArray | np.void):
-        # Two dtypes are equal whatever their `align`, but Numba compiles them differently.
-        packed = bool(argument.dtype.names) and not argument.dtype.isalignedstruct
-        return ArrayType(argument.dtype, argument.ndim, frozenset([place]), packed)
+        return array_type(argument.dtype, argument.ndim, place)
+    if isinstance(argument, enum.Enum) and not isinstance(argument, int):
+        return enum_type(argument)
     return number_type(argument)
 
 
-def _compile(kernel: Kernel, types: Sequence[Type], layouts: Sequence[str]) -> Program:
+def _parameter_names(kernel: Kernel) -> tuple[str, ...]:
+    code = kernel.py_func.__code__
+    return code.co_varnames[: code.co_argcount]
+
+
+def _check_count(kernel: Kernel, given: int, by: str = "the launch") -> int:
+    """The number of the kernel's parameters."""
     if kernel.device:
         raise KernelError(
             f"{kernel.name} is a device function, so it cannot be launched. Call it from a "
             "kernel, or remove device=True."
         )
-    info = KernelInfo(kernel.name, LANGUAGE)
-    scope = Scope(kernel, {}, info)
-    arguments = scope.tree.args
-    if arguments.vararg or arguments.kwarg or arguments.kwonlyargs:
+    scope = Scope(kernel, {}, KernelInfo(kernel.name, LANGUAGE))
+    if scope.tree.args.vararg or scope.tree.args.kwarg or scope.tree.args.kwonlyargs:
         scope.unsupported("* or ** among its parameters", "Name each one.")
-    names = [parameter.arg for parameter in arguments.posonlyargs + arguments.args]
-    if len(names) != len(types):
+    names, hidden = _parameter_names(kernel), len(kernel.device_arrays)
+    if given != len(names) + hidden:
         raise KernelError(
-            f"{kernel.name} takes {len(names)} arguments ({', '.join(names)}), and the launch "
-            f"gives {len(types)}. Pass every one: a kernel has no defaults."
+            f"{kernel.name} takes {len(names)} arguments ({', '.join(names)}), and {by} "
+            f"gives {given - hidden}. Pass every one: a kernel has no defaults."
         )
-    if declared := signatures.matching(kernel, types, scope.refuse, layouts):
-        if declared.result is not None and declared.result != NONE:
-            scope.refuse("A kernel cannot return a value, so its signature must begin with void.")
-        types = declared.arguments
-    parameters = dict(zip(names, types, strict=True))
+    return len(names)
+
+
+def _fit_signature(
+    kernel: Kernel, types: tuple[Type, ...], layouts: Sequence[str]
+) -> tuple[Type, ...]:
+    if not kernel.declared:
+        return types
+    scope = Scope(kernel, {}, KernelInfo(kernel.name, LANGUAGE))
+    signature, fitted = overloads.resolve(kernel, types, scope.refuse, layouts)
+    if signature.result not in (None, VOID):
+        scope.refuse("A kernel cannot return a value, so its signature must begin with void.")
+    for name, given, wanted in zip(_parameter_names(kernel), types, fitted, strict=True):
+        if is_number(given, "f") and is_number(wanted, "iu"):
+            raise KernelError(
+                f"{kernel.name} declares {name} as {wanted}, and the launch gives a float. Pass a "
+                "whole number: divide with //, or convert with int()."
+            )
+    return fitted
+
+
+def _compiled(kernel: Kernel, types: tuple[Type, ...], device_arrays: Sequence[object]) -> Program:
+    if types not in kernel.programs:
+        with np.errstate(all="ignore"), deeper_stack():
+            kernel.programs[types] = _compile(kernel, types, device_arrays)
+    return kernel.programs[types]
+
+
+def _compile(kernel: Kernel, types: Sequence[Type], device_arrays: Sequence[object]) -> Program:
+    info = KernelInfo(kernel.name, LANGUAGE)
+    parameters = dict(zip(_parameter_names(kernel), types, strict=False))
+    for ((position,), array), named in zip(
+        arrays_in(device_arrays), kernel.device_arrays, strict=True
+    ):
+        info.device_arrays[id(named)] = (len(parameters) + position,), array
     scope = Scope(
         kernel, {n: VariableInfo(kind, Dependence.NONE) for n, kind in parameters.items()}, info
     )
-    body = scope.block(scope.tree.body)
+    body = scope.block(kernel.source.tree.body)
     _check_room(kernel, info)
     # With float64 data about, float64 arithmetic is no accident.
     meant = any(isinstance(kind, ArrayType) and kind.item.char in "dD" for kind in types)
@@ -118,25 +219,34 @@ def _compile(kernel: Kernel, types: Sequence[Type], layouts: Sequence[str]) -> P
 
 
 def _bind(
-    parameters: dict[str, Type],
+    parameters: dict[str, Any],
     body: Closure,
     args: Sequence[object],
     buffers: Mapping[ArgumentPath, Buffer],
 ) -> Entry:
-    arrays, declared = dict(arrays_in(args)), list(parameters.values())
+    given, declared = dict(arrays_in(args)), list(parameters.values())
+    captured: dict[Hashable, Buffer] = {p: b for p, b in buffers.items() if p[0] >= len(declared)}
 
     def value(place: ArgumentPath, argument: object) -> Value:
-        if place in arrays:
-            return view_of(arrays[place], buffers[place])
-        number = number_type(argument).type(argument)
-        convert = converter(number.dtype, declared[place[0]])
+        if place in given:
+            return view_of(given[place], buffers[place])
+        kind = declared[place[0]]
+        for position in place[1:]:
+            kind = kind.items[position]
+        if isinstance(argument, enum.Enum) and not isinstance(argument, int):
+            return (np.asarray(argument.value).astype(kind.items[0])[()],)
+        number = (
+            argument if isinstance(argument, np.generic) else number_type(argument).type(argument)
+        )
+        convert = converter(number.dtype, kind)
         return convert(number) if convert else number
 
     with np.errstate(all="ignore"):
-        variables = dict(zip(parameters, map_arguments(args, value), strict=True))
+        variables = dict(zip(parameters, map_arguments(args[: len(declared)], value), strict=True))
 
     def entry(machine: SimtMachine) -> None:
         machine.variables.update(variables)
+        machine.declared.update(captured)
         body(machine)
 
     return entry

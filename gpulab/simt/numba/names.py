@@ -1,8 +1,25 @@
 """The part of Numba's `cuda` module that has a meaning only inside a kernel."""
 
+import functools
+import re
+import sys
+from types import ModuleType
 from typing import Any, NoReturn
 
 from gpulab.errors import KernelError
+from gpulab.simt.numba.signatures import named_dtype
+
+SUBMODULES = ("bf16", "cg", "fp16", "libdevice")
+_C_NAMES = {"char": "int8", "short": "int16", "int": "int32", "long": "int64", "longlong": "int64"}
+_C_NAMES |= {f"u{name}": f"u{item}" for name, item in _C_NAMES.items()}
+_C_NAMES |= {"float": "float32", "double": "float64"}
+VECTORS = {
+    alias: f"{item}x{size}"
+    for name, item in _C_NAMES.items()
+    for size in range(1, 5)
+    for alias in (f"{name}{size}", f"{item}x{size}")
+}
+"""Each name of a vector type, such as `float4`, with Numba's own name for it, `float32x4`."""
 
 
 class KernelName:
@@ -10,7 +27,7 @@ class KernelName:
 
     def __init__(self, numba_name: str, members: str = "") -> None:
         self.numba_name = numba_name
-        self._members = {name: KernelName(f"{numba_name}.{name}") for name in members.split()}
+        self._members = {name: kernel_name(f"{numba_name}.{name}") for name in members.split()}
 
     def __getattr__(self, name: str) -> Any:
         if name in ("x", "y", "z") and self.numba_name.endswith(("Idx", "Dim")):
@@ -35,56 +52,92 @@ class KernelName:
     __rfloordiv__ = __rmod__ = _refuse
 
 
-def _name(numba_name: str, members: str = "") -> Any:
+@functools.cache
+def kernel_name(numba_name: str, members: str = "", /) -> Any:
     """Typed as Any, since what a name gives is decided when its kernel is compiled."""
     return KernelName(numba_name, members)
 
 
-threadIdx = _name("threadIdx")
-blockIdx = _name("blockIdx")
-blockDim = _name("blockDim")
-gridDim = _name("gridDim")
-grid = _name("grid")
-gridsize = _name("gridsize")
-laneid = _name("laneid")
-warpsize = _name("warpsize")
+def module_path(module: object) -> str | None:
+    """ "" for our `cuda` module or Numba's, "cg." for the `cuda.cg` of either, and so on."""
+    name = module.__name__ if isinstance(module, ModuleType) else ""
+    found = re.fullmatch(rf"(?:gpulab|numba)\.cuda(?:\.({'|'.join(SUBMODULES)}))?|{__name__}", name)
+    return found and (f"{found[1]}." if found[1] else "")
 
-shared = _name("shared", "array")
-local = _name("local", "array")
-const = _name("const", "array_like")
-atomic = _name(
+
+def our_name_for(value: object) -> object:
+    """What `from numba.cuda import grid` gave, as the name of ours that means the same."""
+    home = getattr(value, "__module__", None)
+    if not isinstance(home, str) or not home.startswith("numba.") or named_dtype(value) is not None:
+        return value
+    if getattr(value, "__name__", "") == "literal_unroll":
+        return literal_unroll
+    for module in ("numba.cuda", *(f"numba.cuda.{name}" for name in SUBMODULES)):
+        theirs = vars(sys.modules[module]) if module in sys.modules else {}
+        for name, member in theirs.items():
+            if member is value and module != "numba.cuda":
+                return kernel_name(f"{module_path(sys.modules[module])}{name}")
+            if member is value and (name in __all__ or name in VECTORS):
+                return globals().get(name) or kernel_name(VECTORS[name])
+    return value
+
+
+threadIdx = kernel_name("threadIdx")
+blockIdx = kernel_name("blockIdx")
+blockDim = kernel_name("blockDim")
+gridDim = kernel_name("gridDim")
+grid = kernel_name("grid")
+gridsize = kernel_name("gridsize")
+laneid = kernel_name("laneid")
+warpsize = kernel_name("warpsize")
+
+shared = kernel_name("shared", "array")
+local = kernel_name("local", "array")
+const = kernel_name("const", "array_like")
+atomic = kernel_name(
     "atomic", "add sub and_ or_ xor inc dec exch max min nanmax nanmin cas compare_and_swap"
 )
 
-syncthreads = _name("syncthreads")
-syncthreads_and = _name("syncthreads_and")
-syncthreads_count = _name("syncthreads_count")
-syncthreads_or = _name("syncthreads_or")
-syncwarp = _name("syncwarp")
-threadfence = _name("threadfence")
-threadfence_block = _name("threadfence_block")
-threadfence_system = _name("threadfence_system")
-nanosleep = _name("nanosleep")
+syncthreads = kernel_name("syncthreads")
+syncthreads_and = kernel_name("syncthreads_and")
+syncthreads_count = kernel_name("syncthreads_count")
+syncthreads_or = kernel_name("syncthreads_or")
+syncwarp = kernel_name("syncwarp")
+threadfence = kernel_name("threadfence")
+threadfence_block = kernel_name("threadfence_block")
+threadfence_system = kernel_name("threadfence_system")
+nanosleep = kernel_name("nanosleep")
 
-shfl_sync = _name("shfl_sync")
-shfl_up_sync = _name("shfl_up_sync")
-shfl_down_sync = _name("shfl_down_sync")
-shfl_xor_sync = _name("shfl_xor_sync")
-all_sync = _name("all_sync")
-any_sync = _name("any_sync")
-eq_sync = _name("eq_sync")
-ballot_sync = _name("ballot_sync")
-match_any_sync = _name("match_any_sync")
-match_all_sync = _name("match_all_sync")
-activemask = _name("activemask")
-lanemask_lt = _name("lanemask_lt")
+shfl_sync = kernel_name("shfl_sync")
+shfl_up_sync = kernel_name("shfl_up_sync")
+shfl_down_sync = kernel_name("shfl_down_sync")
+shfl_xor_sync = kernel_name("shfl_xor_sync")
+all_sync = kernel_name("all_sync")
+any_sync = kernel_name("any_sync")
+eq_sync = kernel_name("eq_sync")
+ballot_sync = kernel_name("ballot_sync")
+match_any_sync = kernel_name("match_any_sync")
+match_all_sync = kernel_name("match_all_sync")
+activemask = kernel_name("activemask")
+lanemask_lt = kernel_name("lanemask_lt")
 
-popc = _name("popc")
-brev = _name("brev")
-clz = _name("clz")
-ffs = _name("ffs")
-fma = _name("fma")
-cbrt = _name("cbrt")
-selp = _name("selp")
+popc = kernel_name("popc")
+brev = kernel_name("brev")
+clz = kernel_name("clz")
+ffs = kernel_name("ffs")
+fma = kernel_name("fma")
+cbrt = kernel_name("cbrt")
+selp = kernel_name("selp")
+literal_unroll = kernel_name("literal_unroll")
+
+ldca = kernel_name("ldca")
+ldcg = kernel_name("ldcg")
+ldcs = kernel_name("ldcs")
+ldcv = kernel_name("ldcv")
+ldlu = kernel_name("ldlu")
+stcg = kernel_name("stcg")
+stcs = kernel_name("stcs")
+stwb = kernel_name("stwb")
+stwt = kernel_name("stwt")
 
 __all__ = [name for name, value in list(globals().items()) if isinstance(value, KernelName)]

@@ -51,8 +51,11 @@ def contiguous(array: Buffer, item: np.dtype, offset: Value, shape: tuple[Value,
 
 def blend(mask: np.ndarray, chosen: Value, other: Value) -> Value:
     """`chosen` where `mask` holds and `other` elsewhere. Both have the same type."""
-    if chosen is other:
-        return chosen
+    if chosen is other or chosen is None or other is None:
+        return other if chosen is None else chosen
+    if isinstance(chosen, slice):
+        parts = ((each.start, each.stop, each.step) for each in (chosen, other))
+        return slice(*blend(mask, *parts))
     if isinstance(chosen, tuple):
         return tuple(blend(mask, *pair) for pair in zip(chosen, other, strict=True))
     if (
@@ -108,6 +111,10 @@ def with_view(
 def where(test: Value, chosen: Value, other: Value) -> Value:
     """`np.where` that leaves scalars as scalars."""
     return np.asarray(np.where(test, chosen, other))[()]
+
+
+def zero(item: np.dtype) -> Value:
+    return np.zeros((), item)[()]
 
 
 def cast(value: Value, target: np.dtype) -> Value:

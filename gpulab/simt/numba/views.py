@@ -54,9 +54,36 @@ def field(view: ArrayView, name: str) -> ArrayView:
     """One field of a record, or of each record in an array."""
     assert view.item.fields
     item, offset = view.item.fields[name][:2]
-    start = view.offset + offset // view.array.memory.cell_bytes
+    start = part(view, item, offset).offset
     inner = contiguous(view.array, item.base, start, tuple(map(np.int64, item.shape)))
     return replace(inner, shape=view.shape + inner.shape, strides=view.strides + inner.strides)
+
+
+def part(view: ArrayView, item: np.dtype, offset: int) -> ArrayView:
+    """The `item` that lies `offset` bytes into each item of `view`."""
+    return replace(view, item=item, offset=view.offset + offset // view.array.memory.cell_bytes)
+
+
+def aligned(machine: SimtMachine, site: Site, view: ArrayView) -> ArrayView:
+    """`view`, a field of packed records, if a GPU can load its items."""
+    memory, unit = view.array.memory, view.item.alignment
+    fits = (memory.address + view.offset * memory.cell_bytes) % unit == 0
+    for size, stride in zip(view.shape, view.strides, strict=True):
+        fits = fits & ((size <= 1) | (stride * memory.cell_bytes % unit == 0))
+    machine.require(
+        site,
+        fits,
+        f"uses {site.text} at an address that is not a multiple of {unit}, and a GPU faults on "
+        "a misaligned address. Make the record's dtype with align=True.",
+    )
+    return view
+
+
+def with_new_axis(view: ArrayView, axis: int) -> ArrayView:
+    shape = *view.shape[:axis], np.int64(1), *view.shape[axis:]
+    return replace(
+        view, shape=shape, strides=(*view.strides[:axis], np.int64(0), *view.strides[axis:])
+    )
 
 
 def reshape(

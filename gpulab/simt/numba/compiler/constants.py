@@ -1,10 +1,9 @@
 """Literals, globals and closure variables. Numba freezes them when it compiles, and so do we."""
 
-import builtins
+import difflib
 import enum
 import math
 import re
-import sys
 from dataclasses import replace
 from types import ModuleType
 
@@ -14,35 +13,37 @@ from gpulab.simt.numba import names
 from gpulab.simt.numba.arguments import dtype_problem
 from gpulab.simt.numba.compiler.inlining import fixed, inlinable
 from gpulab.simt.numba.compiler.scope import Code, Scope, apply, static
-from gpulab.simt.numba.compiler.types import ArrayType, TupleType, number_type
+from gpulab.simt.numba.compiler.types import TupleType, array_type, enum_type, number_type
+from gpulab.simt.numba.kernel import is_device_array
+from gpulab.simt.numba.signatures import NUMBER_TYPES
 from gpulab.simt.numba.values import view_of
 from gpulab.simt.runtime.memory import Buffer, Segment, granule
 
-_CUDA_MODULES = ("gpulab.cuda", "numba.cuda", names.__name__)
-_WORKS_ALONE = re.compile(r"grid|gridsize|syncthreads.*|shfl.*|(all|any|eq|ballot)_sync")
-"""The names that Numba also accepts after `from numba.cuda import ...`."""
+_REGISTERS = re.compile(r".*(Idx|Dim)|laneid|warpsize|shared|local|const|atomic")
+"""The names that Numba does not accept after `from numba.cuda import ...`."""
+_SUBMODULES = {name: ModuleType(f"gpulab.cuda.{name}") for name in names.SUBMODULES}
+"""Stand-ins, since Numba imports some of its own only when it compiles."""
 
 
 def global_value(scope: Scope, name: str) -> Code:
-    function = scope.kernel.py_func
-    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
     try:
-        if name in cells:
-            value = cells[name].cell_contents
-        else:
-            value = (vars(builtins) | function.__globals__)[name]
-    except (KeyError, ValueError):
-        scope.refuse(f"The name {name} is not defined. Define or import it before the launch.")
-    ours = _our_name_for(value)
-    if isinstance(ours, names.KernelName) and not _WORKS_ALONE.fullmatch(ours.numba_name):
-        scope.refuse(f"Numba knows {name} only as part of its module. Write {ours!r}.")
-    return constant(scope, ours)
+        value = names.our_name_for(scope.kernel.outer_value(name))
+    except KeyError:
+        when = "above the function" if scope.kernel.declared else "before the launch"
+        scope.refuse(f"The name {name} is not defined. Define or import it {when}.")
+    if isinstance(value, names.KernelName) and _REGISTERS.fullmatch(value.numba_name):
+        scope.refuse(f"Numba knows {name} only as part of its module. Write {value!r}.")
+    return constant(scope, value)
 
 
 def constant(scope: Scope, value: object) -> Code:
     """The code for a Python object that a kernel names."""
-    if isinstance(value, enum.Enum):
-        value = value.value
+    if isinstance(value, enum.Enum) and not isinstance(value, int):
+        scope.number(constant(scope, value.value), what=f"The value of {value}")
+        member = enum_type(value)
+        return replace(scope.convert(pack([constant(scope, value.value)]), member), constant=None)
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return Code(value.dtype, lambda machine: value)
     if isinstance(value, int | float | complex | np.number | np.bool_):
         if isinstance(value, int) and not -(2**63) <= value < 2**64:
             scope.refuse(f"{value} does not fit in 64 bits. Write it as a float.")
@@ -55,11 +56,19 @@ def constant(scope: Scope, value: object) -> Code:
         return _constant_array(scope, value)
     if isinstance(value, list | dict | set):
         scope.unsupported(f"a global {type(value).__name__}", "Make it a tuple or a NumPy array.")
-    if hasattr(value, "copy_to_host") and not isinstance(value, type):
-        scope.unsupported("a global device array", "Pass it as an argument.")
+    if is_device_array(value):
+        return _device_array(scope, value)
     if isinstance(value, names.KernelName) and value.numba_name in scope.info.language.registers:
         return scope.info.language.registers[value.numba_name]
     return static(value)
+
+
+def _device_array(scope: Scope, value: object) -> Code:
+    if id(value) not in scope.info.device_arrays:
+        scope.unsupported("this global device array", "Pass it as an argument.")
+    place, array = scope.info.device_arrays[id(value)]
+    kind = array_type(array.dtype, array.ndim, place)
+    return Code(kind, lambda machine: view_of(array, machine.declared[place]))
 
 
 def _constant_array(scope: Scope, array: np.ndarray) -> Code:
@@ -75,7 +84,7 @@ def _constant_array(scope: Scope, array: np.ndarray) -> Code:
             Segment("constant", frozen.reshape(-1).view(np.uint8), cell_bytes), np.int64(0)
         )
 
-    kind = ArrayType(frozen.dtype, frozen.ndim, frozenset(["constant"]))
+    kind = array_type(frozen.dtype, frozen.ndim, "constant")
     return Code(kind, lambda machine: view_of(frozen, machine.declare(key, make)))
 
 
@@ -89,25 +98,29 @@ def pack(items: list[Code], fields: tuple[str, ...] = ()) -> Code:
 
 def static_attribute(scope: Scope, owner: object, name: str) -> Code:
     """An attribute of a module, or of something else that is known while compiling."""
-    if isinstance(owner, ModuleType) and owner.__name__ in _CUDA_MODULES:
-        if name == "random" and hasattr(owner, name):  # a module of device functions
-            return constant(scope, owner.random)
-        if name not in names.__all__:
-            scope.unsupported(f"cuda.{name}")
-        return constant(scope, getattr(names, name))
+    if (path := names.module_path(owner)) is not None:
+        return _cuda_attribute(scope, owner, path, name)
     open_to_kernels = ModuleType | names.KernelName | enum.EnumType | np.dtype | np.finfo | np.iinfo
     if not isinstance(owner, open_to_kernels):
         cure = "Put the value in a global of its own, or pass it as an argument."
         scope.unsupported(f"the attribute {name} of {static(owner).type}", cure)
     if not hasattr(owner, name):
         scope.refuse(f"{static(owner).type} has no attribute {name}.")
-    return constant(scope, getattr(owner, name))
+    return constant(scope, names.our_name_for(getattr(owner, name)))
 
 
-def _our_name_for(value: object) -> object:
-    """What `from numba.cuda import grid` gave, as the name of ours that means the same."""
-    theirs = vars(sys.modules["numba.cuda"]) if "numba.cuda" in sys.modules else {}
-    for name in names.__all__:
-        if name in theirs and theirs[name] is value:
-            return getattr(names, name)
-    return value
+def _cuda_attribute(scope: Scope, module: object, path: str, name: str) -> Code:
+    if not path and name in names.__all__:
+        return constant(scope, getattr(names, name))
+    if not path and name in names.SUBMODULES:
+        return static(_SUBMODULES[name])
+    if not path and name in NUMBER_TYPES:
+        return static(NUMBER_TYPES[name].type)
+    if not path and name in ("random", "types") and hasattr(module, name):
+        return static(getattr(module, name))
+    numba_name = path + name if path else names.VECTORS.get(name, name)
+    if f"cuda.{numba_name}" not in scope.info.language.functions:
+        known = [*scope.info.language.functions, *(f"cuda.{each}" for each in names.__all__)]
+        close = difflib.get_close_matches(f"cuda.{path}{name}", known, 1, 0.85)
+        scope.unsupported(f"cuda.{path}{name}", f"Did you mean {close[0]}?" if close else "")
+    return static(names.kernel_name(numba_name))

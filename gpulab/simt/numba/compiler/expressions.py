@@ -5,31 +5,44 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from gpulab.simt.numba.compiler import operators, syntax
+from gpulab.simt.numba.compiler import closures, device_functions, operators, syntax
 from gpulab.simt.numba.compiler.constants import constant, global_value, pack
+from gpulab.simt.numba.compiler.functions import call_helper
 from gpulab.simt.numba.compiler.inlining import inlinable
+from gpulab.simt.numba.compiler.iterables import is_range
 from gpulab.simt.numba.compiler.scope import Code, ExpressionRules, Scope
 from gpulab.simt.numba.compiler.subscripts import tuple_items
-from gpulab.simt.numba.compiler.types import TupleType, TypeConflict, unify
+from gpulab.simt.numba.compiler.types import (
+    ArrayType,
+    TupleType,
+    TypeConflict,
+    is_number,
+    unify,
+    zero_of,
+)
 from gpulab.simt.numba.values import Value, select_value
 from gpulab.simt.runtime.machine import SimtMachine
 
 
 def _literal(node: ast.Constant, scope: Scope) -> Code:
-    return constant(scope, node.value)
+    value: object = node.value  # Code, if it comes from `syntax.compiled`.
+    return value if isinstance(value, Code) else constant(scope, value)
 
 
 def _name(node: ast.Name, scope: Scope) -> Code:
-    name = node.id
-    if name not in scope.kernel.py_func.__code__.co_varnames:
+    name, key = node.id, scope.variable(node.id)
+    if key is None:
         return global_value(scope, name)
-    if name not in scope.symbols:
+    if key in scope.symbols:
+        return _variable(scope, name, key)
+    if key not in scope.assigned or not is_number(kind := scope.assigned[key].type):
         scope.refuse(f"{name} is read before it is given a value. Set it above the loop or branch.")
-    return _variable(scope, name)
+    # An earlier line on another path has given it a type, and Numba starts it at 0.
+    return Code(kind, lambda machine: zero_of(kind))
 
 
-def _variable(scope: Scope, name: str) -> Code:
-    kind, dependence, literal = scope.symbols[name]
+def _variable(scope: Scope, name: str, key: str) -> Code:
+    kind, dependence, literal = scope.symbols[key]
     if isinstance(kind, TypeConflict):
         scope.refuse(
             f"{name} is {kind.first} on one path to here and {kind.second} on another, and a "
@@ -39,7 +52,7 @@ def _variable(scope: Scope, name: str) -> Code:
 
     def read(machine: SimtMachine) -> Value:
         try:
-            return machine.variables[name]
+            return machine.variables[key]
         except KeyError:
             raise machine.error(line, f"reads {name} before it is given a value.") from None
 
@@ -48,7 +61,20 @@ def _variable(scope: Scope, name: str) -> Code:
 
 
 def _tuple(node: ast.Tuple, scope: Scope) -> Code:
-    return pack([scope.expression(item) for item in node.elts])
+    return pack(each_value(scope, node.elts))
+
+
+def each_value(scope: Scope, nodes: list[ast.expr]) -> list[Code]:
+    """The items of a tuple or the arguments of a call, with each `*items` spread out."""
+    found = []
+    for node in nodes:
+        if not isinstance(node, ast.Starred):
+            found.append(scope.maybe_none(node))
+        elif isinstance((items := scope.expression(node.value)).type, TupleType):
+            found += tuple_items(scope, items)
+        else:
+            scope.unsupported(f"* on {items.type}")
+    return found
 
 
 def _arithmetic(node: ast.BinOp | ast.UnaryOp, scope: Scope) -> Code:
@@ -75,9 +101,9 @@ def _fold(node: Any) -> Any:
 
 
 def _conditional(node: ast.IfExp, scope: Scope) -> Code:
-    test = scope.truth(scope.expression(node.test))
+    test = scope.truth(scope.maybe_none(node.test))
     return choose(
-        scope, test, lambda: scope.expression(node.body), lambda: scope.expression(node.orelse)
+        scope, test, lambda: scope.maybe_none(node.body), lambda: scope.maybe_none(node.orelse)
     )
 
 
@@ -122,6 +148,9 @@ def _logic(node: ast.BoolOp, scope: Scope) -> Code:
 
 
 def _comparison(node: ast.Compare, scope: Scope) -> Code:
+    with_none = isinstance(getattr(node.comparators[0], "value", 0), type(None))
+    operand = scope.maybe_none if with_none else scope.expression
+
     def chain(left: Code, position: int) -> Code:
         op, other = type(node.ops[position]), node.comparators[position]
         if op in (ast.In, ast.NotIn):
@@ -129,18 +158,20 @@ def _comparison(node: ast.Compare, scope: Scope) -> Code:
                 scope.unsupported("`in` in a chain of comparisons", "Join the tests with `and`.")
             found = _membership(scope, left, other)
             return found if op is ast.In else operators.unary(scope, ast.Not, found)
-        right = scope.expression(other)
+        right = operand(other)
         if position == len(node.ops) - 1:
             return operators.compare(scope, op, left, right)
         keep, kept = scope.once(right)
         test = operators.compare(scope, op, left, keep)
         return _short_circuit(scope, test, lambda: chain(kept, position + 1), both=True)
 
-    return chain(scope.expression(node.left), 0)
+    return chain(operand(node.left), 0)
 
 
 def _membership(scope: Scope, needle: Code, node: ast.expr) -> Code:
     haystack = scope.expression(syntax.as_tuple(node))
+    if isinstance(haystack.type, ArrayType) or is_range(haystack.type):
+        return call_helper(scope, device_functions.contains, needle, haystack)
     if not isinstance(haystack.type, TupleType):
         scope.unsupported(f"`in` on {haystack.type}", "Use a tuple, or a loop.")
     keep, kept = scope.once(needle)
@@ -155,6 +186,7 @@ EXPRESSIONS: ExpressionRules = {
     ast.Constant: _literal,
     ast.Name: _name,
     ast.Tuple: _tuple,
+    ast.Lambda: closures.define,
     ast.BinOp: _arithmetic,
     ast.UnaryOp: _arithmetic,
     ast.IfExp: _conditional,

@@ -8,20 +8,31 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.simt.numba.compiler.scope import Code, Scope, apply
+from gpulab.errors import KernelError
+from gpulab.simt.numba.compiler.scope import Code, Scope, apply, perform
 from gpulab.simt.numba.compiler.types import (
+    BFLOAT16,
     BOOL,
     COMPLEX64,
+    FLOAT16,
     FLOAT32,
     FLOAT64,
     INT64,
+    NONE,
     UINT64,
+    ArrayType,
+    OptionalType,
     Static,
+    StructType,
+    TupleType,
     arithmetic_type,
     is_number,
 )
+from gpulab.simt.numba.rounding import to_bfloat16
 from gpulab.simt.numba.values import Value, where
+from gpulab.simt.runtime.errors import KernelRaisedError, at_line
 from gpulab.simt.runtime.flags import Flag
+from gpulab.simt.runtime.machine import SimtMachine
 
 BINARY: dict[type[ast.AST], tuple[str, Callable[[Any, Any], Any], str]] = {
     ast.Add: ("+", operator.add, "biufc"),
@@ -43,7 +54,7 @@ UNARY: dict[type[ast.AST], Callable[[Any], Any]] = {
     ast.Invert: operator.invert,
     ast.Not: operator.not_,
 }
-_COMPARISONS: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
+COMPARISONS: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
     ast.Lt: operator.lt,
@@ -61,13 +72,60 @@ def binary(scope: Scope, op: type[ast.AST], left: Code, right: Code) -> Code:
     if op not in BINARY:
         scope.unsupported("the operator @", "Write the loop over the items.")
     symbol, function, kinds = BINARY[op]
+    if symbol == "+" and isinstance(left.type, TupleType) and isinstance(right.type, TupleType):
+        return apply(function, TupleType(left.type.items + right.type.items), left, right)
+    if is_number(left.type, "mM") or is_number(right.type, "mM"):
+        return _on_times(scope, symbol, function, left, right)
+    if left.type is right.type is BFLOAT16 and symbol in ("+", "-", "*", "/"):
+        scope.charge(FLOAT32)
+        return apply(lambda x, y: to_bfloat16(function(x, y)), BFLOAT16, left, right)
     result = _result_type(symbol, *(scope.number(side, kinds, symbol) for side in (left, right)))
     flag_widening(scope, result, left, right)
+    if symbol in ("/", "//", "%"):
+        right = _checked_divisor(scope, right, result)
     if symbol == "**":
         return _power(scope, left, right, result)
     _charge(scope, symbol, result, left, right)
     code = apply(function, result, scope.convert(left, result), scope.convert(right, result))
     return replace(code, product=symbol == "*")
+
+
+def _on_times(scope: Scope, symbol: str, function: Callable[..., Value], *operands: Code) -> Code:
+    """An operation on dates and spans of time, which follows NumPy's rules."""
+    kinds = [scope.number(operand, "iufmM", symbol) for operand in operands]
+    try:
+        if symbol not in ("*", "/", "//") and any(map(is_number, kinds)):
+            raise TypeError
+        result = function(*(np.ones((), np.int64).astype(kind)[()] for kind in kinds)).dtype
+    except TypeError:
+        scope.refuse(f"{symbol} does not work on {' and '.join(map(str, kinds))}.")
+    scope.charge("integer")
+    return apply(function, result, *operands)
+
+
+def _checked_divisor(scope: Scope, divisor: Code, result: np.dtype) -> Code:
+    """Only under `debug=True` is a division by zero an error."""
+    options = scope.kernel.options
+    if not options.get("debug") or (options.get("fastmath") and result == FLOAT32):
+        return divisor
+    keep, kept = scope.once(divisor)
+    check = raise_unless(scope, scope.truth(keep), ZeroDivisionError, "divides by zero.")
+    return apply(lambda _, value: value, divisor.type, check, kept)
+
+
+def raise_unless(scope: Scope, holds: Code, raised: type[BaseException], message: str) -> Code:
+    """Code that stops the launch as an exception in the kernel would."""
+    site = scope.site(holds)
+
+    def require(machine: SimtMachine, ok: Value) -> None:
+        try:
+            machine.require(site, ok, message)
+        except KernelError as fault:
+            error = KernelRaisedError(*fault.args)
+            error.exception_type = raised
+            raise at_line(error, site.line) from None
+
+    return perform(require, NONE, holds)
 
 
 def _result_type(symbol: str, left: np.dtype, right: np.dtype) -> np.dtype:
@@ -78,6 +136,8 @@ def _result_type(symbol: str, left: np.dtype, right: np.dtype) -> np.dtype:
     if symbol == "**" and left.kind == "f" and right.kind in "iu":
         return np.promote_types(left, FLOAT32)
     result = arithmetic_type(left, right)
+    if result == FLOAT16 and symbol in ("//", "%", "**"):
+        return FLOAT32
     return FLOAT64 if symbol == "/" and result.kind in "iu" else result
 
 
@@ -138,6 +198,8 @@ def unary(scope: Scope, op: type[ast.AST], operand: Code) -> Code:
         if test.constant is not None:
             return known(not test.constant)
         return apply(operator.invert, BOOL, test)
+    if op is not ast.Invert and (operand.type is BFLOAT16 or is_number(operand.type, "m")):
+        return apply(UNARY[op], operand.type, operand)
     kind = scope.number(operand, "biu" if op is ast.Invert else "biufc")
     result = BOOL if op is ast.Invert and kind == BOOL else arithmetic_type(kind, kind)
     scope.charge(result, 1 if result.kind in "iu" else 0)
@@ -148,17 +210,60 @@ def unary(scope: Scope, op: type[ast.AST], operand: Code) -> Code:
 
 
 def compare(scope: Scope, op: type[ast.AST], left: Code, right: Code) -> Code:
-    function = _COMPARISONS[op]
+    function = COMPARISONS[op]
     ordering = function not in (operator.eq, operator.ne)
-    if not ordering and (isinstance(left.type, Static) or isinstance(right.type, Static)):
-        both = isinstance(left.type, Static) and isinstance(right.type, Static)
-        return known(function(both and left.type == right.type, True))
-    for side in (left, right):
-        scope.number(side, "biuf" if ordering else "biufc", "A comparison")
+    match left.type, right.type:
+        case (OptionalType(), Static(None)) | (Static(None), OptionalType()) if not ordering:
+            either = right if left.type == NONE else left
+            return apply(lambda pair: function(pair[0], False), BOOL, either)
+        case (np.dtype() as text, _) | (_, np.dtype() as text) if text.kind in "SU":
+            sides = (
+                c if is_number(c.type, text.kind) else _string(scope, c, text)
+                for c in (left, right)
+            )
+            return apply(lambda x, y: np.asarray(function(x, y))[()], BOOL, *sides)
+        case (Static(), _) | (_, Static()) if not ordering:
+            both = isinstance(left.type, Static) and isinstance(right.type, Static)
+            return known(function(both and left.type == right.type, True))
+        case (TupleType() as first, TupleType() as second) if _only_numbers(first, second):
+            return _compare_tuples(scope, function, left, right)
+        case StructType(name, names=("value",)), StructType(other) if (
+            name == other and not ordering
+        ):
+            return _compare_tuples(scope, function, left, right)
+        case ArrayType(), ArrayType() if op in (ast.Is, ast.IsNot):
+            scope.unsupported("`is` on arrays", "Pass a flag that says which one it is.")
+    if is_number(left.type, "mM") or is_number(right.type, "mM"):
+        return _on_times(scope, "A comparison", function, left, right)
+    kinds = [
+        scope.number(c, "biuf" if ordering else "biufc", "A comparison") for c in (left, right)
+    ]
+    if UINT64 in kinds and any(kind.kind == "i" for kind in kinds):
+        # No integer type holds both, so Numba compares them as floats. NumPy is exact.
+        left, right = scope.convert(left, FLOAT64), scope.convert(right, FLOAT64)
     if left.constant is not None and right.constant is not None:
         return known(function(left.constant, right.constant))
-    scope.charge(left.type if is_number(left.type, "fc") else right.type)
+    scope.charge(kinds[0] if kinds[0].kind in "fc" else kinds[1])
     return apply(function, BOOL, left, right)
+
+
+def _string(scope: Scope, literal: Code, like: np.dtype) -> Code:
+    return scope.convert(literal, np.dtype(like.kind))
+
+
+def _only_numbers(*tuples: TupleType) -> bool:
+    return all(is_number(item, "biuf") for kind in tuples for item in kind.items)
+
+
+def _compare_tuples(scope: Scope, function: Callable[..., Value], left: Code, right: Code) -> Code:
+    def by_first_difference(xs: tuple[Value, ...], ys: tuple[Value, ...]) -> Value:
+        verdict = np.bool_(function(len(xs), len(ys)))
+        for x, y in reversed(list(zip(xs, ys, strict=False))):
+            verdict = where(x != y, function(x, y), verdict)
+        return verdict
+
+    scope.charge("integer", len(left.type.items), steps=3 * len(left.type.items))
+    return apply(by_first_difference, BOOL, left, right)
 
 
 def known(truth: Any) -> Code:

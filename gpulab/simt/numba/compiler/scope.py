@@ -16,10 +16,14 @@ from gpulab.simt.numba.compiler.inlining import Block, Statement, fixed, inlinab
 from gpulab.simt.numba.compiler.inlining import Closure as Closure
 from gpulab.simt.numba.compiler.registers import Registers
 from gpulab.simt.numba.compiler.types import (
+    BFLOAT16,
     BOOL,
     DIM3,
+    FLOAT32,
     ArrayType,
+    OptionalType,
     Static,
+    TupleType,
     Type,
     converter,
     is_number,
@@ -27,11 +31,13 @@ from gpulab.simt.numba.compiler.types import (
 from gpulab.simt.numba.compiler.waits import CompiledStatement, with_critical_sections
 from gpulab.simt.numba.kernel import Kernel
 from gpulab.simt.numba.values import Value
+from gpulab.simt.runtime.arguments import ArgumentPath
 from gpulab.simt.runtime.errors import CompileError, at_line
 from gpulab.simt.runtime.flags import Flag
 from gpulab.simt.runtime.machine import SimtMachine
 from gpulab.simt.runtime.memory import AccessKind
 from gpulab.simt.runtime.sites import Dependence, Site, StatementCost
+from gpulab.unbacked import HostArray
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,8 +129,10 @@ class KernelInfo:
     features: set[Feature] = field(default_factory=set)
     float64_flags: dict[SourceLine, Flag] = field(default_factory=dict)
     functions: dict[Hashable, Any] = field(default_factory=dict)
-    calls: list[tuple[Kernel, SourceLine]] = field(default_factory=list)
-    """The device functions now being compiled, each with the line that called it."""
+    calls: list[tuple[object, SourceLine]] = field(default_factory=list)
+    """The functions now being compiled, each with the line that called it."""
+    device_arrays: dict[int, tuple[ArgumentPath, HostArray]] = field(default_factory=dict)
+    """By its `id`, each global device array's place among the arguments, and its memory."""
 
     @contextmanager
     def new_features(self) -> Iterator[set[Feature]]:
@@ -162,10 +170,15 @@ class Scope:
         parameters: SymbolTable,
         info: KernelInfo,
         line: SourceLine | None = None,
+        nesting: tuple[syntax.Definition, ...] = (),
     ) -> None:
+        """For a function inside `kernel`, `nesting` goes from `kernel`'s def to its own."""
         self.kernel, self.parameters, self.info = kernel, parameters, info
         self._fixed_line = line
-        self.tree = kernel.source.tree
+        self.nesting = nesting or (kernel.source.tree,)
+        self.tree = self.nesting[-1]
+        self.assigned: SymbolTable = {}
+        """Each variable as it was last assigned, on whatever path."""
         self.node: ast.AST = self.tree
         self.statement: ast.AST = self.tree
         self.symbols = dict(parameters)
@@ -218,7 +231,35 @@ class Scope:
         if not lasting:
             self.dependence = outer
 
+    def variable(self, name: str) -> str | None:
+        """The key among the symbols for `name`, or None if it is a global."""
+        owners = (tree for tree in reversed(self.nesting) if name in syntax.local_names(tree))
+        return next((self.key(name, owner) for owner in owners), None)
+
+    def key(self, name: str, owner: syntax.Definition) -> str:
+        """An outer function's variable has a longer key, since one of ours may have its name."""
+        return name if owner is self.tree else f"{name} of level {self.nesting.index(owner)}"
+
     def expression(self, node: ast.expr) -> Code:
+        """Compile `node`, for a use that cannot take None."""
+        return self.present(self.maybe_none(node), node)
+
+    def present(self, code: Code, node: ast.expr) -> Code:
+        """`code`, with a check that it is not None if it may be."""
+        if not isinstance(code.type, OptionalType):
+            return code
+        site, origin = self.site(code), code.type.origin
+        message = f"uses {ast.unparse(node)}, which is None. A GPU stops the thread there."
+        if origin:
+            message += f" Make every path through {origin} return a value."
+
+        def check(machine: SimtMachine, pair: tuple[Value, Value]) -> Value:
+            machine.require(site, pair[0], message)
+            return pair[1]
+
+        return perform(check, code.type.item, code)
+
+    def maybe_none(self, node: ast.expr) -> Code:
         charged = self._charged
         if self.loops and syntax.is_invariant(node, self.loops[-1].changing):
             self._charged = self.loops[-1].before
@@ -250,7 +291,7 @@ class Scope:
         """Count `count` instructions on numbers of a type, or "special" ones."""
         if isinstance(unit, np.dtype):
             wide = unit.char in "dD"
-            unit = "integer" if unit.kind in "biu" else "float64" if wide else "float32"
+            unit = "integer" if unit.kind in "biumM" else "float64" if wide else "float32"
         setattr(self._charged, f"{unit}_ops", getattr(self._charged, f"{unit}_ops") + count)
         self.cost.steps += steps
 
@@ -263,6 +304,7 @@ class Scope:
         self.symbols[name] = VariableInfo(
             code.type, max(code.dependence, self.dependence), code.constant
         )
+        self.assigned[name] = self.symbols[name]
         self.registers = self.registers.without(name)
 
     def forget_loads(self) -> None:
@@ -284,6 +326,8 @@ class Scope:
 
     def number(self, code: Code, kinds: str = "biufc", what: str = "This") -> np.dtype:
         """The type of `code`, which must be a number of one of these kinds."""
+        if code.type is BFLOAT16 and "f" in kinds:
+            return FLOAT32
         if not is_number(code.type, kinds):
             wanted = (
                 "a number" if "c" in kinds else "a real number" if "f" in kinds else "an integer"
@@ -299,13 +343,16 @@ class Scope:
         return code.type
 
     def convert(self, code: Code, target: Type) -> Code:
-        if isinstance(target, np.dtype):
-            self.number(code, "biufc" if target.kind in "bc" else "biuf", f"Making {target}")
+        if isinstance(target, np.dtype) and target.kind in "mMSU":
+            return self._non_number(code, target)
+        if isinstance(target, np.dtype) or target is BFLOAT16:
+            kinds = "biufc" if is_number(target, "bc") else "biuf"
+            self.number(code, kinds + "mM" * is_number(target, "i"), f"Making {target}")
         step = converter(code.type, target)
         if code.constant is not None and is_number(code.type):
             number = code.type.type(code.constant)
             value = step(number) if step else number
-            return Code(target, fixed(value), code.dependence, value)
+            return Code(target, fixed(value), code.dependence, value if is_number(target) else None)
         if step is None:
             return replace(code, type=target)
         # Widening an integer is all but free on a GPU. Other conversions share the special unit.
@@ -313,7 +360,21 @@ class Scope:
         self.charge("special", 0 if free else 1)
         return apply(step, target, code)
 
+    def _non_number(self, code: Code, target: np.dtype) -> Code:
+        """`code` as a date, a span of time or a string."""
+        text = code.type.value if isinstance(code.type, Static) else None
+        if isinstance(text, {"S": bytes, "U": str}.get(target.kind, ())):
+            value = np.array(text, target)[()]
+            return Code(target, lambda machine: value)
+        if not is_number(code.type, target.kind):
+            self.refuse(f"{code.type} cannot be converted to {target}.")
+        return apply(lambda value: value.astype(target), target, code)
+
     def truth(self, code: Code) -> Code:
+        if isinstance(code.type, OptionalType) and is_number(code.type.item):
+            return apply(lambda pair: pair[0] & (pair[1] != 0), BOOL, code)
+        if isinstance(code.type, TupleType):
+            code = static(code.type.items)
         if isinstance(code.type, Static):
             known = np.bool_(bool(code.type.value))
             return Code(BOOL, lambda machine: known, constant=known)
@@ -323,7 +384,12 @@ class Scope:
     def join_point(self, node: ast.stmt, *, repeats: bool = False) -> JoinPoint:
         """Where paths meet after `node` or, if it `repeats`, at its top."""
         outermost = self.loops[0].node if self.loops else node if repeats else None
-        return JoinPoint(syntax.names_read_after(self.tree, node, outermost))
+        live = syntax.names_read_after(self.tree, node, outermost)
+        # A call to an inner function, or its return, may read these at any point.
+        shared = {
+            self.key(name, tree) for tree in self.nesting for name in syntax.captured_names(tree)
+        }
+        return JoinPoint(live | shared)
 
 
 def _no_rule(node: ast.AST, scope: Scope) -> NoReturn:

@@ -5,17 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpulab.errors import KernelError
-from gpulab.simt.numba.compiler import device_functions, operators, syntax
+from gpulab.simt.numba.compiler import closures, device_functions, operators, syntax
 from gpulab.simt.numba.compiler.constants import constant, pack
 from gpulab.simt.numba.compiler.flow import Edge, JoinPoint
 from gpulab.simt.numba.compiler.functions import RESULT, call_helper
 from gpulab.simt.numba.compiler.inlining import inlinable
-from gpulab.simt.numba.compiler.scope import Closure, Code, Scope, StatementRules, perform, static
-from gpulab.simt.numba.compiler.subscripts import Element, part_of, subscript, tuple_items, value_of
+from gpulab.simt.numba.compiler.scope import Closure, Code, Scope, StatementRules, static
+from gpulab.simt.numba.compiler.subscripts import (
+    Element,
+    is_flat,
+    part_of,
+    subscript,
+    tuple_items,
+    value_of,
+)
 from gpulab.simt.numba.compiler.types import NONE, ArrayType, Static, TupleType
-from gpulab.simt.numba.values import Value
-from gpulab.simt.runtime.errors import KernelRaisedError, at_line
 from gpulab.simt.runtime.machine import SimtMachine
 
 JUMPS = (ast.Return, ast.Break, ast.Continue, ast.Raise)
@@ -36,16 +40,28 @@ def in_order(*steps: Closure) -> Closure:
     return run
 
 
-def _pass(node: ast.Pass, scope: Scope) -> Closure:
+def _pass(node: ast.Pass | ast.Nonlocal, scope: Scope) -> Closure:
     return nothing
 
 
 def _expression(node: ast.Expr, scope: Scope) -> Closure:
-    return scope.expression(node.value).run
+    return scope.maybe_none(node.value).run
+
+
+def _global(node: ast.Global, scope: Scope) -> Closure:
+    if set(node.names) & syntax.names_assigned(*syntax.body_of(scope.tree)):
+        scope.unsupported("global to assign", "Pass an array, and write to that.")
+    return nothing
+
+
+def _def(node: ast.FunctionDef, scope: Scope) -> Closure:
+    return assign(scope, ast.Name(node.name), closures.define(node, scope))
 
 
 def _assign(node: ast.Assign, scope: Scope) -> Closure:
-    value = scope.expression(node.value)
+    value = scope.maybe_none(node.value)
+    if not all(isinstance(target, ast.Name) for target in node.targets):
+        value = scope.present(value, node.value)
     if len(node.targets) == 1:
         return assign(scope, node.targets[0], value)
     keep, kept = scope.once(value)
@@ -58,7 +74,9 @@ def _annotated(node: ast.AnnAssign, scope: Scope) -> Closure:
 
 def assign(scope: Scope, target: ast.expr, value: Code) -> Closure:
     if isinstance(target, ast.Name):
-        name, compute = target.id, value.run
+        name, compute = scope.variable(target.id) or target.id, value.run
+        if target.id in syntax.names_declared(scope.tree, ast.Nonlocal) and name == target.id:
+            scope.unsupported(f"nonlocal to assign {name}", "Pass an array, and write to that.")
         scope.define(name, value)
 
         def run(machine: SimtMachine) -> None:
@@ -74,6 +92,11 @@ def assign(scope: Scope, target: ast.expr, value: Code) -> Closure:
     if isinstance(place := _place(scope, target), Element):
         return place.store(scope, value).run
     keep, kept = scope.once(value)
+    is_field = isinstance(target, ast.Subscript) and isinstance(
+        getattr(target.slice, "value", 0), str
+    )
+    if is_field and all(isinstance(c.type, ArrayType) and c.type.ndim for c in (place, value)):
+        return in_order(keep.run, call_helper(scope, device_functions.copy, place, kept).run)
     return in_order(keep.run, _put(scope, place, kept, ast.unparse(target)))
 
 
@@ -86,13 +109,15 @@ def _unpack(scope: Scope, value: Code, count: int) -> list[Code]:
         ]
         return [value_of(scope, row) for row in rows]
     if not isinstance(value.type, TupleType) or len(value.type.items) != count:
-        scope.refuse(f"This unpacks {count} values from {value.type}.")
+        from_grid = "grid" in ast.unparse(getattr(scope.statement, "value", scope.statement))
+        cure = f" For {count} axes, write cuda.grid({count}) or cuda.gridsize({count})." * from_grid
+        scope.refuse(f"This unpacks {count} values from {value.type}.{cure}")
     return tuple_items(scope, value)
 
 
 def _place(scope: Scope, target: ast.Subscript | ast.Attribute) -> Code | Element:
     whole = scope.expression(target.value)
-    if not isinstance(whole.type, ArrayType):
+    if not isinstance(whole.type, ArrayType) and not is_flat(whole.type):
         scope.refuse(f"{ast.unparse(target.value)} is {whole.type}, which cannot be changed.")
     return part_of(scope, whole, target)
 
@@ -147,7 +172,7 @@ def _update(node: ast.AugAssign, scope: Scope) -> Closure:
 
 
 def _if(node: ast.If, scope: Scope) -> Closure:
-    test = scope.truth(scope.expression(node.test))
+    test = scope.truth(scope.maybe_none(node.test))
     if test.constant is not None:
         return scope.block(node.body if test.constant else node.orelse)
     scope.charge("integer", steps=10)
@@ -196,20 +221,26 @@ def arrive(scope: Scope, join_point: JoinPoint) -> None:
 
 
 def _return(node: ast.Return, scope: Scope) -> Closure:
-    value = scope.expression(node.value) if node.value else static(None)
+    value = scope.maybe_none(node.value) if node.value else static(None)
     scope.reachable = False
     if scope.exit is None:
         if value.type != NONE:
             scope.refuse("A kernel cannot return a value. Write it to an array that is passed in.")
         return in_order(value.run, SimtMachine.exit)
-    if value.type == NONE:
-        return in_order(value.run, scope.exit.edge({}).take)
     parameters = [parameter.arg for parameter in scope.tree.args.args]
     is_array = isinstance(value.type, ArrayType) and value.type.ndim
-    if is_array and getattr(node.value, "id", None) not in parameters:
+    inlined = len(scope.nesting) > 1 or scope.kernel.options.get("inline") in (True, "always")
+    if is_array and not inlined and getattr(node.value, "id", None) not in parameters:
         scope.refuse("A device function can return an array only if it was passed in, whole.")
     if scope.return_type is not None:
-        value = scope.convert(value, scope.return_type)
+        if value.type == NONE:
+            scope.refuse(
+                f"{scope.kernel.name} is declared to return {scope.return_type}, and a "
+                "path through it returns nothing."
+            )
+        value = scope.convert(
+            scope.present(value, node.value or ast.Name(RESULT)), scope.return_type
+        )
     keep = assign(scope, ast.Name(RESULT), replace(value, constant=None))
     return in_order(keep, scope.exit.edge(scope.symbols).take)
 
@@ -219,25 +250,21 @@ def _check(node: ast.Assert | ast.Raise, scope: Scope) -> Closure:
         holds, message = scope.truth(scope.expression(node.test)), "fails an assert."
     else:
         holds, message = operators.known(False), "raises an exception."
-    site = scope.site(holds)
     message += " A GPU reports that only under @cuda.jit(debug=True, opt=False)."
     raised = AssertionError if isinstance(node, ast.Assert) else _exception_type(scope, node)
-
-    def require(machine: SimtMachine, ok: Value) -> None:
-        try:
-            machine.require(site, ok, message)
-        except KernelError as fault:
-            error = KernelRaisedError(*fault.args)
-            error.exception_type = raised
-            raise at_line(error, site.line) from None
-
-    check = perform(require, NONE, holds)
+    check = operators.raise_unless(scope, holds, raised, message)
     if isinstance(node, ast.Assert):
         return check.run
-    return in_order(check.run, _return(ast.Return(None), scope))
+    # Only a dry run gets further, on a guess. No result is wanted of those threads.
+    scope.reachable = False
+    return in_order(check.run, scope.exit.edge({}).take if scope.exit else SimtMachine.exit)
 
 
 def _exception_type(scope: Scope, node: ast.Raise) -> type[BaseException]:
+    for argument in getattr(node.exc, "args", ()):
+        code = scope.expression(argument)
+        if code.constant is None and not isinstance(code.type, Static):
+            scope.refuse("The arguments of an exception must be constants. Print the value first.")
     named = node.exc.func if isinstance(node.exc, ast.Call) else node.exc
     kind = scope.expression(named).type if named else None
     raised = kind.value if isinstance(kind, Static) else None
@@ -246,6 +273,9 @@ def _exception_type(scope: Scope, node: ast.Raise) -> type[BaseException]:
 
 STATEMENTS: StatementRules = {
     ast.Pass: _pass,
+    ast.Nonlocal: _pass,
+    ast.Global: _global,
+    ast.FunctionDef: _def,
     ast.Expr: _expression,
     ast.Assign: _assign,
     ast.AnnAssign: _annotated,

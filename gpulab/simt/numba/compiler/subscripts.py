@@ -1,6 +1,7 @@
 """Subscripts and attributes: the parts of arrays, records, tuples and complex numbers."""
 
 import ast
+import enum
 import functools
 import math
 import operator
@@ -22,6 +23,7 @@ from gpulab.simt.numba.compiler.types import (
     UINT64,
     ArrayType,
     Static,
+    StructType,
     TupleType,
     Type,
     is_number,
@@ -33,7 +35,9 @@ from gpulab.simt.runtime.masks import varies
 from gpulab.simt.runtime.memory import AccessKind
 from gpulab.simt.runtime.sites import Dependence, Site
 
-_SLICE = Static(slice)
+_SLICE = StructType("slice")
+_EVERYTHING = Code(_SLICE, lambda machine: slice(None))
+_FLAT = "flat iterator"
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,7 +123,7 @@ def part_of(scope: Scope, whole: Code, node: ast.Subscript | ast.Attribute) -> C
     """What `node` picks out of `whole`, not yet loaded if it is a number in memory."""
     text = ast.unparse(node.value)
     if isinstance(node, ast.Attribute):
-        part = _attribute(scope, whole, node.attr, text)
+        part = attribute(scope, whole, node.attr, text)
     else:
         part = subscript(scope, whole, _keys(scope, node.slice), text)
     return replace(part, node=node) if isinstance(part, Element) else part
@@ -136,9 +140,11 @@ def _keys(scope: Scope, node: ast.expr) -> list[Code]:
 def _key(scope: Scope, node: ast.expr) -> Code:
     if not isinstance(node, ast.Slice):
         return scope.expression(node)
-    parts = [
-        scope.expression(p) if p else static(None) for p in (node.lower, node.upper, node.step)
-    ]
+    parts = (node.lower, node.upper, node.step)
+    return make_slice(scope, *(scope.expression(p) if p else static(None) for p in parts))
+
+
+def make_slice(scope: Scope, *parts: Code) -> Code:
     bounds = [p if p.type == NONE else scope.convert(index(scope, p), INT64) for p in parts]
     fixed = all(part.type == NONE or part.constant is not None for part in parts)
     literal = slice(*(part.constant for part in parts)) if fixed else None
@@ -153,8 +159,19 @@ def index(scope: Scope, code: Code) -> Code:
 def subscript(scope: Scope, whole: Code, keys: list[Code], text: str) -> Code | Element:
     if isinstance(whole.type, TupleType) and whole.type is not DIM3 and len(keys) == 1:
         return _tuple_item(scope, whole, keys[0], text)
+    match whole.type, [key.type for key in keys]:
+        case Static(enum.EnumType() as members), [Static(str(name))]:
+            return static_attribute(scope, members, name)
+        case Static(str(letters)), [_] if keys[0].constant in range(-len(letters), len(letters)):
+            return static(letters[keys[0].constant])
+        case ArrayType(item, 0), [_] if item.names and keys[0].constant in range(len(item.names)):
+            return _field(scope, whole, item.names[keys[0].constant], text)
+        case kind, [_] if is_flat(kind):
+            return _flat_item(scope, whole, keys[0], text)
     if not isinstance(whole.type, ArrayType):
         scope.refuse(f"{text} is {whole.type}, which cannot be indexed in this way.")
+    if any(key.type == NONE for key in keys):
+        return _with_new_axes(scope, whole, keys, text)
     array = whole.type
     if keys and isinstance(keys[0].type, Static) and isinstance(keys[0].type.value, str):
         return _field(scope, whole, keys[0].type.value, text)
@@ -171,11 +188,47 @@ def subscript(scope: Scope, whole: Code, keys: list[Code], text: str) -> Code | 
     return on_view(site, views.select, replace(array, ndim=ndim), whole, codes)
 
 
+def _with_new_axes(scope: Scope, whole: Code, keys: list[Code], text: str) -> Code | Element:
+    """`whole[keys]`, where a key of None adds an axis of length 1."""
+    keys = _without_ellipsis(keys, whole.type.ndim + sum(key.type == NONE for key in keys))
+    axes = [axis for axis, key in enumerate(keys) if key.type == NONE]
+    kind = replace(whole.type, ndim=whole.type.ndim + len(axes))
+    wider = about(whole, lambda view: functools.reduce(views.with_new_axis, axes, view), kind)
+    return subscript(scope, wider, [_EVERYTHING if k.type == NONE else k for k in keys], text)
+
+
+def is_flat(kind: Type) -> bool:
+    return isinstance(kind, StructType) and kind.name == _FLAT
+
+
+def _flat_item(scope: Scope, flat: Code, key: Code, text: str) -> Code | Element:
+    keep, kept = scope.once(apply(operator.itemgetter(0), flat.type.items[0], flat))
+    place = unravel(scope, index(scope, key), about(kept, lambda v: v.shape, _sizes(kept.type)))
+    return subscript(scope, keep, tuple_items(scope, place), text.removesuffix(".flat"))
+
+
+def unravel(scope: Scope, number: Code, shape: Code) -> Code:
+    """The indices of the item with this number in C order. Only the first can be out of bounds."""
+
+    def indices(rest: Value, sizes: tuple[Value, ...]) -> tuple[Value, ...]:
+        found = []
+        for size in sizes[:0:-1]:
+            rest, last = np.divmod(rest.astype(INT64), size)
+            found.append(last)
+        return (rest.astype(INT64), *reversed(found))[: len(sizes)]
+
+    scope.charge("integer", 0, steps=3 * len(shape.type.items))
+    return apply(indices, TupleType((INT64,) * len(shape.type.items)), number, shape)
+
+
+def _sizes(array: ArrayType) -> TupleType:
+    return TupleType((INT64,) * array.ndim)
+
+
 def _without_ellipsis(keys: list[Code], ndim: int) -> list[Code]:
     for position, key in enumerate(keys):
         if key.type == Static(...):
-            everything = Code(_SLICE, lambda machine: slice(None))
-            return keys[:position] + [everything] * (ndim - len(keys) + 1) + keys[position + 1 :]
+            return keys[:position] + [_EVERYTHING] * (ndim - len(keys) + 1) + keys[position + 1 :]
     return keys
 
 
@@ -184,10 +237,18 @@ def _field(scope: Scope, whole: Code, name: str, text: str) -> Code | Element:
     if name not in (record.item.names or ()):
         fields = f" Its fields are {', '.join(record.item.names)}." if record.item.names else ""
         scope.refuse(f"{text} is a {record}, and a kernel cannot take {name} from it.{fields}")
-    item = record.item[name]
+    assert record.item.fields
+    item, offset = record.item.fields[name][:2]
+    if not record.ndim and not item.ndim and not item.names and offset % item.alignment:
+        scope.refuse(
+            f"The field {name} is {item} at byte {offset} of its record, so it is not aligned. "
+            "Make the dtype with align=True, or put the largest fields first."
+        )
     packed = not record.item.isalignedstruct and not item.ndim
     kind = ArrayType(item.base, record.ndim + item.ndim, record.roots, packed)
     code = about(whole, lambda view: views.field(view, name), kind)
+    if item.ndim and not record.ndim and math.gcd(offset, record.item.itemsize) % item.alignment:
+        code = on_view(scope.site(whole, text=f"{text}.{name}"), views.aligned, kind, code)
     return code if kind.ndim or item.names else Element(code, pack([]), f"{text}.{name}")
 
 
@@ -232,13 +293,15 @@ def _tuple_item(scope: Scope, whole: Code, key: Code, text: str) -> Code:
     return perform(pick, functools.reduce(unify, items), whole, key)
 
 
-def _attribute(scope: Scope, whole: Code, name: str, text: str) -> Code | Element:
+def attribute(scope: Scope, whole: Code, name: str, text: str) -> Code | Element:
     match whole.type:
         case Static(owner):
             return static_attribute(scope, owner, name)
-        case TupleType(names=names) if name in names:
+        case TupleType(names=names) | StructType(names=names) if name in names:
             return _fixed_item(whole, names.index(name))
-        case np.dtype() as kind if name in ("real", "imag"):
+        case np.dtype() if name == "value" and isinstance(whole.constant, enum.Enum):
+            return constant(scope, whole.constant.value)
+        case np.dtype() as kind if name in ("real", "imag") and is_number(kind):
             return apply(operator.attrgetter(name), kind.type(0).real.dtype, whole)
     if not isinstance(whole.type, ArrayType):
         scope.refuse(f"{text} is {whole.type}, which has no attribute {name} in a kernel.")
@@ -249,7 +312,7 @@ def _attribute(scope: Scope, whole: Code, name: str, text: str) -> Code | Elemen
 
 def _array_attribute(scope: Scope, array: Code, name: str) -> Code | None:
     kind: ArrayType = array.type
-    sizes = TupleType((INT64,) * kind.ndim)
+    sizes = _sizes(kind)
     one, item_bytes = np.int64(1), np.int64(kind.item.itemsize)
     questions: dict[str, tuple[Callable[[ArrayView], Value], Type]] = {
         "shape": (lambda v: v.shape, sizes),
@@ -260,6 +323,15 @@ def _array_attribute(scope: Scope, array: Code, name: str) -> Code | None:
     }
     if name in questions:
         return about(array, *questions[name])
+    if name == "flat":
+        return apply(lambda view: (view,), StructType(_FLAT, (kind,)), array)
+    if name in ("real", "imag") and kind.item.kind == "c":
+        half = np.dtype(f"f{kind.item.itemsize // 2}")
+        scope.info.finest_view = math.gcd(scope.info.finest_view, half.itemsize)
+        take = functools.partial(views.part, item=half, offset=half.itemsize * (name == "imag"))
+        return about(array, take, replace(kind, item=half))
+    if name == "real" and is_number(kind.item):
+        return array
     known = {"ndim": kind.ndim, "itemsize": item_bytes, "dtype": kind.item}
     return constant(scope, known[name]) if name in known else None
 

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _CONSTRUCTS = {
     "List": "a list (use a tuple, or cuda.local.array)",
@@ -14,18 +14,21 @@ _CONSTRUCTS = {
     "Set": "a set",
     "SetComp": "a set",
     "JoinedStr": "an f-string (give print each piece as an argument)",
-    "Lambda": "a lambda (make it a device function, outside the kernel)",
-    "FunctionDef": "an inner def (make it a device function, outside the kernel)",
     "ClassDef": "a class",
     "Import": "import (import above the kernel)",
     "ImportFrom": "import (import above the kernel)",
-    "Global": "global (pass an array, and write to that)",
-    "Nonlocal": "nonlocal (pass an array, and write to that)",
     "NamedExpr": ":= (assign on a line of its own)",
     "Delete": "del",
     "Starred": "* to unpack",
     "YieldFrom": "yield",
 }
+
+Definition = ast.FunctionDef | ast.Lambda
+
+
+def compiled(code: Any) -> ast.expr:
+    """A node for an expression that is compiled already, for use in a tree that we make."""
+    return ast.Constant(code)
 
 
 def describe(node: ast.AST) -> str:
@@ -35,8 +38,15 @@ def describe(node: ast.AST) -> str:
 
 @lru_cache(maxsize=4096)
 def _parts(node: ast.AST) -> tuple[ast.AST, ...]:
-    """Cached, since the body of a loop is compiled again until its types settle."""
-    return tuple(ast.walk(node))
+    """`node` and all in it, but not the bodies of inner functions.
+
+    Cached, since the body of a loop is compiled again until its types settle.
+    """
+    parts = [node]
+    for part in parts:
+        if part is node or not isinstance(part, Definition):
+            parts += ast.iter_child_nodes(part)
+    return tuple(parts)
 
 
 @lru_cache(maxsize=4096)
@@ -47,8 +57,51 @@ def _reads(node: ast.AST) -> tuple[ast.Name, ...]:
 
 
 def names_assigned(*nodes: ast.AST) -> set[str]:
-    names = (part for node in nodes for part in _parts(node) if isinstance(part, ast.Name))
-    return {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    found = set()
+    for part in (p for n in nodes for p in ([n] if isinstance(n, Definition) else _parts(n))):
+        match part:
+            case ast.Name(name, ast.Store()) | ast.FunctionDef(name) | ast.MatchAs(_, str(name)):
+                found.add(name)
+    return found
+
+
+def names_declared(function: Definition, kind: type[ast.Global | ast.Nonlocal]) -> set[str]:
+    return {name for part in _parts(function) if isinstance(part, kind) for name in part.names}
+
+
+@lru_cache(maxsize=256)
+def local_names(function: Definition) -> frozenset[str]:
+    """The variables that belong to `function`."""
+    parameters = {part.arg for part in ast.walk(function.args) if isinstance(part, ast.arg)}
+    assigned = names_assigned(*function.body) if isinstance(function, ast.FunctionDef) else set()
+    outer = names_declared(function, ast.Global) | names_declared(function, ast.Nonlocal)
+    return frozenset((parameters | assigned) - outer)
+
+
+def body_of(function: Definition) -> list[ast.stmt]:
+    """Its statements, ending with the return that Python adds."""
+    if isinstance(function, ast.Lambda):
+        return [ast.copy_location(ast.Return(function.body), function)]
+    return [*function.body, ast.Return(None)]
+
+
+def inner_functions(function: Definition) -> list[Definition]:
+    return [part for part in _parts(function)[1:] if isinstance(part, Definition)]
+
+
+@lru_cache(maxsize=256)
+def free_names(function: Definition) -> frozenset[str]:
+    """The names that `function`, or a function inside it, takes from outside."""
+    inner = (free_names(part) for part in inner_functions(function))
+    used = names_read(function).union(names_declared(function, ast.Nonlocal), *inner)
+    return frozenset(used - local_names(function))
+
+
+@lru_cache(maxsize=256)
+def captured_names(function: Definition) -> frozenset[str]:
+    """The variables of `function` that its inner functions use."""
+    inner = (free_names(part) for part in inner_functions(function))
+    return local_names(function) & frozenset().union(*inner)
 
 
 def names_read(*nodes: ast.AST) -> set[str]:
@@ -81,8 +134,8 @@ def is_literal(node: ast.expr) -> bool:
 
 
 def as_tuple(node: ast.expr) -> ast.expr:
-    """After `in`, Python compiles a written-out list of constants as a tuple."""
-    if isinstance(node, ast.List) and all(map(is_literal, node.elts)):
+    """After `in`, Python compiles a written-out list as a tuple."""
+    if isinstance(node, ast.List):
         return ast.copy_location(ast.Tuple(node.elts, ast.Load()), node)
     return node
 

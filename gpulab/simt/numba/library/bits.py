@@ -4,7 +4,8 @@ import numpy as np
 
 from gpulab.simt.numba.compiler.operators import flag_widening
 from gpulab.simt.numba.compiler.scope import Builder, Code, Scope, apply
-from gpulab.simt.numba.compiler.types import FLOAT32, FLOAT64, UINT32, UINT64
+from gpulab.simt.numba.compiler.types import FLOAT32, UINT32, UINT64
+from gpulab.simt.numba.rounding import fused_multiply_add
 from gpulab.simt.numba.values import Value, where
 
 
@@ -12,7 +13,7 @@ def _unsigned(value: Value) -> Value:
     return value.view(f"u{value.itemsize}")
 
 
-def _bit_length(value: Value) -> Value:
+def bit_length(value: Value) -> Value:
     bits = _unsigned(value)
     for shift in (1, 2, 4, 8, 16, 32):
         bits = bits | bits >> shift
@@ -24,6 +25,11 @@ def _integer(scope: Scope, x: Code, name: str) -> np.dtype:
     return scope.number(x, "iu", f"cuda.{name}")
 
 
+def reversed_bits(value: Value) -> Value:
+    bits, width = _unsigned(value), 8 * value.itemsize
+    return sum((bits >> bit & 1) << (width - 1 - bit) for bit in range(width))
+
+
 def _popc(scope: Scope, x: Code) -> Code:
     kind = _integer(scope, x, "popc")
     return apply(lambda value: np.bitwise_count(_unsigned(value)).astype(kind), kind, x)
@@ -31,23 +37,18 @@ def _popc(scope: Scope, x: Code) -> Code:
 
 def _clz(scope: Scope, x: Code) -> Code:
     kind = _integer(scope, x, "clz")
-    return apply(lambda value: (8 * kind.itemsize - _bit_length(value)).astype(kind), kind, x)
+    return apply(lambda value: (8 * kind.itemsize - bit_length(value)).astype(kind), kind, x)
 
 
 def _ffs(scope: Scope, x: Code) -> Code:
     if _integer(scope, x, "ffs").itemsize < 4:
         scope.refuse(f"cuda.ffs takes an integer of 32 or 64 bits, not {x.type}.")
-    return apply(lambda value: _bit_length(value & -value).astype(UINT32), UINT32, x)
+    return apply(lambda value: bit_length(value & -value).astype(UINT32), UINT32, x)
 
 
 def _brev(scope: Scope, x: Code) -> Code:
     kind = UINT64 if _integer(scope, x, "brev") == UINT64 else UINT32
-    width = 8 * kind.itemsize
-
-    def reverse(value: Value) -> Value:
-        return sum((value >> bit & 1) << (width - 1 - bit) for bit in range(width))
-
-    return apply(reverse, kind, scope.convert(x, kind))
+    return apply(reversed_bits, kind, scope.convert(x, kind))
 
 
 def _fma(scope: Scope, a: Code, b: Code, c: Code) -> Code:
@@ -55,18 +56,21 @@ def _fma(scope: Scope, a: Code, b: Code, c: Code) -> Code:
     flag_widening(scope, kind, a, b, c)
     scope.charge(kind, steps=5)
     operands = (scope.convert(x, kind) for x in (a, b, c))
-    return apply(lambda x, y, z: (x.astype(FLOAT64) * y + z).astype(kind), kind, *operands)
+    return apply(fused_multiply_add, kind, *operands)
 
 
 def _selp(scope: Scope, test: Code, a: Code, b: Code) -> Code:
     if scope.number(a, "iuf", "cuda.selp") != scope.number(b, "iuf", "cuda.selp"):
         scope.refuse(f"cuda.selp picks between values of one type, not {a.type} and {b.type}.")
+    if a.type.itemsize == 1:
+        scope.refuse(f"cuda.selp needs values of 16 bits or more, not {a.type}.")
     scope.charge("integer", steps=3)
     return apply(where, a.type, scope.truth(test), a, b)
 
 
 FUNCTIONS: dict[str, Builder] = {
     "cuda.popc": _popc,
+    "method.bit_count": _popc,
     "cuda.clz": _clz,
     "cuda.ffs": _ffs,
     "cuda.brev": _brev,

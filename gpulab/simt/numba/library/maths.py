@@ -1,39 +1,68 @@
 """`math`, `cmath`, and the few NumPy functions that Numba compiles for a GPU."""
 
+import ast
 import functools
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from gpulab.simt.numba.compiler.operators import flag_widening
+from gpulab.simt.numba.compiler import device_functions
+from gpulab.simt.numba.compiler.constants import pack
+from gpulab.simt.numba.compiler.functions import call_helper
+from gpulab.simt.numba.compiler.operators import binary, flag_widening
 from gpulab.simt.numba.compiler.scope import Builder, Code, Scope, apply, static
 from gpulab.simt.numba.compiler.types import (
+    BFLOAT16,
     BOOL,
     COMPLEX64,
     COMPLEX128,
+    FLOAT16,
     FLOAT32,
     FLOAT64,
     INT32,
+    ArrayType,
     Static,
     TupleType,
-    named_dtype,
+    is_number,
 )
-from gpulab.simt.numba.values import Value
+from gpulab.simt.numba.signatures import named_dtype
+from gpulab.simt.numba.values import Value, where
+from gpulab.simt.runtime.sites import StatementCost
 
 _Function = Callable[..., Value]
 
 
-def _special(name: str) -> _Function:
-    def function(value: Value) -> Value:
+def special(name: str) -> _Function:
+    """A function of `scipy.special`, which is imported only if a kernel calls one."""
+
+    def function(*values: Value) -> Value:
         import scipy.special
 
-        return getattr(scipy.special, name)(value).astype(value.dtype)
+        return getattr(scipy.special, name)(*values).astype(values[-1].dtype)
 
     return function
 
 
-def _remainder(x: Value, y: Value) -> Value:
-    return (x - np.rint(x.astype(FLOAT64) / y) * y).astype(x.dtype)
+def remainder(x: Value, y: Value) -> Value:
+    """IEEE 754's, which rounds the quotient to the nearest. `fmod` is exact, so this is."""
+    size = abs(y)
+    rest = abs(np.fmod(x, 2 * size))
+    rest = where(
+        rest <= size / 2, rest, where(rest - size < size / 2, rest - size, rest - 2 * size)
+    )
+    return where(np.signbit(x), -rest, rest)
+
+
+def _complex_exp(z: Value) -> Value:
+    return where((z.real == -np.inf) & ~np.isfinite(z.imag), z.dtype.type(0), np.exp(z))
+
+
+def _rectangular(length: Value, angle: Value) -> Value:
+    z = np.empty(np.broadcast_shapes(length.shape, angle.shape), np.result_type(length, 1j))
+    z.real = where(np.isinf(length) & ~np.isfinite(angle), length, length * np.cos(angle))
+    z.imag = where(angle == 0, angle * np.copysign(1, length), length * np.sin(angle))
+    return where((length == 0) & ~np.isfinite(angle), z.dtype.type(0), z)
 
 
 _TRIGONOMETRY = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
@@ -45,8 +74,8 @@ _TESTS: dict[str, _Function] = {"isnan": np.isnan, "isinf": np.isinf, "isfinite"
 _SLOW: dict[str, _Function] = {
     **_COMPLEX_TOO,
     **{name: getattr(np, name) for name in ("exp2", "expm1", "log2", "log1p")},
-    **{name: _special(name) for name in ("erf", "erfc", "gamma")},
-    "lgamma": _special("gammaln"),
+    **{name: special(name) for name in ("erf", "erfc", "gamma")},
+    "lgamma": special("gammaln"),
 }
 _QUICK: dict[str, _Function] = {
     name: getattr(np, name) for name in ("ceil", "floor", "trunc", "fabs", "degrees", "radians")
@@ -55,26 +84,38 @@ _OF_TWO: dict[str, _Function] = {
     **{name: getattr(np, name) for name in ("copysign", "fmod", "hypot", "nextafter")},
     "atan2": np.arctan2,
     "pow": np.power,
-    "remainder": _remainder,
+    "remainder": remainder,
 }
 _NUMPY = (
     *_TRIGONOMETRY,
     *(f"arc{name}" for name in _TRIGONOMETRY),
     *("arctan2", "hypot", "log", "log2", "log10", "deg2rad", "rad2deg", "degrees", "radians"),
-    *("maximum", "minimum", "fmax", "fmin", "isnan", "conjugate", "divide"),
+    *("maximum", "minimum", "fmax", "fmin", "isnan", "isnat", "conjugate", "divide"),
+    *("greater", "greater_equal", "less", "less_equal", "equal", "not_equal"),
+    *("logical_and", "logical_or", "logical_xor", "logical_not"),
+    *("bitwise_and", "bitwise_or", "bitwise_xor", "invert", "left_shift", "right_shift"),
 )
+_OF_HALVES = {
+    *(np.sin, np.cos, np.tanh, np.exp, np.exp2, np.log, np.log2, np.log10, np.sqrt),
+    *(np.ceil, np.floor, np.trunc, np.fabs),
+}
+"""These keep a float16 or a bfloat16 as one. The rest widen it."""
 
 
 def _real(scope: Scope, x: Code) -> Code:
     """An integer becomes a float64."""
     kind = scope.number(x, "biuf", "A math function")
-    return x if kind.kind == "f" else scope.convert(x, FLOAT64)
+    return scope.convert(x, np.promote_types(kind, FLOAT32) if kind.kind == "f" else FLOAT64)
 
 
 def _of_one(function: _Function, slow: bool, scope: Scope, x: Code, /) -> Code:
-    x = _real(scope, x)
+    given, x = x.type, _real(scope, x)
     scope.charge("special" if slow else x.type, steps=10 if slow else 1)
-    return apply(function, BOOL if function in _TESTS.values() else x.type, x)
+    code = apply(function, BOOL if function in _TESTS.values() else x.type, x)
+    keeps = function in _OF_HALVES and (
+        given is BFLOAT16 or (is_number(given) and given == FLOAT16)
+    )
+    return scope.convert(code, given) if keeps else code
 
 
 def _of_two(function: _Function, scope: Scope, x: Code, y: Code, /) -> Code:
@@ -93,14 +134,45 @@ def _of_complex(function: _Function, scope: Scope, z: Code, /) -> Code:
     return apply(function, function(kind.type(1)).dtype, scope.convert(z, kind))
 
 
+def _complex_log(scope: Scope, z: Code, base: Code | None = None, /) -> Code:
+    top = _of_complex(np.log, scope, z)
+    return binary(scope, ast.Div, top, _of_complex(np.log, scope, base)) if base else top
+
+
+def _polar(scope: Scope, z: Code, /) -> Code:
+    keep, kept = scope.once(z)
+    return pack([_of_complex(np.abs, scope, keep), _of_complex(np.angle, scope, kept)])
+
+
+def _rect(scope: Scope, length: Code, angle: Code, /) -> Code:
+    code = _of_two(_rectangular, scope, length, angle)
+    return replace(code, type=np.result_type(code.type, 1j))
+
+
+def _into_array(function: np.ufunc, scope: Scope, out: Code, *args: Code) -> Code:
+    """`function(*args, out)`. Numba cannot allocate an array for the result."""
+    name = f"np.{function.__name__}"
+    if not isinstance(out.type, ArrayType):
+        scope.refuse(f"The last argument of {name} must be an array for the result.")
+    items = (Code(x.type.item, x.run) if isinstance(x.type, ArrayType) else x for x in args)
+    with scope.costing(StatementCost(scope.line)):
+        result = _of_numpy(function, scope, *items).type
+    if not np.can_cast(result, out.type.item, "same_kind"):
+        scope.refuse(f"{name} gives {result}, which a {out.type} cannot hold.")
+    helper = device_functions.map_one if len(args) == 1 else device_functions.map_two
+    return call_helper(scope, helper, static(function), *args, out)
+
+
 def _of_numpy(function: np.ufunc, scope: Scope, *args: Code) -> Code:
+    if len(args) == function.nin + 1:
+        return _into_array(function, scope, args[-1], *args[:-1])
     if len(args) != function.nin:
         scope.unsupported(f"np.{function.__name__} on {len(args)} arguments", "Give it numbers.")
-    kinds = [scope.number(x, what=f"np.{function.__name__}") for x in args]
+    kinds = [scope.number(x, "biufcmM", f"np.{function.__name__}") for x in args]
     if inexact := [kind for kind in kinds if kind.kind in "fc"]:
         kinds = [np.result_type(FLOAT32, *inexact)] * len(args)
     try:
-        kind = function(*(kind.type(1) for kind in kinds)).dtype
+        kind = function(*(np.ones((), np.int64).astype(kind) for kind in kinds)).dtype
     except TypeError:
         scope.refuse(f"np.{function.__name__} does not work on {' and '.join(map(str, kinds))}.")
     if kind == np.float16:
@@ -145,7 +217,11 @@ FUNCTIONS: dict[str, Builder] = {
     **_each("math", _SLOW, _of_one, True),
     **_each("math", _QUICK | _TESTS, _of_one, False),
     **_each("math", _OF_TWO, _of_two),
-    **_each("cmath", _COMPLEX_TOO | _TESTS | {"phase": np.angle}, _of_complex),
+    **_each("cmath", _COMPLEX_TOO | _TESTS | {"phase": np.angle, "exp": _complex_exp}, _of_complex),
+    "cmath.log": _complex_log,
+    "cmath.polar": _polar,
+    "cmath.rect": _rect,
+    "numpy.angle": functools.partial(_of_complex, lambda z: np.angle(z).astype(FLOAT64)),
     **_each("numpy", {name: getattr(np, name) for name in _NUMPY}, _of_numpy),
     "cuda.cbrt": functools.partial(_of_one, np.cbrt, True),
     "numpy.finfo": functools.partial(_limits, np.finfo, "f"),

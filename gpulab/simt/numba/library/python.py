@@ -1,37 +1,50 @@
-"""Python's built-in functions, and the methods of arrays and numbers."""
+"""Python's built-in functions and `operator` module, and the methods of numbers and tuples."""
 
 import ast
 import functools
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from gpulab.simt.numba import views
 from gpulab.simt.numba.compiler import device_functions, operators
 from gpulab.simt.numba.compiler.constants import constant, pack
 from gpulab.simt.numba.compiler.functions import call_helper
+from gpulab.simt.numba.compiler.iterables import is_range, length, range_bounds
 from gpulab.simt.numba.compiler.scope import Builder, Code, Scope, apply, static
-from gpulab.simt.numba.compiler.subscripts import about, index, on_view, tuple_items
+from gpulab.simt.numba.compiler.subscripts import (
+    index,
+    make_slice,
+    subscript,
+    tuple_items,
+    value_of,
+)
 from gpulab.simt.numba.compiler.types import (
     COMPLEX64,
     COMPLEX128,
     FLOAT32,
     FLOAT64,
     INT64,
-    ArrayType,
+    UINT64,
+    Static,
+    StructType,
     TupleType,
-    arithmetic_type,
+    is_number,
 )
-from gpulab.simt.numba.library.spaces import item_type
-from gpulab.simt.numba.values import Value
-from gpulab.simt.runtime.memory import granule
-from gpulab.simt.runtime.sites import Site
+from gpulab.simt.numba.library.arrays import require_array
+from gpulab.simt.numba.signatures import named_dtype
+from gpulab.simt.numba.values import Value, where
+
+_PYTHON_TYPES: dict[object, type] = {
+    bool: np.bool_,
+    int: np.int64,
+    float: np.float64,
+    complex: np.complex128,
+}
 
 
 def _int(scope: Scope, x: Code, /) -> Code:
-    return x if scope.number(x, "biuf", "int").kind in "iu" else scope.convert(x, INT64)
+    return x if scope.number(x, "biufmM", "int").kind in "iu" else scope.convert(x, INT64)
 
 
 def _float(scope: Scope, x: Code, /) -> Code:
@@ -63,22 +76,30 @@ def _complex(scope: Scope, real: Code, imag: Code | None = None, /) -> Code:
 
 
 def _abs(scope: Scope, x: Code, /) -> Code:
-    kind = scope.number(x, what="abs")
+    kind = scope.number(x, "biufcm", "abs")
     scope.charge("special" if kind.kind == "c" else kind, steps=10 if kind.kind == "c" else 1)
-    return apply(abs, kind.type(0).real.dtype, x)
+    return apply(abs, kind.type(0).real.dtype if kind.kind == "c" else kind, x)
 
 
 def _round(scope: Scope, x: Code, digits: Code | None = None, /) -> Code:
     kind = scope.number(x, "biuf", "round")
     if digits is None:
         return scope.convert(apply(np.rint, kind, x) if kind.kind == "f" else x, INT64)
-    scope.charge("special", steps=10)
+    kind = np.promote_types(kind, FLOAT32) if kind.kind == "f" else FLOAT64
+    scope.charge("special", steps=20)
 
     def to_digits(value: Value, count: Value) -> Value:
-        scale = np.float64(10) ** count
-        return (np.rint(value * scale) / scale).astype(kind)
+        # 1e22 is the largest power of ten that a float64 holds exactly.
+        rest = np.float64(10) ** np.where(count > 22, 22, 0)
+        scale = np.float64(10) ** abs(where(count > 22, count - 22, count))
+        scaled = where(count < 0, value / scale, value * scale * rest)
+        whole = np.rint(scaled)
+        result = where(count < 0, whole * scale, whole / rest / scale)
+        return where(np.isfinite(scaled), result, value).astype(kind)
 
-    return apply(to_digits, kind, x, index(scope, digits))
+    return apply(
+        to_digits, kind, scope.convert(x, kind), scope.convert(index(scope, digits), INT64)
+    )
 
 
 def _pow(scope: Scope, base: Code, exponent: Code, /) -> Code:
@@ -94,25 +115,85 @@ def _divmod(scope: Scope, x: Code, y: Code, /) -> Code:
 def _len(scope: Scope, x: Code, /) -> Code:
     if isinstance(x.type, TupleType):
         return constant(scope, np.int64(len(x.type.items)))
-    return about(_array(scope, x, "len"), lambda view: view.shape[0], INT64)
+    if isinstance(x.type, Static) and isinstance(x.type.value, str):
+        return constant(scope, np.int64(len(x.type.value)))
+    return length(x) or require_array(scope, x, "len")
 
 
-def _array(scope: Scope, x: Code, name: str) -> Code:
-    if not isinstance(x.type, ArrayType) or not x.type.ndim:
-        scope.refuse(f"{name} needs an array, but is given {x.type}.")
-    return x
+def _ord(scope: Scope, letter: Code, /) -> Code:
+    text = letter.type.value if isinstance(letter.type, Static) else None
+    if not isinstance(text, str) or len(text) != 1:
+        scope.refuse(f"ord takes one character, written out, and not {letter.type}.")
+    return constant(scope, np.int64(ord(text)))
+
+
+def _range(scope: Scope, *bounds: Code) -> Code:
+    kind, parts = range_bounds(scope, list(bounds))
+    kind = INT64 if kind == UINT64 else kind
+    whole = pack([scope.convert(part, kind) for part in parts])
+    return replace(whole, type=StructType("range", whole.type.items), constant=None)
+
+
+def _slice(scope: Scope, first: Code, *more: Code) -> Code:
+    parts = [first, *more] if more else [static(None), first]
+    return make_slice(scope, *parts, *[static(None)] * (3 - len(parts)))
+
+
+def _tuple(scope: Scope, items: Code, /) -> Code:
+    if not isinstance(items.type, TupleType):
+        scope.refuse(f"A tuple's length is fixed, so none can be made of {items.type}.")
+    return items
+
+
+def _type(scope: Scope, x: Code, /) -> Code:
+    return static(scope.number(x, what="type").type)
+
+
+def _isinstance(scope: Scope, x: Code, classes: Code, /) -> Code:
+    """As in Numba, `int` means int64 alone, and `float` float64."""
+    found = False
+    for kind in classes.type.items if isinstance(classes.type, TupleType) else [classes.type]:
+        named = kind.value if isinstance(kind, Static) else None
+        if named is tuple or named is str:
+            literal = x.type.value if isinstance(x.type, Static) else None
+            found |= isinstance(x.type, TupleType) if named is tuple else isinstance(literal, str)
+        elif (item := named_dtype(_PYTHON_TYPES.get(named, named))) is not None:
+            found |= isinstance(x.type, np.dtype) and x.type == item
+        else:
+            scope.unsupported(f"isinstance with {kind}", "Name a type such as int or np.float32.")
+    return operators.known(found)
+
+
+def _operator(rule: Builder, op: type[ast.AST], count: int, scope: Scope, *operands: Code) -> Code:
+    if len(operands) != count:
+        scope.refuse(f"This operator takes {count} operands, not {len(operands)}.")
+    return rule(scope, op, *operands)
+
+
+def _getitem(scope: Scope, whole: Code, key: Code, /) -> Code:
+    keys = tuple_items(scope, key) if isinstance(key.type, TupleType) else [key]
+    return value_of(scope, subscript(scope, whole, keys, "the array"))
+
+
+def _index(scope: Scope, items: Code, wanted: Code, /) -> Code:
+    return call_helper(scope, device_functions.index_of, _tuple(scope, items), wanted)
+
+
+def _breakpoint(scope: Scope) -> Code:
+    return static(None)
 
 
 def _extreme(
     builtin: Callable[..., object], function: np.ufunc, scope: Scope, first: Code, *more: Code
 ) -> Code:
     if not more and not isinstance(first.type, TupleType):
-        array = _array(scope, first, builtin.__name__)
+        array = first if is_range(first.type) else require_array(scope, first, builtin.__name__)
         return call_helper(scope, device_functions.extreme, array, static(builtin))
     values = [first, *more] if more else tuple_items(scope, first)
     if not values:
         scope.refuse(f"{builtin.__name__} needs at least one value.")
-    kind = np.result_type(*(scope.number(value, "biuf", builtin.__name__) for value in values))
+    kinds = values[0].type.kind if is_number(values[0].type, "mM") else "biuf"
+    kind = np.result_type(*(scope.number(value, kinds, builtin.__name__) for value in values))
     operators.flag_widening(scope, kind, *values)
     scope.charge(kind, len(values) - 1, steps=2 * len(values))
     converted = (scope.convert(value, kind) for value in values)
@@ -124,65 +205,39 @@ def _sum(scope: Scope, values: Code, start: Code | None = None, /) -> Code:
     if isinstance(values.type, TupleType):
         add = functools.partial(operators.binary, scope, ast.Add)
         return functools.reduce(add, tuple_items(scope, values), start)
-    return call_helper(scope, device_functions.total, _array(scope, values, "sum"), start)
-
-
-def _array_sum(scope: Scope, array: Code, /) -> Code:
-    item = _array(scope, array, "sum").type.item
-    if item.names:
-        scope.refuse("Records cannot be summed. Sum one field.")
-    return _sum(scope, array, constant(scope, arithmetic_type(item, item).type(0)))
-
-
-def _fill(scope: Scope, array: Code, value: Code, /) -> Code:
-    return call_helper(scope, device_functions.fill, _array(scope, array, "fill"), value)
+    values = values if is_range(values.type) else require_array(scope, values, "sum")
+    return call_helper(scope, device_functions.total, values, start)
 
 
 def _conjugate(scope: Scope, z: Code, /) -> Code:
     return apply(np.conjugate, scope.number(z, "iufc", "conjugate"), z)
 
 
-def _method_site(scope: Scope, *operands: Code) -> Site:
-    owner = next(part for part in ast.walk(scope.node) if isinstance(part, ast.Attribute))
-    return scope.site(*operands, text=ast.unparse(owner.value))
-
-
-def _reshape(scope: Scope, array: Code, first: Code, *more: Code) -> Code:
-    sizes = tuple_items(scope, first) if isinstance(first.type, TupleType) else [first, *more]
-    shape = pack([scope.convert(index(scope, size), INT64) for size in sizes])
-    result = replace(_array(scope, array, "reshape").type, ndim=len(sizes))
-    return on_view(_method_site(scope, array, shape), views.reshape, result, array, shape)
-
-
-def _view(scope: Scope, x: Code, dtype: Code, /) -> Code:
-    item = item_type(scope, dtype)
-    if isinstance(x.type, np.dtype):
-        if x.type.itemsize != item.itemsize:
-            scope.refuse(f"A {x.type} cannot be viewed as {item}, which has another size.")
-        return apply(lambda value: value.view(item), item, x)
-    result = replace(_array(scope, x, "view").type, item=item)
-    scope.info.finest_view = math.gcd(scope.info.finest_view, granule(item))
-    action = functools.partial(views.reinterpret, item=item)
-    return on_view(_method_site(scope, x), action, result, x)
+def _operators(
+    rule: Builder, count: int, table: Mapping[type[ast.AST], Callable[..., object]]
+) -> dict[str, Builder]:
+    """The functions of the `operator` module, with those such as `iadd`."""
+    return {
+        f"_operator.{name}": functools.partial(_operator, rule, op, count)
+        for op, function in reversed(list(table.items()))
+        for name in (function.__name__, f"i{function.__name__.rstrip('_')}")
+    }
 
 
 FUNCTIONS: dict[str, Builder] = {
-    "builtins.int": _int,
-    "builtins.float": _float,
-    "builtins.bool": _bool,
-    "builtins.complex": _complex,
-    "builtins.abs": _abs,
-    "builtins.round": _round,
-    "builtins.pow": _pow,
-    "builtins.divmod": _divmod,
-    "builtins.len": _len,
-    "builtins.sum": _sum,
-    "method.sum": _array_sum,
-    "numpy.sum": _array_sum,
-    "method.fill": _fill,
-    "method.conjugate": _conjugate,
-    "method.reshape": _reshape,
-    "method.view": _view,
+    **{
+        f"builtins.{build.__name__.removeprefix('_')}": build
+        for build in (
+            *(_int, _float, _bool, _complex, _tuple, _range, _slice, _type, _isinstance, _len),
+            *(_abs, _round, _pow, _divmod, _sum, _ord, _breakpoint),
+        )
+    },
     "builtins.min": functools.partial(_extreme, min, np.fmin),
     "builtins.max": functools.partial(_extreme, max, np.fmax),
+    "method.conjugate": _conjugate,
+    "method.index": _index,
+    "_operator.getitem": _getitem,
+    **_operators(operators.unary, 1, operators.UNARY),
+    **_operators(operators.binary, 2, {op: f for op, (_, f, _) in operators.BINARY.items()}),
+    **_operators(operators.compare, 2, operators.COMPARISONS),
 }

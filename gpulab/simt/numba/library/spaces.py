@@ -6,13 +6,15 @@ import numpy as np
 
 from gpulab.simt.numba.arguments import dtype_problem
 from gpulab.simt.numba.compiler.scope import Builder, Code, Scope
-from gpulab.simt.numba.compiler.types import ArrayType, Static, named_dtype
+from gpulab.simt.numba.compiler.types import NONE, ArrayType, Static, array_type
+from gpulab.simt.numba.signatures import named_dtype
 from gpulab.simt.numba.values import ArrayView, contiguous
 from gpulab.simt.runtime.machine import DYNAMIC_SHARED, SimtMachine
 from gpulab.simt.runtime.memory import Space, allocate, granule
 
 
 def _shared(scope: Scope, shape: Code, dtype: Code, alignment: Code | None = None) -> Code:
+    _check_alignment(scope, alignment)
     sizes, item = _shape(scope, shape, "shared"), item_type(scope, dtype)
     info = scope.info
     if sizes != (0,):
@@ -31,7 +33,16 @@ def _shared(scope: Scope, shape: Code, dtype: Code, alignment: Code | None = Non
 
 
 def _local(scope: Scope, shape: Code, dtype: Code, alignment: Code | None = None) -> Code:
+    _check_alignment(scope, alignment)
     return _declare(scope, "local", _shape(scope, shape, "local"), item_type(scope, dtype))
+
+
+def _check_alignment(scope: Scope, alignment: Code | None) -> None:
+    """Every array here starts at the start of a bank, so only the number itself matters."""
+    if alignment and alignment.type != NONE:
+        nbytes = alignment.constant
+        if type(nbytes) is not int or nbytes < 8 or nbytes.bit_count() != 1:
+            scope.refuse("The alignment must be a constant power of 2, and 8 or more.")
 
 
 def _shape(scope: Scope, shape: Code, space: Space) -> tuple[int, ...]:
@@ -58,7 +69,7 @@ def item_type(scope: Scope, code: Code) -> np.dtype:
 
 
 def _declare(scope: Scope, space: Space, sizes: tuple[int, ...], item: np.dtype) -> Code:
-    if not sizes or min(sizes) < 1:
+    if min(sizes, default=1) < 1:
         scope.refuse(f"A {space} array cannot have the shape {sizes}. Each size must be 1 or more.")
     info, nbytes = scope.info, math.prod(sizes) * item.itemsize
     key = scope.node, sizes, item
@@ -74,7 +85,7 @@ def _declare(scope: Scope, space: Space, sizes: tuple[int, ...], item: np.dtype)
         )
         return contiguous(array, item, array.origin, shape)
 
-    return Code(ArrayType(item, len(sizes), frozenset([space])), run)
+    return Code(array_type(item, len(sizes), space), run)
 
 
 def _array_like(scope: Scope, array: Code) -> Code:

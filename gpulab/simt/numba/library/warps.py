@@ -83,6 +83,7 @@ def _vote(
             warps.ballot(machine.lanes, votes) & members, warps.present(machine.lanes) & members
         )
 
+    scope.number(vote, "biu", "A vote")
     return _collective(scope, exchange, result, mask, scope.truth(vote))
 
 

@@ -1,0 +1,61 @@
+"""IEEE 754's four ways of rounding, which CUDA names by a suffix: rn, rz, ru and rd."""
+
+from collections.abc import Callable
+from fractions import Fraction
+
+import numpy as np
+
+from gpulab.simt.numba.values import Value, where
+
+TO_WHOLE: dict[str, np.ufunc] = {"rn": np.rint, "rz": np.trunc, "ru": np.ceil, "rd": np.floor}
+_BFLOAT16_DIGITS, _BFLOAT16_LEAST_EXPONENT = 8, -125
+
+
+def to_bfloat16(value: Value, mode: str = "rn") -> Value:
+    """The float32 that is `value` rounded to 8 binary digits."""
+    wide = value.astype(np.float64)
+    last_digit = np.maximum(np.frexp(wide)[1], _BFLOAT16_LEAST_EXPONENT) - _BFLOAT16_DIGITS
+    return np.ldexp(TO_WHOLE[mode](np.ldexp(wide, -last_digit)), last_digit).astype(np.float32)
+
+
+def directed(mode: str, nearest: Value, excess: Callable[..., Fraction], *operands: Value) -> Value:
+    """A result rounded as `mode` says, given the `nearest` number to it.
+
+    `excess(nearest, *operands)` has the sign of the nearest number less the true result. It is
+    worked out in fractions, a lane at a time.
+    """
+    if mode == "rn":
+        return nearest
+
+    def sign(result: float, *given: float) -> float:
+        if not np.isfinite(given).all() or np.isnan(result):
+            return 0
+        if np.isinf(result):  # An overflow, unless it is a division by zero.
+            return np.sign(result) if all(given[1:2]) else 0
+        error = excess(*map(Fraction, (result, *given)))
+        return (error > 0) - (error < 0)
+
+    lanes = (np.asarray(value).astype(object) for value in (nearest, *operands))
+    signs = np.asarray(np.frompyfunc(sign, 1 + len(operands), 1)(*lanes), float)
+    wrong = signs * {"rz": np.sign(nearest), "ru": -1, "rd": 1}[mode] > 0
+    return where(wrong, np.nextafter(nearest, (-signs * np.inf).astype(nearest.dtype)), nearest)
+
+
+def fused_multiply_add(x: Value, y: Value, z: Value) -> Value:
+    """`x * y + z`, with the product not rounded."""
+    if x.dtype != np.float64:
+        return (x.astype(np.float64) * y + z).astype(x.dtype)
+    (x_high, x_low), (y_high, y_low) = _halves(x), _halves(y)
+    product = x * y
+    lost = ((x_high * y_high - product) + x_high * y_low + x_low * y_high) + x_low * y_low
+    total = product + z
+    of_z = total - product
+    lost = lost + ((product - (total - of_z)) + (z - of_z))
+    return where(np.isfinite(lost) & (lost != 0), total + lost, total)
+
+
+def _halves(value: Value) -> tuple[Value, Value]:
+    """Dekker's split of a float64 into two parts, whose products are exact."""
+    scaled = value * (2**27 + 1)
+    high = scaled - (scaled - value)
+    return high, value - high
