@@ -1,0 +1,22 @@
+"""Kernels as courses teach them and learners write them, in groups of rivals.
+
+The set "open" may be studied while the timing model is changed. The set "held_out" is measured
+only once the model is frozen, so it shows how the model does on kernels that did not shape it.
+"""
+
+import importlib
+
+from benchmarks.classroom_kernels.case import Case
+
+SETS = {
+    "open": (
+        "reductions", "scans", "histograms", "matmuls", "transposes", "stencils", "sorts",
+        "sparse", "nbody", "monte_carlo", "gathers", "saxpy", "arithmetic",
+    ),
+}  # fmt: skip
+
+
+def cases(set_name: str) -> list[Case]:
+    """The cases of one set. Rivals are next to one another."""
+    modules = (importlib.import_module(f"{__name__}.{family}") for family in SETS[set_name])
+    return [case for module in modules for case in module.CASES]
