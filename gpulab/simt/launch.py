@@ -1,7 +1,7 @@
 """Runs a kernel in place on NumPy arrays, for the virtual GPU."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -59,12 +59,15 @@ def run(
     """
     shape = launch_shape(grid, block, shared_bytes)
     launcher = Launcher(program_for(kernel, args), *shape, args, shared_bytes, dry_run=dry_run)
-    if dry_run or not launcher.program.oblivious:
+    if dry_run or not launcher.program.fixed_accesses:
         return _run_checked(launcher)
     # The same numbers and layouts give the same accesses, so one check holds for every repeat.
     known, key = _outcomes.setdefault(launcher.program, {}), _describe(launcher, args)
     if outcome := known.get(key):
-        launcher.run_unchecked()
+        launcher.verified = True
+        if not launcher.program.fixed_branches:
+            return replace(outcome, work=launcher.work(launcher.run(Counters)))
+        launcher.run_uncounted()
         return outcome
     outcome = _run_checked(launcher)
     # Whether a race is benign depends on the values that are written.
@@ -79,7 +82,7 @@ def _describe(launcher: Launcher, args: Sequence[object]) -> Hashable:
     """All that a kernel can tell of a launch without loading from its arrays."""
     segments = [buffer.memory for buffer in launcher.buffers.values()]
 
-    def describe(place: ArgumentPath, argument: object) -> Hashable:
+    def describe(place: ArgumentPath, argument: object) -> object:
         if place not in launcher.buffers:
             return type(argument), np.asarray(argument).tobytes()
         memory, origin = launcher.buffers[place].memory, launcher.buffers[place].origin

@@ -96,6 +96,16 @@ def test_threads_may_read_back_a_value_that_they_all_wrote(device):
     np.testing.assert_array_equal(out, np.repeat(2 * np.arange(40), 256))
 
 
+def test_a_broadcast_may_copy_the_first_item_onto_itself(device):
+    @cuda.jit
+    def made(x):
+        x[cuda.grid(1)] = x[0]
+
+    x = np.arange(7, 71)
+    made[2, 32](x)
+    assert (x == 7).all()
+
+
 def test_a_sieve_may_cross_a_number_out_twice(device):
     @cuda.jit
     def sieve(prime):

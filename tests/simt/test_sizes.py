@@ -103,6 +103,24 @@ def test_a_repeated_launch_gives_the_same_result_and_outcome():
     np.testing.assert_array_equal(first, second)
 
 
+def test_a_repeated_launch_is_counted_again_if_it_branches_on_data():
+    made = kernel("i = cuda.grid(1)\nv = x[i]\nwhile v > 1:\n v *= float32(0.5)\nx[i] = v")
+    launches = (simt.run(made, 1, 32, (np.full(32, v, np.float32),)) for v in (2, 2**10, 2**10))
+    first, second, third = (outcome.work.float32_ops for outcome in launches)
+    assert first < second == third
+
+
+def test_a_repeated_launch_is_checked_again_if_a_barrier_depends_on_data():
+    made = kernel(
+        "t = cuda.grid(1)\ny[t] = t\nif x[0]:\n cuda.syncthreads()\nv = y[63 - t]", "x, y"
+    )
+    x, y = np.ones(1), np.zeros(64)
+    simt.run(made, 1, 64, (x, y))
+    x[0] = 0
+    with pytest.raises(RaceError):
+        simt.run(made, 1, 64, (x, y))
+
+
 def test_a_repeated_launch_is_checked_again_if_a_number_or_an_overlap_differs():
     made = kernel("i = cuda.grid(1)\ny[i // n] = x[i + 1]", "n, x, y")
     x, y = floats(128), floats(128)

@@ -213,7 +213,8 @@ def _compile(kernel: Kernel, types: Sequence[Type], device_arrays: Sequence[obje
         waits="wait" in info.features,
         serial_blocks="contention" in info.features,
         cooperative="grid_sync" in info.features,
-        oblivious=info.oblivious,
+        fixed_accesses=info.fixed_accesses,
+        fixed_branches=info.fixed_branches,
         flags=flags,
     )
 

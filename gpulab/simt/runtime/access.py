@@ -32,7 +32,7 @@ def check(machine: SimtMachine, site: Site, address: Address, value: Numbers | N
 
     An address that is a guess is moved inside its segment.
     """
-    if not machine.checking:
+    if machine.verified and not machine.counter:
         return True
     machine.polls += site.acquires
     buffer = address.buffer
@@ -42,7 +42,7 @@ def check(machine: SimtMachine, site: Site, address: Address, value: Numbers | N
         if memory.cells < width:
             return False
         address.cells, address.shift = np.clip(address.absolute(), 0, memory.cells - width), 0
-    elif memory.space == "global":
+    elif memory.space == "global" and not machine.verified:
         buffer.footprints[site.kind].add(address.cells, address.shift, width)
     if machine.counter and site.pieces and memory.space != "local":
         machine.steps += (

@@ -5,7 +5,7 @@ import numpy as np
 from gpulab.simt.runtime.errors import BarrierError
 from gpulab.simt.runtime.machine import SimtMachine
 from gpulab.simt.runtime.ordering import FenceScope
-from gpulab.simt.runtime.sites import Site
+from gpulab.simt.runtime.sites import Dependence, Site
 
 
 def block_barrier(machine: SimtMachine, site: Site) -> None:
@@ -25,6 +25,7 @@ def block_barrier(machine: SimtMachine, site: Site) -> None:
             waiter,
             BarrierError,
         )
+    machine.repeatable &= site.dependence < Dependence.MEMORY
     if machine.races:
         machine.races.barrier(blocks)
 
@@ -42,13 +43,15 @@ def grid_barrier(machine: SimtMachine, site: Site) -> None:
             "that has no work.",
             kind=BarrierError,
         )
+    machine.repeatable &= site.dependence < Dependence.MEMORY
     if machine.races:
         machine.races.barrier(np.ones(machine.batch.shape[0], bool))
         machine.races.order.grid_barrier()
 
 
-def warp_barrier(machine: SimtMachine) -> None:
+def warp_barrier(machine: SimtMachine, site: Site) -> None:
     """`__syncwarp`."""
+    machine.repeatable &= site.dependence < Dependence.MEMORY
     if machine.races:
         machine.races.order.warp_barrier(np.flatnonzero(machine.lanes.table | machine.exited))
 

@@ -10,7 +10,7 @@ import numpy as np
 from gpulab.simt.runtime.conflicts import CellAccess
 from gpulab.simt.runtime.limits import WARP_THREADS
 from gpulab.simt.runtime.masks import ActiveMask
-from gpulab.simt.runtime.memory import Segment
+from gpulab.simt.runtime.memory import Address, Segment
 from gpulab.simt.runtime.ordering import SAME_WARP, Ordering
 from gpulab.simt.runtime.sites import Site
 
@@ -33,14 +33,17 @@ class BenignRaces:
         self.begin()
 
     def begin(self) -> None:
+        self._last_load: tuple[ActiveMask, Address] | None = None
         self._repeats: dict[Segment, deque[tuple[CellAccess, int]]] = defaultdict(
             lambda: deque(maxlen=_RECENT)
         )
         self._shared: deque[tuple[int, ActiveMask]] = deque(maxlen=_RECENT)
 
-    def note(self, site: Site, lanes: ActiveMask, memory: Segment, first: int) -> None:
+    def note(self, site: Site, lanes: ActiveMask, address: Address, first: int) -> None:
         self._positions.setdefault(site, len(self._positions))
-        if memory.space == "shared":
+        if site.kind == "load":
+            self._last_load = lanes, address
+        if address.buffer.memory.space == "shared":
             self._shared.append((first, lanes))
 
     def note_repeat(self, store: CellAccess, first: int) -> None:
@@ -50,6 +53,14 @@ class BenignRaces:
     def rewrites(self, store: CellAccess) -> np.ndarray:
         """As in `found[0] = 1`: the value is there already."""
         return store.written == store.memory.read(store.memory.cell_type, store.cells)
+
+    def writes_back(self, store: CellAccess) -> np.ndarray:
+        """As in `x[i] = x[0]`: thread 0 puts back what it has just read."""
+        lanes, address = self._last_load or (None, store.address)
+        if lanes is not store.lanes or address.buffer.memory is not store.memory:
+            return np.zeros(len(store.cells), bool)
+        same_cells = store.lanes.per_lane(address.absolute(store.part)) == store.cells
+        return same_cells & self.rewrites(store)
 
     def reads_own_value(self, load: CellAccess) -> np.ndarray:
         """The thread itself, or its block before a barrier, wrote the value that it finds."""

@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from gpulab.lines import SourceLine
+from gpulab.schedule.work import KernelWork
 from gpulab.simt.runtime import traffic
 from gpulab.simt.runtime.masks import ActiveMask
 from gpulab.simt.runtime.memory import Buffer, Segment
@@ -103,7 +104,25 @@ class Counters:
                     lines[cost.line][name] += getattr(cost, name) * warps
         return lines
 
-    def memory_bytes(self) -> float:
+    def work(self, blocks: int, block_threads: int, shared_bytes: int) -> KernelWork:
+        counts = [pair for line in self.lines().values() for pair in line.items()]
+
+        def total(start: str, end: str = "") -> float:
+            return sum(n for name, n in counts if name.startswith(start) and name.endswith(end))
+
+        return KernelWork(
+            blocks,
+            block_threads,
+            shared_bytes,
+            memory_bytes=self._memory_bytes(),
+            global_requests=total("global", "requests"),
+            global_sectors=total("global", "sectors"),
+            shared_wavefronts=total("shared", "wavefronts"),
+            constant_reads=total("constant_reads"),
+            **{name: total(name) for name in OPERATIONS},
+        )
+
+    def _memory_bytes(self) -> float:
         """Distinct bytes read plus distinct bytes written, in whole sectors."""
         total = 0.0
         for (memory, _), sectors in self._sectors.items():

@@ -7,10 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from gpulab.errors import KernelError
 from gpulab.schedule.work import KernelWork
 from gpulab.simt.runtime import budget, limits
-from gpulab.simt.runtime.arguments import arrays_in, global_buffers
+from gpulab.simt.runtime.arguments import global_buffers
 from gpulab.simt.runtime.counting import Counters
 from gpulab.simt.runtime.flags import Flag
 from gpulab.simt.runtime.limits import Dim3
@@ -18,15 +17,13 @@ from gpulab.simt.runtime.machine import BudgetExhausted, SimtMachine
 from gpulab.simt.runtime.masks import ActiveMask, BlockBatch
 from gpulab.simt.runtime.program import Program
 from gpulab.simt.runtime.races import ThreadRaceChecker
-from gpulab.simt.runtime.scheduling import Schedule, Stalled, fallback_schedules
-from gpulab.simt.runtime.sites import OPERATIONS, Dependence
+from gpulab.simt.runtime.scheduling import SAMPLE_THREADS, Schedule, Stalled, fallback_schedules
+from gpulab.simt.runtime.sites import Dependence
 from gpulab.simt.runtime.stack import deeper_stack
 
 BATCH_THREADS = 1 << 16
 _BATCH_BYTES = 32 << 20
 """The most shared and local memory that one batch may need."""
-_SAMPLE_THREADS = 4096
-_GOLDEN = (5**0.5 - 1) / 2
 
 _Counters = TypeVar("_Counters", bound=Counters)
 
@@ -47,9 +44,7 @@ class Launcher:
         self.program, self.grid, self.block = program, grid, block
         self.blocks, self.threads = math.prod(grid), math.prod(block)
         self.shared_bytes = program.shared_bytes + int(shared_bytes)
-        self._check_shared_memory()
-        if program.cooperative:
-            self._check_resident()
+        program.check_launch(self.blocks * self.threads, int(shared_bytes))
         contested = program.accesses if self.blocks * self.threads > 1 else {}
         self.buffers = global_buffers(args, contested, program.access_bytes)
         self._entry = program.bind(args, self.buffers)
@@ -58,37 +53,13 @@ class Launcher:
             for buffer in self.buffers.values():
                 buffer.memory.drops_writes = True
         else:
-            self._check_writeable(args)
+            program.check_writeable(args)
+        self.verified = False
+        """Set this if an earlier launch has made the very same accesses, with no race."""
         self._budget = budget.current_budget()
         self._schedule = Schedule("one" if program.serial_blocks else "batches")
         if program.cooperative and not dry_run:
             self._schedule = Schedule("all")
-
-    def _check_shared_memory(self) -> None:
-        if self.shared_bytes > limits.SHARED_BYTES:
-            name, static = self.program.name, self.program.shared_bytes
-            raise KernelError(
-                f"{name} declares {static:,} bytes of shared memory and the launch adds "
-                f"{self.shared_bytes - static:,}. A block may have {limits.SHARED_BYTES:,} "
-                "(48 KiB) in all. Use a smaller tile."
-            )
-
-    def _check_resident(self) -> None:
-        if self.blocks * self.threads > limits.RESIDENT_THREADS:
-            raise KernelError(
-                f"{self.program.name} synchronises its whole grid, so all of its blocks must be on "
-                f"the GPU at once, and no GPU holds {self.blocks * self.threads:,} threads. Launch "
-                "fewer blocks, with a grid-stride loop."
-            )
-
-    def _check_writeable(self, args: Sequence[object]) -> None:
-        for place, array in arrays_in(args):
-            writeable = isinstance(array, np.ndarray) and array.flags.writeable
-            if not writeable and self.program.accesses.get(place, set()) - {"load"}:
-                raise KernelError(
-                    f"{self.program.name} writes to argument {place[0] + 1}, which is read-only. "
-                    "Pass a copy."
-                )
 
     def run(
         self,
@@ -99,7 +70,7 @@ class Launcher:
         last: float = math.inf,
     ) -> _Counters:
         """Run the launch, at least as far as block `last`. Count a sample, or all if `exact`."""
-        if self.program.waits and not self._dry_run:
+        if self.program.waits and self.blocks * self.threads > 1 and not self._dry_run:
             segments = {buffer.memory for buffer in self.buffers.values() if buffer.memory.kinds}
             saved = [(s.data, s.data.copy()) for s in segments if s.data is not None]
             first, threads = self._schedule, self.blocks * self.threads
@@ -124,6 +95,8 @@ class Launcher:
             machine.lines_to_print = 0
         if self._dry_run:
             machine.guessed = Dependence.MEMORY
+        elif self.verified:
+            machine.verified = True
         else:
             most_lanes = min(self._most_blocks(), self.blocks) * self.threads
             machine.races = ThreadRaceChecker(self.program.name, most_lanes)
@@ -139,24 +112,8 @@ class Launcher:
                 print(line)
         return counter
 
-    def _sample(self) -> tuple[np.ndarray, np.ndarray]:
-        """Blocks from all over the grid, and how many each stands for.
-
-        The first and last are often special, so they stand for themselves alone.
-        """
-        count = min(max(_SAMPLE_THREADS // self.threads, 6), 16)
-        if self.blocks <= count or self._schedule.blocks == "all":
-            return np.arange(self.blocks), np.ones(self.blocks)
-        if self._schedule.in_order:
-            return np.arange(count), np.array([1] + [(self.blocks - 1) / (count - 1)] * (count - 1))
-        edges = [1 + (self.blocks - 2) * part // (count - 2) for part in range(count - 1)]
-        widths = np.diff(edges)
-        # Uneven steps, so that the sample does not fall in one column of a 2D grid.
-        middle = edges[:-1] + (np.arange(1, count - 1) * _GOLDEN % 1 * widths).astype(np.int64)
-        return np.array([0, *middle, self.blocks - 1]), np.array([1, *widths, 1], float)
-
     def _run_sample(self, counter: Counters, *, weighted: bool) -> None:
-        blocks, weights = self._sample()
+        blocks, weights = self._schedule.sample(self.blocks, self.threads)
         self.machine.counter, self.machine.sampling = counter, weighted
         size = self._most_blocks()
         for start in range(0, len(blocks), size):
@@ -176,7 +133,7 @@ class Launcher:
                 expected,
             )
         self.machine.counter, self.machine.sampling = counter, False
-        sampled = self._sample()[0]
+        sampled = self._schedule.sample(self.blocks, self.threads)[0]
         start = 0 if len(sampled) < self.blocks and last not in sampled else self.blocks
         while start < self.blocks and start <= last:
             blocks = np.arange(start, min(start + self._batch_blocks(), self.blocks))
@@ -185,10 +142,10 @@ class Launcher:
             if len(blocks):
                 self._run(blocks, np.ones(len(blocks)))
 
-    def run_unchecked(self) -> None:
-        """Run every block of a launch that is known to be legal, and within the budget."""
+    def run_uncounted(self) -> None:
+        """Run every block of a launch that is `verified`, and known to be within the budget."""
         self.machine = SimtMachine(self.program.name, self._dynamic_bytes)
-        self.machine.checking = False
+        self.machine.verified = True
         size = self._most_blocks()
         for start in range(0, self.blocks, size):
             batch = _consecutive(self.grid, self.block, start, min(start + size, self.blocks))
@@ -224,7 +181,7 @@ class Launcher:
         self._batch_steps = (machine.steps - began) / machine.step_size
 
     def _run_batch(self, batch: BlockBatch) -> None:
-        if batch.size > _SAMPLE_THREADS:
+        if batch.size > SAMPLE_THREADS:
             # Freeing a large array, never touched, tells glibc to keep smaller ones on its heap.
             # Otherwise each temporary is mapped afresh, and page faults take a third of the time.
             np.empty(16 << 20, np.uint8)
@@ -238,22 +195,7 @@ class Launcher:
         return tuple(sorted(found, key=lambda flag: (flag.line.number, flag.kind)))
 
     def work(self, counter: Counters) -> KernelWork:
-        counts = [pair for line in counter.lines().values() for pair in line.items()]
-
-        def total(start: str, end: str = "") -> float:
-            return sum(n for name, n in counts if name.startswith(start) and name.endswith(end))
-
-        return KernelWork(
-            blocks=self.blocks,
-            block_threads=self.threads,
-            shared_bytes=self.shared_bytes,
-            memory_bytes=counter.memory_bytes(),
-            global_requests=total("global", "requests"),
-            global_sectors=total("global", "sectors"),
-            shared_wavefronts=total("shared", "wavefronts"),
-            constant_reads=total("constant_reads"),
-            **{name: total(name) for name in OPERATIONS},
-        )
+        return counter.work(self.blocks, self.threads, self.shared_bytes)
 
 
 @functools.lru_cache(maxsize=4)

@@ -60,10 +60,10 @@ class SimtMachine:
         self.name, self.shared_bytes = name, shared_bytes
         self.races: ThreadRaceChecker | None = None
         self.counter: Counters | None = None
-        self.checking = True
-        """False if an earlier launch is known to have made the very same accesses."""
+        self.verified = False
+        """Whether an earlier launch is known to have made the very same accesses."""
         self.repeatable = True
-        """False once anything has depended on the order of the blocks."""
+        """False once anything has depended on the order of the blocks, or a barrier on data."""
         self.sampling = False
         """Whether the counts are to be scaled up, and so need not be exact."""
         self.flags: dict[Hashable, Flag] = {}

@@ -132,9 +132,10 @@ class Ordering:
 
     def plainly_ordered(self, stamps: np.ndarray, lanes: np.ndarray, space: Space) -> bool:
         """A quick test for the usual cases: no stamps, a barrier since, or each thread's own."""
-        if int(stamps.max()) < self.settled(space):
+        if int(stamps.max()) < (settled := self.settled(space)):
             return True
-        return int(stamps.min()) >= self.began and bool((stamps & self.lane_bits == lanes).all())
+        own = (stamps & self.lane_bits == lanes) & (stamps >= self.began)
+        return bool((own | (stamps < settled)).all())
 
     def distance(self, stamps: np.ndarray, lanes: np.ndarray) -> np.ndarray:
         """How far each stamp's thread is from each lane's, or 0 if a barrier lies between."""

@@ -3,7 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from gpulab.simt.runtime.arguments import ArgumentPath
+import numpy as np
+
+from gpulab.errors import KernelError
+from gpulab.simt.runtime import limits
+from gpulab.simt.runtime.arguments import ArgumentPath, arrays_in
 from gpulab.simt.runtime.flags import Flag
 from gpulab.simt.runtime.machine import SimtMachine
 from gpulab.simt.runtime.memory import AccessKind, Buffer
@@ -33,7 +37,33 @@ class Program:
     """Whether threads contend in a loop, as for a lock, which is slow if many run together."""
     cooperative: bool = False
     """Whether all blocks must run together, since they meet at a grid-wide barrier."""
-    oblivious: bool = False
-    """Whether no address and no branch depends on a value that is loaded from memory."""
+    fixed_accesses: bool = False
+    """Whether it makes the same accesses, whatever memory holds."""
+    fixed_branches: bool = False
+    """Whether it also takes the same branches."""
     flags: tuple[Flag, ...] = ()
     """What the compiler found."""
+
+    def check_launch(self, threads: int, dynamic_bytes: int) -> None:
+        """Raise `KernelError` if no GPU could run it on a grid of so many threads."""
+        if self.shared_bytes + dynamic_bytes > limits.SHARED_BYTES:
+            raise KernelError(
+                f"{self.name} declares {self.shared_bytes:,} bytes of shared memory and the launch "
+                f"adds {dynamic_bytes:,}. A block may have {limits.SHARED_BYTES:,} (48 KiB) in "
+                "all. Use a smaller tile."
+            )
+        if self.cooperative and threads > limits.RESIDENT_THREADS:
+            raise KernelError(
+                f"{self.name} synchronises its whole grid, so all of its blocks must be on the GPU "
+                f"at once, and no GPU holds {threads:,} threads. Launch fewer blocks, with a "
+                "grid-stride loop."
+            )
+
+    def check_writeable(self, args: Sequence[object]) -> None:
+        for place, array in arrays_in(args):
+            writeable = isinstance(array, np.ndarray) and array.flags.writeable
+            if not writeable and self.accesses.get(place, set()) - {"load"}:
+                raise KernelError(
+                    f"{self.name} writes to argument {place[0] + 1}, which is read-only. "
+                    "Pass a copy."
+                )

@@ -76,7 +76,7 @@ class ThreadRaceChecker:
             if kind == "store" and ("atomic" in memory.kinds or "cas" in memory.kinds):
                 kind = "atomic"
         if memory not in self._shadows:
-            self._shadows[memory] = {each: Shadow(order, memory.cells) for each in _CONFLICTS}
+            self._shadows[memory] = {each: Shadow(order, memory) for each in _CONFLICTS}
         owned = self._owned.pop(memory, None)
         if owned and kind in ("load", "store") and self._repeats(owned, address, lanes):
             self._owned[memory] = owned
@@ -84,7 +84,7 @@ class ThreadRaceChecker:
         flagged = self._benign_races
         for part in range(width):
             first = order.stamp(site)
-            self._benign.note(site, lanes, memory, first)
+            self._benign.note(site, lanes, address, first)
             if not (lanes.alone and self._enter_alone(kind, lanes, address, part, first)):
                 self._check_cells(kind, CellAccess(site, lanes, address, part, value), first)
         if site.acquires:
@@ -174,7 +174,11 @@ class ThreadRaceChecker:
             harmless = rules.rewrites(access)
             repeated = repeated | (harmless & (distance != 0))
         elif kinds == {"load", "store"}:
-            harmless = harmless | repeated if kind == "store" else rules.reads_own_value(access)
+            harmless = (
+                repeated | rules.writes_back(access)
+                if kind == "store"
+                else rules.reads_own_value(access)
+            )
         if kinds <= {"load", "store"} and distance[~harmless].any():
             harmless |= rules.in_last_warp(access, stamps, distance)
             reason = benign.ONE_WARP

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpulab.simt.runtime.masks import ActiveMask, Cells
+from gpulab.simt.runtime.memory import Segment
 from gpulab.simt.runtime.ordering import OTHER_BLOCK, Ordering
 
 _PENDING_PATTERNS, _PENDING_ACCESSES = 64, 1024
@@ -15,8 +16,8 @@ class Shadow:
     hardest to order with it. Whatever a barrier orders after both, it orders after the rest.
     """
 
-    def __init__(self, order: Ordering, cells: int) -> None:
-        self._order, self._cells = order, cells
+    def __init__(self, order: Ordering, memory: Segment) -> None:
+        self._order, self._cells, self._space = order, memory.cells, memory.space
         self._tables: list[np.ndarray] = []
         self._pending: list[tuple[Cells, int, ActiveMask, int]] = []
         """Accesses not yet entered. In shared memory, a barrier mostly makes that needless."""
@@ -65,7 +66,8 @@ class Shadow:
         return stamps, latest[cells]
 
     def keep_rivals(self, cells: np.ndarray, displaced: np.ndarray, winners: np.ndarray) -> None:
-        if not (gone := (displaced != winners) & (displaced != 0)).any():
+        gone = (displaced != winners) & (displaced >= self._order.settled(self._space))
+        if not gone.any():
             return
         cells, displaced, lanes = (
             cells[gone],

@@ -124,8 +124,9 @@ class KernelInfo:
     """The `granule` that all the item types of `.view` share, or 0 if there are none."""
     dynamic_granule: int = 0
     """The same, for the arrays in dynamic shared memory."""
-    oblivious: bool = True
-    """Whether no address or branch so far depends on memory."""
+    fixed_accesses: bool = True
+    fixed_branches: bool = True
+    """Whether no access so far depends on what memory holds; and no branch either."""
     features: set[Feature] = field(default_factory=set)
     float64_flags: dict[SourceLine, Flag] = field(default_factory=dict)
     functions: dict[Hashable, Any] = field(default_factory=dict)
@@ -226,7 +227,7 @@ class Scope:
     def under(self, dependence: Dependence, *, lasting: bool = False) -> Iterator[None]:
         """Compile code that runs only if a test holds. After a jump, the effect is `lasting`."""
         outer, self.dependence = self.dependence, max(self.dependence, dependence)
-        self.info.oblivious &= dependence < Dependence.MEMORY
+        self.info.fixed_branches &= dependence < Dependence.MEMORY
         yield
         if not lasting:
             self.dependence = outer
@@ -297,7 +298,9 @@ class Scope:
 
     def site(self, *depends_on: Code, **details: Any) -> Site:
         dependence = max([self.dependence, *(code.dependence for code in depends_on)])
-        self.info.oblivious &= dependence < Dependence.MEMORY
+        if dependence == Dependence.MEMORY:
+            self.info.fixed_branches = False
+            self.info.fixed_accesses &= "kind" not in details
         return Site(self.line, dependence, **details)
 
     def define(self, name: str, code: Code) -> None:

@@ -112,9 +112,9 @@ def _match_all(scope: Scope, mask: Code, value: Code) -> Code:
 
 def _syncwarp(scope: Scope, mask: Code | None = None) -> Code:
     scope.forget_loads()
-    return _collective(
-        scope, lambda machine, _: barriers.warp_barrier(machine), NONE, mask or constant(scope, -1)
-    )
+    mask = mask or constant(scope, -1)
+    site = scope.site(mask)
+    return _collective(scope, lambda machine, _: barriers.warp_barrier(machine, site), NONE, mask)
 
 
 def _activemask(scope: Scope) -> Code:
