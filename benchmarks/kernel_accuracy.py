@@ -143,9 +143,9 @@ def compare(chosen: list[Case], seconds: dict[str, float]) -> int:
         predicted, spent = predict(case)
         row = Comparison(case, predicted, seconds[case.name])
         rows.append(row)
-        return f"{predicted * 1e6:14,.1f}{row.measured * 1e6:14,.1f}{row.factor:8.2f}{spent:14.2f}"
+        return f"{predicted * 1e6:14,.1f}{row.measured * 1e6:14,.1f}{row.factor:9.2f}{spent:14.2f}"
 
-    print(f"{'kernel':<28}{'predicted µs':>14}{'measured µs':>14}{'factor':>8}{'predicting s':>14}")
+    print(f"{'kernel':<28}{'predicted µs':>14}{'measured µs':>14}{'factor':>9}{'predicting s':>14}")
     failures = for_each(chosen, add)
     if rows:
         summarise(rows)

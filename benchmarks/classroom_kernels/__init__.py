@@ -13,6 +13,7 @@ SETS = {
         "reductions", "scans", "histograms", "matmuls", "transposes", "stencils", "sorts",
         "sparse", "nbody", "monte_carlo", "gathers", "saxpy", "arithmetic",
     ),
+    "held_out": ("held_out.rows", "held_out.searches", "held_out.numerics", "held_out.groups"),
 }  # fmt: skip
 
 
