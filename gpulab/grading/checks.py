@@ -12,7 +12,9 @@ import numpy as np
 from gpulab.devices.current import use
 from gpulab.errors import GpuLabError
 from gpulab.grading.device import GradingDevice
-from gpulab.grading.failure import CheckError, NotReadyError, as_failure
+from gpulab.grading.exceptions import as_failure
+from gpulab.grading.failure import CheckError, NotReadyError
+from gpulab.grading.hints import hint_for
 from gpulab.grading.tracking.guiding import RunningCheck
 from gpulab.grading.trial import Trial
 from gpulab.simt import work_budget
@@ -27,8 +29,9 @@ _STEPS = 50_000_000
 def check(test: Callable[[Trial], object], *, hidden: bool = False, trials: int = 3) -> None:
     """Call `test` with each of `trials` new `Trial`s. Raises `CheckError` at the first failure.
 
-    The first paragraph of its docstring is the goal. The rest, shown only on failure, is what to
-    think about. A `hidden` check draws other inputs, from the seed in GPULAB_GRADING_SEED.
+    The first paragraph of its docstring is the goal. The rest is what to think about after a
+    failure that `Trial.hint` has no hint for. A `hidden` check draws other inputs, from the seed in
+    GPULAB_GRADING_SEED.
     """
     if not inspect.isfunction(test) or not isinstance(trials, int) or trials < 1:
         raise GpuLabError("check takes a function of one Trial, and a number of trials above 0.")
@@ -37,8 +40,10 @@ def check(test: Callable[[Trial], object], *, hidden: bool = False, trials: int 
         raise NotReadyError(step)
     try:
         _try_each(test, hidden, trials)
-    except CheckError:
+    except CheckError as failure:
         if running:
+            if running.is_repeat():
+                failure.note = "The answer is as it was last time. If you edited it, run its cell."
             running.record(passed=False)
         raise
     print(f"Passed{' on hidden inputs' * hidden}: {_goal_and_advice(test)[0]}")
@@ -64,8 +69,9 @@ def _try(test: Callable[[Trial], object], trial: Trial) -> None:
     try:
         test(trial)
     except (Exception, SystemExit) as error:
-        failure = as_failure(error)
-        failure.goal, failure.think = _goal_and_advice(test)
+        failure = as_failure(error, trial._answer_file)
+        failure.goal, advice = _goal_and_advice(test)
+        failure.think = failure.think or hint_for(failure.kind, trial._hints, advice)
         failure.call = (failure.call or trial._last_call) + "  (a hidden input)" * trial._hidden
         failure.show_picture()
         raise failure from None

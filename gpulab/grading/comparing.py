@@ -1,35 +1,42 @@
 """How a result differs from its reference, in words."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 
-def difference(got: Any, expected: Any, name: str, tolerance: float) -> str | None:
+class Difference(NamedTuple):
+    problem: str
+    kind: str | None
+    """Which of a test's hints fits it."""
+
+
+def difference(got: object, expected: ArrayLike, name: str, tolerance: float) -> Difference | None:
     """None if they agree. Integers must be equal, and NaN agrees with nothing."""
     want, have = np.asarray(expected), _as_numbers(got)
+    expectation = f"Expected {name} to be {_described(want)}"
+    if got is None:
+        return Difference(f"{expectation}, got None. Does the function return its result?", None)
     if have is None:
-        return f"Expected {name} to be {_kind(want)}, got {_clipped(repr(got))}."
+        return Difference(f"{expectation}, got {_clipped(repr(got))}.", None)
     if have.shape != want.shape:
-        return f"Expected {name} to be {_kind(want)}, got {_kind(have)}."
+        return Difference(f"{expectation}, got {_described(have)}.", "shape")
     wrong = ~_agree(have, want, tolerance)
     if not wrong.any():
         return None
     if not want.ndim:
-        return f"Expected {name} to be {_shown(want)}, got {_shown(have)}."
-    places = np.argwhere(wrong)
-    first = tuple(places[0])
+        return Difference(f"{expectation}, got {_shown(have)}.", "value")
+    first = tuple(np.argwhere(wrong)[0])
     item = f"{name}[{', '.join(map(str, first))}]"
-    sentences = [
-        f"Expected {item} to be {_shown(want[first])}, got {_shown(have[first])}.",
-        _extent(wrong),
-    ]
+    problem = f"Expected {item} to be {_shown(want[first])}, got {_shown(have[first])}. "
+    problem, kind = problem + _extent(wrong), "value"
     if have.dtype.kind in "fc" and np.isnan(have[wrong]).all():
-        sentences.append("NaN is what memory holds here until it is written.")
-    return " ".join(sentences)
+        problem, kind = f"{problem} NaN is what memory holds here until it is written.", "unwritten"
+    return Difference(problem, "tail" if _is_tail(wrong) else kind)
 
 
-def _as_numbers(value: Any) -> np.ndarray | None:
+def _as_numbers(value: object) -> np.ndarray | None:
     try:
         array = np.asarray(value)
     except (TypeError, ValueError):
@@ -53,16 +60,20 @@ def _extent(wrong: np.ndarray) -> str:
     if count == size:
         return "Every item is wrong."
     share = f"{count:,} of {size:,} items {'is' if count == 1 else 'are'} wrong."
-    if wrong.reshape(-1)[size - count :].all():
-        return f"Only the last {share}"
-    return share
+    return f"Only the last {share}" if _is_tail(wrong) else share
 
 
-def _kind(array: np.ndarray) -> str:
+def _is_tail(wrong: np.ndarray) -> bool:
+    """Whether the items start right, and are all wrong from some point on."""
+    right = wrong.size - int(wrong.sum())
+    return right > 0 and not wrong.reshape(-1)[:right].any()
+
+
+def _described(array: np.ndarray) -> str:
     return f"an array of shape {array.shape}" if array.ndim else _shown(array)
 
 
-def _shown(number: Any) -> str:
+def _shown(number: np.ndarray | np.generic) -> str:
     return f"{number:.7g}" if number.dtype.kind in "fc" else str(number)
 
 

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpulab.devices.handles import DeviceEvent, DeviceStream, HostTask, Shape
+from gpulab.devices.handles import DeviceArray, DeviceEvent, DeviceStream, HostTask, Shape
 from gpulab.devices.launches import Launch
 from gpulab.devices.virtual import VirtualArray, VirtualDevice
 from gpulab.grading.failure import CheckError
@@ -93,10 +92,18 @@ class GradingDevice(VirtualDevice):
         with super().pin(array):
             yield
 
-    def copy(self, target: Any, source: Any, stream: Any, **labels: Any) -> None:
+    def copy(
+        self,
+        target: DeviceArray | np.ndarray,
+        source: DeviceArray | np.ndarray,
+        stream: DeviceStream,
+        *,
+        chunk: int | None = None,
+        numba: bool = False,
+    ) -> None:
         self._count_operation()
-        super().copy(target, source, stream, **labels)
-        if isinstance(source, HostArray):
+        super().copy(target, source, stream, chunk=chunk, numba=numba)
+        if isinstance(source, HostArray) and isinstance(target, VirtualArray):
             self.tally.uploads.append((target.allocation.id, words_of(self.peek(target))))
 
     def launch(self, launch: Launch, stream: DeviceStream, *, chunk: int | None = None) -> None:
@@ -129,6 +136,7 @@ class GradingDevice(VirtualDevice):
                 f"It was stopped after {MOST_OPERATIONS:,} copies and launches, far more than any "
                 "task needs. Does its loop end, and are its chunks large enough?",
                 line=calling_line(),
+                kind=None,
             )
 
 
@@ -141,7 +149,7 @@ def words_of(array: np.ndarray) -> np.ndarray:
     return np.frombuffer(data, np.uint32, len(data) // 4)
 
 
-def _arrays_in(args: tuple[Any, ...]) -> Iterator[VirtualArray]:
+def _arrays_in(args: tuple[object, ...]) -> Iterator[VirtualArray]:
     for arg in args:
         if isinstance(arg, tuple):
             yield from _arrays_in(arg)

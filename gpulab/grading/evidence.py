@@ -1,4 +1,4 @@
-"""What a run left behind: its counts, the line behind each, and a picture of it."""
+"""The counts of a run, each with the line behind it and a picture of it."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -15,7 +15,7 @@ from gpulab.simt import Counts, Report
 from gpulab.timeline import Span, Timeline
 
 
-class Measure(NamedTuple):
+class Count(NamedTuple):
     """One count, and the line that adds most to it."""
 
     total: float
@@ -46,22 +46,24 @@ _OF_SPANS: dict[str, tuple[str, tuple[str, ...], Callable[[Span], int]]] = {
     "launches": ("launches", ("kernel",), lambda span: 1),
     "threads": ("threads", ("kernel",), lambda s: (s.blocks or 0) * (s.block_threads or 0)),
 }
+_OF_TALLY = ("allocations", "device_bytes", "kernel_bytes", "pinned_bytes", "waits")
+COUNTS = (*_OF_LINES, "float64_ops", *_OF_SPANS, *_OF_TALLY)
 
 
 @dataclass(frozen=True)
 class LaunchEvidence:
-    """From one kernel, every warp of which was counted."""
+    """The counts of one kernel, every warp of which was counted."""
 
     report: Report
 
-    def measures(self) -> dict[str, Measure]:
-        measures = {}
+    def counts(self) -> dict[str, Count]:
+        counts = {}
         for name, (unit, space, count) in _OF_LINES.items():
             total, line = _summed((line, count(each)) for line, each in self.report.lines.items())
-            measures[name] = Measure(total, unit, line, partial(self._worst_access, line, space))
+            counts[name] = Count(total, unit, line, partial(self._worst_access, line, space))
         wide = next((flag.line for flag in self.report.flags if flag.kind == "float64"), None)
         operations = self.report.work.float64_ops
-        return measures | {"float64_ops": Measure(operations, "float64 operations", wide)}
+        return counts | {"float64_ops": Count(operations, "float64 operations", wide)}
 
     def result_line(self) -> SourceLine | None:
         """The last line that writes to global memory."""
@@ -81,27 +83,27 @@ class LaunchEvidence:
 
 @dataclass(frozen=True)
 class CallEvidence:
-    """From a host function, and all that it asked of the GPU."""
+    """The counts and timeline of all that a host function asked of the GPU."""
 
     timeline: Timeline
     tally: Tally
 
-    def measures(self) -> dict[str, Measure]:
-        tally, measures = self.tally, {}
+    def counts(self) -> dict[str, Count]:
+        tally, counts = self.tally, {}
         for name, (unit, kinds, count) in _OF_SPANS.items():
             spans = (span for span in self.timeline.spans if span.kind in kinds)
             total, line = _summed((span.line, count(span)) for span in spans)
-            measures[name] = Measure(total, unit, line)
+            counts[name] = Count(total, unit, line)
         made, maker = _summed((line, 1) for line, _ in (*tally.allocations, *tally.pins))
         pinned, pinner = _summed(tally.pins)
         waits, waiter = _summed(tally.waits)
         largest = _summed(tally.allocations)[1]
-        return measures | {
-            "allocations": Measure(made, "allocations of device or pinned memory", maker),
-            "device_bytes": Measure(tally.peak_bytes, "bytes of device memory at once", largest),
-            "kernel_bytes": Measure(tally.kernel_bytes, "bytes read or written by kernels", None),
-            "pinned_bytes": Measure(pinned, "bytes of pinned memory", pinner),
-            "waits": Measure(waits, "waits by the host", waiter),
+        return counts | {
+            "allocations": Count(made, "allocations of device or pinned memory", maker),
+            "device_bytes": Count(tally.peak_bytes, "bytes of device memory at once", largest),
+            "kernel_bytes": Count(tally.kernel_bytes, "bytes read or written by kernels", None),
+            "pinned_bytes": Count(pinned, "bytes of pinned memory", pinner),
+            "waits": Count(waits, "waits by the host", waiter),
         }
 
     def result_line(self) -> SourceLine | None:
@@ -112,11 +114,11 @@ class CallEvidence:
 Evidence = LaunchEvidence | CallEvidence
 
 
-def measure(evidence: Evidence, name: str) -> Measure:
-    measures = evidence.measures()
-    if name not in measures:
-        raise GpuLabError(f"This kind of run has no count {name!r}. Use {', '.join(measures)}.")
-    return measures[name]
+def count_of(evidence: Evidence, name: str) -> Count:
+    counts = evidence.counts()
+    if name not in counts:
+        raise GpuLabError(f"This kind of run has no count {name!r}. Use {', '.join(counts)}.")
+    return counts[name]
 
 
 def _summed(parts: Iterable[tuple[SourceLine | None, int]]) -> tuple[int, SourceLine | None]:

@@ -1,39 +1,34 @@
 """A failed check, told in a few lines."""
 
-import re
 import sys
-import sysconfig
 import textwrap
-import traceback
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from gpulab.charts import Chart
-from gpulab.errors import GpuLabError, RaceError
+from gpulab.errors import GpuLabError
 from gpulab.lines import SourceLine
 
 Picture = Callable[[], Sequence[Chart]]
 
 _WIDTH, _MARGIN = 96, 11
-_LONGEST_PROBLEM = 1500
-_BUDGET_ADVICE = re.compile(r" If the work is meant, .*")
-"""A check's work budget is not the learner's to raise."""
-_LIBRARIES = (
-    str(Path(__file__).parents[1]),
-    "<frozen ",
-    *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
-)
 
 
 class CheckError(GpuLabError):
     """An answer did not pass. A notebook shows the message and no traceback."""
 
     def __init__(
-        self, problem: str, *, line: SourceLine | None = None, picture: Picture | None = None
+        self,
+        problem: str,
+        *,
+        line: SourceLine | None = None,
+        picture: Picture | None = None,
+        kind: str | None = "other",
     ) -> None:
         super().__init__(problem)
         self.problem, self.line, self.picture = problem, line, picture
-        self.goal = self.call = self.think = ""
+        self.kind = kind
+        """Which of a test's hints fits it."""
+        self.goal = self.call = self.think = self.note = ""
 
     def __str__(self) -> str:
         parts = {
@@ -42,6 +37,7 @@ class CheckError(GpuLabError):
             "Problem": self.problem,
             "Look at": str(self.line or ""),
             "Think": self.think,
+            "Note": self.note,
         }
         rows = [_hanging(f"{name}:", text) for name, text in parts.items() if text]
         return "\n".join(["Not done yet.", *rows])
@@ -73,45 +69,9 @@ class UnwrittenError(CheckError):
 
     def __str__(self) -> str:
         return (
-            "Not done yet. In the answer cell above, put your code in place of\n"
-            "`raise NotImplementedError()`. Run that cell, and then this one."
+            "Not done yet. The answer still has `raise NotImplementedError()`. In the answer cell "
+            "above, put your code in place of that line. Run that cell, and then this one."
         )
-
-
-def as_failure(error: BaseException) -> CheckError:
-    """What to tell the learner about anything that their code raised."""
-    if isinstance(error, CheckError):
-        return error
-    # A kernel's `raise` arrives as a KernelError that quotes the line.
-    if isinstance(error, NotImplementedError) or "raise NotImplementedError" in str(error):
-        return UnwrittenError("")
-    problem = _BUDGET_ADVICE.sub("", str(error))[:_LONGEST_PROBLEM]
-    if not isinstance(error, GpuLabError):
-        problem = f"{type(error).__name__}: {problem}"
-    if isinstance(error, NameError):
-        problem += ". If a cell above defines it, run that cell first."
-    if isinstance(error, RaceError):
-        picture = _race_picture(error) if getattr(error, "timeline", None) else None
-        return CheckError(f"A race. {problem}", picture=picture)
-    line = _learners_line(error)
-    return CheckError(problem, line=None if "line " in problem else line)
-
-
-def _race_picture(error: RaceError) -> Picture:
-    def draw() -> Sequence[Chart]:
-        from gpulab.widgets import RaceView
-
-        return RaceView(error).view.charts
-
-    return draw
-
-
-def _learners_line(error: BaseException) -> SourceLine | None:
-    """The deepest line of the traceback that is in no library."""
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if not frame.filename.startswith(_LIBRARIES):
-            return SourceLine(frame.filename, frame.lineno or 0, frame.line or "")
-    return None
 
 
 def _hanging(label: str, text: str) -> str:

@@ -1,14 +1,16 @@
 """One run of an answer, and the statements that a test can make about it."""
 
-from collections.abc import Callable
-from typing import Any, NoReturn
+import operator
+from collections.abc import Callable, Mapping
+from typing import NoReturn
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpulab.errors import GpuLabError
 from gpulab.grading.comparing import difference
 from gpulab.grading.device import words_of
-from gpulab.grading.evidence import CallEvidence, Evidence, measure
+from gpulab.grading.evidence import CallEvidence, Evidence, count_of
 from gpulab.grading.failure import CheckError, Picture
 from gpulab.lines import SourceLine
 from gpulab.units import format_seconds
@@ -18,7 +20,7 @@ class Run:
     """An answer that ran with no race and no fault. A statement that is false fails the check."""
 
     def __init__(
-        self, value: Any, evidence: Evidence, call: str, on_statement: Callable[[], None]
+        self, value: object, evidence: Evidence, call: str, on_statement: Callable[[], None]
     ) -> None:
         self.value = value
         """What the function returned."""
@@ -29,21 +31,36 @@ class Run:
         """The predicted time, from the first copy or kernel to the end of the last."""
         return self._of_call("seconds").timeline.seconds
 
-    def expect(
-        self, got: Any, expected: Any, name: str = "result", *, tolerance: float = 1e-4
-    ) -> None:
-        """`got` is `expected`: exactly in integers, and to a relative `tolerance` in floats."""
-        self._on_statement()
-        if problem := difference(got, expected, name, tolerance):
-            self._fail(problem, self._evidence.result_line())
+    def count(self, name: str) -> float:
+        """One of the counts that docs/exercises.md lists. Reading it states nothing."""
+        return count_of(self._evidence, name).total
 
-    def require(self, condition: object, problem: str) -> None:
+    def expect(
+        self,
+        got: object,
+        expected: ArrayLike,
+        name: str = "result",
+        *,
+        tolerance: float = 1e-4,
+        mistakes: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
+        """`got` is `expected`: exactly in integers, and to a relative `tolerance` in floats.
+
+        `mistakes` maps a hint to the result of the mistake that it is for.
+        """
+        self._on_statement()
+        if found := difference(got, expected, name, tolerance):
+            known = (mistakes or {}).items()
+            made = (hint for hint, value in known if not difference(got, value, name, tolerance))
+            self._fail(found.problem, found.kind, self._evidence.result_line(), hint=next(made, ""))
+
+    def require(self, condition: object, problem: str, hint: str = "") -> None:
         """Anything else that must hold. `problem` says what was expected and what was found."""
         self._on_statement()
         if not condition:
-            self._fail(problem)
+            self._fail(problem, "other", hint=hint)
 
-    def made_by_kernels(self, result: Any) -> None:
+    def made_by_kernels(self, result: ArrayLike) -> None:
         """Kernels computed `result`. The host did not, even if it then sent it through the GPU."""
         self._on_statement()
         tally = self._of_call("made_by_kernels").tally
@@ -56,16 +73,17 @@ class Run:
         if not computed.all() or 2 * uploaded.sum() > words.size:
             self._fail(
                 "Expected a kernel to compute every result, but some or all of them were "
-                "computed on the host."
+                "computed on the host.",
+                "on_host",
             )
 
     def at_most(self, **budgets: float) -> None:
         """No count is over its budget. docs/exercises.md lists the counts."""
-        self._bound(budgets, "at most", lambda total, limit: total <= limit)
+        self._bound(budgets, "at most", operator.le)
 
     def at_least(self, **floors: float) -> None:
         """No count is under its floor. This shows that a dry run left out no work."""
-        self._bound(floors, "at least", lambda total, limit: total >= limit)
+        self._bound(floors, "at least", operator.ge, "too_little")
 
     def within(self, ratio: float, ideal_seconds: float, ideal: str) -> None:
         """The predicted time is at most `ratio` times that of an ideal, which `ideal` names."""
@@ -76,18 +94,26 @@ class Run:
                 f"Expected at most {ratio:g} times {ideal} ({format_seconds(ideal_seconds)}), got "
                 f"{timeline.seconds / ideal_seconds:.2f} times ({format_seconds(timeline.seconds)}"
                 f"). Both are {timeline.provenance}.\n{timeline.explain()}",
+                "time",
                 picture=lambda: [timeline.draw()],
             )
 
     def _bound(
-        self, limits: dict[str, float], words: str, holds: Callable[[float, float], bool]
+        self,
+        limits: dict[str, float],
+        words: str,
+        holds: Callable[[float, float], bool],
+        kind: str = "",
     ) -> None:
         for name, limit in limits.items():
             self._on_statement()
-            total, unit, line, picture = measure(self._evidence, name)
+            total, unit, line, picture = count_of(self._evidence, name)
             if not holds(total, limit):
                 self._fail(
-                    f"Expected {words} {limit:,.0f} {unit}, got {total:,.0f}.", line, picture
+                    f"Expected {words} {limit:,.0f} {unit}, got {total:,.0f}.",
+                    kind or name,
+                    line,
+                    picture,
                 )
 
     def _of_call(self, name: str) -> CallEvidence:
@@ -96,8 +122,13 @@ class Run:
         return self._evidence
 
     def _fail(
-        self, problem: str, line: SourceLine | None = None, picture: Picture | None = None
+        self,
+        problem: str,
+        kind: str | None,
+        line: SourceLine | None = None,
+        picture: Picture | None = None,
+        hint: str = "",
     ) -> NoReturn:
-        failure = CheckError(problem, line=line, picture=picture)
-        failure.call = self._call
+        failure = CheckError(problem, line=line, picture=picture, kind=kind)
+        failure.call, failure.think = self._call, hint
         raise failure

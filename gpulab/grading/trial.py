@@ -4,7 +4,6 @@ import inspect
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,6 +14,7 @@ from gpulab.errors import GpuLabError
 from gpulab.grading.device import GradingDevice
 from gpulab.grading.evidence import CallEvidence, Evidence, LaunchEvidence
 from gpulab.grading.failure import CheckError
+from gpulab.grading.hints import refuse_unknown
 from gpulab.grading.run import Run
 from gpulab.simt import Kernel, inspect_kernel
 
@@ -30,7 +30,15 @@ class Trial:
         self._device, self._hidden = device, hidden
         self._inputs: list[tuple[np.ndarray, np.ndarray]] = []
         self._last_call = ""
+        self._answer_file: str | None = None
+        """Where the answer that is running was defined. None while the test's own code runs."""
+        self._hints: dict[str, str] = {}
         self._statements = 0
+
+    def hint(self, **hints: str) -> None:
+        """Set what to think about after each kind of failure. docs/exercises.md lists the kinds."""
+        refuse_unknown(set(hints))
+        self._hints |= hints
 
     def size(self, low: int, high: int) -> int:
         """A prime from `low` up to `high`, which therefore fills no block or chunk evenly.
@@ -61,15 +69,17 @@ class Trial:
         array.reshape(-1).view(np.uint8).fill(GARBAGE)
         return array
 
-    def launch(self, kernel: Any, grid: Any, block: Any, *args: Any) -> Run:
+    def launch(self, kernel: object, grid: object, block: object, *args: object) -> Run:
         """Run `kernel[grid, block](*args)` on NumPy arrays, and count every warp's traffic."""
+        self._answer_file = ""
         function = Kernel.of(kernel).py_func
         self._last_call = _call_text(function, args, f"[{grid}, {block}]")
         return self._finish(None, LaunchEvidence(inspect_kernel(kernel, grid, block, *args)))
 
-    def call(self, function: Callable[..., Any], *args: Any) -> Run:
+    def call(self, function: Callable[..., object], *args: object) -> Run:
         """Run a host function, and trace what it asks of the GPU."""
         self._last_call = _call_text(function, args)
+        self._answer_file = function.__code__.co_filename if inspect.isfunction(function) else None
         device = self._device
         with device.trace() as timeline, device.tallying() as tally:
             value = function(*args)
@@ -81,6 +91,7 @@ class Trial:
                         "caller could read results that have not arrived. Wait before returning, "
                         "for every stream that has work: cuda.synchronize() does that.",
                         line=download.line,
+                        kind=None,
                     )
         return self._finish(value, CallEvidence(timeline, tally))
 
@@ -90,9 +101,12 @@ class Trial:
         with self._device.trace(dry_run=True):
             yield
 
-    def _finish(self, value: Any, evidence: Evidence) -> Run:
+    def _finish(self, value: object, evidence: Evidence) -> Run:
+        self._answer_file = None
         if any(array.tobytes() != original.tobytes() for array, original in self._inputs):
-            raise CheckError("It changed one of its inputs, which it should only read.")
+            raise CheckError(
+                "It changed one of its inputs, which it should only read.", kind="changed_input"
+            )
         return Run(value, evidence, self._last_call, self._count_statement)
 
     def _count_statement(self) -> None:
@@ -103,7 +117,7 @@ def _is_prime(number: int) -> bool:
     return number > 2 and all(number % factor for factor in range(2, math.isqrt(number) + 1))
 
 
-def _call_text(function: Callable[..., Any], args: tuple[Any, ...], launch: str = "") -> str:
+def _call_text(function: Callable[..., object], args: tuple[object, ...], launch: str = "") -> str:
     """Such as `scale[4, 256](a=1.5, x=float32[1009])`."""
     try:
         names = list(inspect.signature(function).parameters)
@@ -114,12 +128,13 @@ def _call_text(function: Callable[..., Any], args: tuple[Any, ...], launch: str 
     return f"{getattr(function, '__name__', 'function')}{launch}({shown})"
 
 
-def _brief(value: Any) -> str:
+def _brief(value: object) -> str:
     if isinstance(value, float | np.floating):
         return f"{value:.4g}"
-    if getattr(value, "shape", ()):
-        kind = "record" if value.dtype.names else value.dtype
-        return f"{kind}[{', '.join(map(str, value.shape))}]"
+    if (shape := getattr(value, "shape", ())) and (
+        dtype := getattr(value, "dtype", None)
+    ) is not None:
+        return f"{'record' if dtype.names else dtype}[{', '.join(map(str, shape))}]"
     if callable(value):
         return "..."
     text = str(getattr(value, "name", value))

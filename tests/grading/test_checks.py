@@ -14,6 +14,7 @@ from nbclient import NotebookClient
 import gpulab
 from gpulab import cuda, grading
 from gpulab.grading.comparing import difference
+from gpulab.grading.evidence import COUNTS
 
 
 @cuda.jit
@@ -91,7 +92,7 @@ def test_sizes_are_ragged_and_never_both_visible_and_hidden():
     ],
 )
 def test_a_difference_is_described(got, expected, says):
-    assert says in difference(got, expected, "y", 1e-4)
+    assert says in difference(got, expected, "y", 1e-4).problem
 
 
 def test_rounding_is_no_difference():
@@ -117,6 +118,45 @@ def test_a_failure_says_goal_input_problem_line_and_advice():
         f"  Look at: test_checks.py, line {double.py_func.__code__.co_firstlineno + 4}: x[i] *= 2",
         "  Think:   Is two three?",
     ]
+
+
+@pytest.mark.parametrize(
+    ("answer", "think"),
+    [
+        (lambda: [1, 2, 0], "The tail."),
+        (lambda: [0, 2, 3], "A value."),
+        (lambda: [np.nan, 2, 3], "A value."),
+        (lambda: [3, 2, 1], "Backwards."),
+        (lambda: [1, 2], "The docstring."),
+        (lambda: None, ""),
+        (lambda: np.arrange(3), ""),
+        (lambda: int("three"), ""),
+    ],
+)
+def test_the_closest_hint_is_shown_and_a_slip_gets_none(answer, think):
+    def test(trial):
+        """It counts.
+
+        The docstring.
+        """
+        trial.hint(value="Replaced.", tail="The tail.")
+        trial.hint(value="A value.")
+        run = trial.call(answer)
+        run.expect(run.value, [1, 2, 3], mistakes={"Backwards.": [3, 2, 1]})
+
+    assert failure_of(test).think == think
+
+
+def test_every_count_can_be_read_and_given_a_hint():
+    names = set()
+
+    def test(trial):
+        for run in (trial.call(int), trial.launch(double, 1, 1, np.ones(1))):
+            names.update(run._evidence.counts())
+        run.require(run.count("sectors") == 2, "")
+
+    grading.check(test)
+    assert names == set(COUNTS)
 
 
 @pytest.mark.parametrize(
@@ -211,6 +251,7 @@ def test_a_check_with_no_trials_is_refused(options):
         (lambda trial: trial.call(int).at_most(sectors=1), "no count 'sectors'. Use copies"),
         (lambda trial: trial.call(int).at_most(copies=np.nan), "Expected at most nan"),
         (lambda trial: trial.launch(double, 1, 1, np.ones(1)).seconds, "from trial.call"),
+        (lambda trial: trial.hint(rase=""), "of the kind 'rase'. Use value"),
         (lambda trial: trial.size(24, 28), "Widen the range"),
         (lambda trial: trial.launch(lambda x: x, 1, 1, 0), "Put @cuda.jit"),
     ],

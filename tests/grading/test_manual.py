@@ -5,6 +5,7 @@ import re
 import pytest
 
 from gpulab import grading
+from gpulab.grading.hints import KINDS
 from tests.grading.notebooks import ROOT, Task
 
 PAGE = (ROOT / "docs" / "exercises.md").read_text("utf-8")
@@ -33,10 +34,10 @@ def test_every_public_name_and_count_is_listed():
 
     def test(trial):
         run = trial.call(int)
-        counts.update(run._evidence.measures())
+        counts.update(run._evidence.counts())
         run.require(True, "")
 
     grading.check(test)
     methods = [name for kind in (grading.Trial, grading.Run) for name in vars(kind)]
-    public = {*grading.__all__, *counts, *(name for name in methods if name[0] != "_")}
+    public = {*grading.__all__, *counts, *KINDS, *(name for name in methods if name[0] != "_")}
     assert [name for name in public if not re.search(rf"[`.]{name}\b", PAGE)] == []

@@ -102,6 +102,11 @@ def test_a_mistyped_name_in_an_answer_is_not_blamed_on_a_cell(learner):
     assert "The name j is not defined" in learner.answer(SAXPY.solution.replace("x[i]", "x[j]"))
 
 
+def test_an_edit_that_was_not_run_is_suspected(learner):
+    assert "Note:" not in learner.answer(NO_GUARD)
+    assert "If you edited it, run its cell." in learner.run(SECOND)
+
+
 def test_a_task_is_passed_once_all_its_checks_are_and_stays_so(learner):
     assert learner.first_task == "Not checked yet"
     assert "done." not in learner.answer(NO_GUARD)

@@ -22,7 +22,7 @@ def assert_says(failures, pattern):
 def test_task_has_its_proofs(task):
     proof = proof_of(task)
     assert proof.get("right"), f"{PROOFS / task.notebook}.toml needs a table [{task.name}]."
-    assert len(proof.get("wrong", ())) >= 2
+    assert len(proof.get("wrong", ())) >= 3
     assert ("starter" in proof) == ("BEGIN MARK SCHEME" in task.solution)
 
 
@@ -63,7 +63,12 @@ def test_another_right_answer_passes(task, monkeypatch):
         for name, wrong in proof_of(task).get("wrong", {}).items()
     ],
 )
-def test_wrong_answer_fails_for_its_reason(task, wrong):
+def test_wrong_answer_fails_for_its_reason_and_gets_its_hint(task, wrong):
     failures = task.failures(wrong_answer(task, wrong))
     assert_says(failures, wrong["says"])
     assert task.earned(failures) == wrong.get("points", 0)
+    # Every check that fails must say what fits this mistake, whatever that check is about.
+    thoughts = (" ".join(message.partition("Think:")[2].split()) for message in failures.values())
+    hints, wanted = [hint for hint in dict.fromkeys(thoughts) if hint], wrong.get("hints", [])
+    assert len(hints) == len(wanted), hints
+    assert all(map(str.startswith, hints, wanted)), hints

@@ -26,12 +26,15 @@ class NumbaRun:
     def __init__(self, value, checked):
         self.value, self._checked = value, checked
 
-    def expect(self, got, expected, name="result", *, tolerance=1e-4):
+    def expect(self, got, expected, name="result", *, tolerance=1e-4, mistakes=None):
         assert difference(got, expected, name, tolerance) is None
         self._checked.append(name)
 
-    def require(self, condition, problem):
+    def require(self, condition, problem, hint=""):
         assert condition, problem
+
+    def count(self, name):
+        return 0
 
     def _budget(self, *args, **limits):
         pass

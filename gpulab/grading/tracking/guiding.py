@@ -5,11 +5,11 @@ import time
 from dataclasses import dataclass
 
 from gpulab.errors import GpuLabError
-from gpulab.grading.tracking.attempts import Attempt, add_attempt
+from gpulab.grading.tracking.attempts import Attempt, add_attempt, read_attempts
 from gpulab.grading.tracking.definitions import dependencies, fingerprint
 from gpulab.grading.tracking.notebook import SavedNotebook, notebooks_in
-from gpulab.grading.tracking.session import Session, current_session
-from gpulab.grading.tracking.status import Status
+from gpulab.grading.tracking.session import NotebookSession, current_session
+from gpulab.grading.tracking.status import CheckStatus
 from gpulab.grading.tracking.table import DISPLAY_ID, progress
 
 
@@ -18,7 +18,7 @@ class RunningCheck:
     """A check that a learner is running in an exercise notebook."""
 
     test: str
-    session: Session
+    session: NotebookSession
     notebook: SavedNotebook
 
     @classmethod
@@ -56,13 +56,26 @@ class RunningCheck:
             )
         return None
 
+    def is_repeat(self) -> bool:
+        """Whether the last run of this check had the same code, as when an edit was not run."""
+        try:
+            earlier = [
+                each for each in read_attempts(self.session.folder) if each.test == self.test
+            ]
+        except (OSError, GpuLabError):  # `record` tells the learner.
+            return False
+        return bool(earlier) and earlier[-1].fingerprint == self._fingerprint()
+
+    def _fingerprint(self) -> str:
+        return fingerprint(self.test, self.session.definition)
+
     def record(self, passed: bool) -> None:
         """Keep the result beside the notebook, and redraw any table of progress."""
         from IPython.display import update_display
 
-        folder, code = self.session.folder, fingerprint(self.test, self.session.definition)
+        folder = self.session.folder
         try:
-            add_attempt(folder, Attempt(self.test, code, passed, time.time()))
+            add_attempt(folder, Attempt(self.test, self._fingerprint(), passed, time.time()))
         except OSError as error:
             print(f"Your progress is not kept: {folder} cannot be written ({error.strerror}).")
             return
@@ -72,5 +85,7 @@ class RunningCheck:
         now, title = progress(), self.notebook.cells_up_to(self.test)[-1].task
         update_display(now.bundle(), raw=True, display_id=DISPLAY_ID)
         tasks = (task for exercise in now.exercises for task in exercise.tasks)
-        if passed and any((task.title, task.status) == (title, Status.PASSED) for task in tasks):
+        if passed and any(
+            (task.title, task.status) == (title, CheckStatus.PASSED) for task in tasks
+        ):
             print(f"This task is done. {now.summary()}")

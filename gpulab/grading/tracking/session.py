@@ -12,7 +12,7 @@ from gpulab.grading.tracking.definitions import Definition, definitions_in
 
 
 @dataclass(frozen=True)
-class Session:
+class NotebookSession:
     folder: Path
     names: Mapping[str, object]
     history: Sequence[str]
@@ -38,9 +38,11 @@ class Session:
         return next((cell[name] for cell in cells if name in cell), None)
 
 
-def current_session() -> Session | None:
+def current_session() -> NotebookSession | None:
     """The session of the IPython that is running this, if there is one."""
     ipython = sys.modules.get("IPython")
     if not (shell := ipython and ipython.get_ipython()):
         return None
-    return Session(Path(shell.starting_dir), shell.user_ns, shell.history_manager.input_hist_raw)
+    return NotebookSession(
+        Path(shell.starting_dir), shell.user_ns, shell.history_manager.input_hist_raw
+    )

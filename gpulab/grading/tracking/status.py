@@ -7,10 +7,10 @@ from pathlib import Path
 from gpulab.grading.tracking.attempts import Attempt, read_attempts
 from gpulab.grading.tracking.definitions import fingerprint
 from gpulab.grading.tracking.notebook import SavedNotebook, notebooks_in
-from gpulab.grading.tracking.session import Session
+from gpulab.grading.tracking.session import NotebookSession
 
 
-class Status(Enum):
+class CheckStatus(Enum):
     """Of a check or a task. A task has the first status that any of its checks has."""
 
     FAILED = auto()
@@ -24,10 +24,10 @@ class Status(Enum):
 @dataclass(frozen=True)
 class TaskProgress:
     title: str
-    checks: tuple[Status, ...]
+    checks: tuple[CheckStatus, ...]
 
     @property
-    def status(self) -> Status:
+    def status(self) -> CheckStatus:
         return _worst(self.checks)
 
 
@@ -39,7 +39,7 @@ class ExerciseProgress:
 
     @property
     def passed(self) -> int:
-        return sum(task.status is Status.PASSED for task in self.tasks)
+        return sum(task.status is CheckStatus.PASSED for task in self.tasks)
 
 
 def course_folder(start: Path) -> Path | None:
@@ -53,7 +53,9 @@ def course_progress(course: Path) -> list[ExerciseProgress]:
     return [progress for folder in folders if (progress := exercise_progress(folder))]
 
 
-def exercise_progress(folder: Path, session: Session | None = None) -> ExerciseProgress | None:
+def exercise_progress(
+    folder: Path, session: NotebookSession | None = None
+) -> ExerciseProgress | None:
     """The progress in `folder`'s exercise. `session` is the notebook's own, if it is asking."""
     if not (notebooks := notebooks_in(folder)):
         return None
@@ -70,7 +72,7 @@ def exercise_progress(folder: Path, session: Session | None = None) -> ExerciseP
 
 
 def _in_use(
-    notebooks: list[SavedNotebook], attempts: list[Attempt], session: Session | None
+    notebooks: list[SavedNotebook], attempts: list[Attempt], session: NotebookSession | None
 ) -> SavedNotebook:
     """Of several copies, the one that is running, or else the latest with checked work in it."""
 
@@ -82,12 +84,12 @@ def _in_use(
 
 
 def _status(
-    test: str, notebook: SavedNotebook, attempts: list[Attempt], session: Session | None
-) -> Status:
+    test: str, notebook: SavedNotebook, attempts: list[Attempt], session: NotebookSession | None
+) -> CheckStatus:
     """The status of the newest code that is known: it may have been run, checked or saved."""
     by_code = {attempt.fingerprint: attempt for attempt in attempts if attempt.test == test}
     if not by_code:
-        return Status.UNCHECKED
+        return CheckStatus.UNCHECKED
     saved = running = notebook.fingerprint(test)
     if session:
         running = fingerprint(
@@ -99,15 +101,15 @@ def _status(
             return _verdict(attempt)
     *_, latest = by_code.values()
     if latest.fingerprint != saved and latest.time > notebook.saved_at:
-        return Status.UNSAVED if latest.passed else Status.FAILED
+        return CheckStatus.UNSAVED if latest.passed else CheckStatus.FAILED
     return _verdict(by_code.get(saved))
 
 
-def _verdict(attempt: Attempt | None) -> Status:
+def _verdict(attempt: Attempt | None) -> CheckStatus:
     if attempt is None:
-        return Status.CHANGED
-    return Status.PASSED if attempt.passed else Status.FAILED
+        return CheckStatus.CHANGED
+    return CheckStatus.PASSED if attempt.passed else CheckStatus.FAILED
 
 
-def _worst(statuses: tuple[Status, ...]) -> Status:
+def _worst(statuses: tuple[CheckStatus, ...]) -> CheckStatus:
     return min(statuses, key=lambda status: status.value)

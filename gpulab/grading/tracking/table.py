@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from gpulab.grading.tracking.session import current_session
 from gpulab.grading.tracking.status import (
+    CheckStatus,
     ExerciseProgress,
-    Status,
     TaskProgress,
     course_folder,
     course_progress,
@@ -21,11 +21,11 @@ DISPLAY_ID = "gpulab-progress"
 """Lets a check redraw the tables that its notebook is showing."""
 
 _MARKS = {
-    Status.PASSED: "✓",
-    Status.FAILED: "✗",
-    Status.CHANGED: "?",
-    Status.UNSAVED: "?",
-    Status.UNCHECKED: "○",
+    CheckStatus.PASSED: "✓",
+    CheckStatus.FAILED: "✗",
+    CheckStatus.CHANGED: "?",
+    CheckStatus.UNSAVED: "?",
+    CheckStatus.UNCHECKED: "○",
 }
 _LEGEND = "✓ passed, ✗ not yet, ? changed or not saved since its checks ran, ○ checks still to run."
 _NO_EXERCISES = (
@@ -118,19 +118,21 @@ class Progress:
 
 
 def _words(task: TaskProgress) -> str:
-    passed = task.checks.count(Status.PASSED) + task.checks.count(Status.UNSAVED)
+    passed = task.checks.count(CheckStatus.PASSED) + task.checks.count(CheckStatus.UNSAVED)
     count = f"{passed} of {len(task.checks)} checks passed"
     return {
-        Status.PASSED: "Passed",
-        Status.FAILED: f"Not yet: {count}",
-        Status.CHANGED: "Changed since it was checked: run its cells again",
-        Status.UNSAVED: "Passed with an answer that is not saved: save the notebook",
-        Status.UNCHECKED: f"{count}: run the rest" if passed else "Not checked yet",
+        CheckStatus.PASSED: "Passed",
+        CheckStatus.FAILED: f"Not yet: {count}",
+        CheckStatus.CHANGED: "Changed since it was checked: run its cells again",
+        CheckStatus.UNSAVED: "Passed with an answer that is not saved: save the notebook",
+        CheckStatus.UNCHECKED: f"{count}: run the rest" if passed else "Not checked yet",
     }[task.status]
 
 
 def _is_started(exercise: ExerciseProgress) -> bool:
-    return any(check is not Status.UNCHECKED for task in exercise.tasks for check in task.checks)
+    return any(
+        check is not CheckStatus.UNCHECKED for task in exercise.tasks for check in task.checks
+    )
 
 
 def _copy(exercise: ExerciseProgress) -> str:
