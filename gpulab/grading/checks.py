@@ -12,8 +12,9 @@ import numpy as np
 from gpulab.devices.current import use
 from gpulab.errors import GpuLabError
 from gpulab.grading.device import GradingDevice
+from gpulab.grading.display import show_picture
 from gpulab.grading.exceptions import as_failure
-from gpulab.grading.failure import CheckError, NotReadyError
+from gpulab.grading.failure import CheckError, NotRunError
 from gpulab.grading.hints import hint_for
 from gpulab.grading.tracking.guiding import RunningCheck
 from gpulab.grading.trial import Trial
@@ -36,15 +37,15 @@ def check(test: Callable[[Trial], object], *, hidden: bool = False, trials: int 
     if not inspect.isfunction(test) or not isinstance(trials, int) or trials < 1:
         raise GpuLabError("check takes a function of one Trial, and a number of trials above 0.")
     running = RunningCheck.of(test.__name__)
-    if running and (step := running.missing_step()):
-        raise NotReadyError(step)
     try:
+        if running and (step := running.missing_step()):
+            raise NotRunError(step)
         _try_each(test, hidden, trials)
     except CheckError as failure:
         if running:
-            if running.is_repeat():
-                failure.note = "The answer is as it was last time. If you edited it, run its cell."
-            running.record(passed=False)
+            running.fail(failure)
+        else:
+            show_picture(failure)
         raise
     print(f"Passed{' on hidden inputs' * hidden}: {_goal_and_advice(test)[0]}")
     if running:
@@ -73,7 +74,6 @@ def _try(test: Callable[[Trial], object], trial: Trial) -> None:
         failure.goal, advice = _goal_and_advice(test)
         failure.think = failure.think or hint_for(failure.kind, trial._hints, advice)
         failure.call = (failure.call or trial._last_call) + "  (a hidden input)" * trial._hidden
-        failure.show_picture()
         raise failure from None
 
 

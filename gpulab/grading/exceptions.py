@@ -8,9 +8,10 @@ from pathlib import Path
 
 from gpulab.charts import Chart
 from gpulab.errors import GpuLabError, KernelError, RaceError
-from gpulab.grading.failure import CheckError, UnwrittenError
+from gpulab.grading.failure import CheckError, NextStepError
 from gpulab.grading.hints import kind_of
 from gpulab.lines import SourceLine
+from gpulab.schedule.race_report import StreamRaceError
 from gpulab.simt import KernelRaisedError, WorkBudgetError
 
 _LONGEST_PROBLEM = 1500
@@ -27,10 +28,13 @@ def as_failure(error: BaseException, answer_file: str | None) -> CheckError:
         return error
     raised = error.exception_type if isinstance(error, KernelRaisedError) else type(error)
     if issubclass(raised, NotImplementedError):
-        return UnwrittenError("", kind=None)
+        return NextStepError(
+            "The answer still has `raise NotImplementedError()`. In the answer cell above, put "
+            "your code in place of that line. Run that cell, and then this one."
+        )
     problem = _message(error)[:_LONGEST_PROBLEM]
     if isinstance(error, RaceError):
-        picture = partial(_race_charts, error) if getattr(error, "timeline", None) else None
+        picture = partial(_race_charts, error) if isinstance(error, StreamRaceError) else None
         return CheckError(f"A race. {problem}", picture=picture, kind=kind_of(error))
     names_its_line = isinstance(error, KernelError) and error.line
     line = None if names_its_line else _learners_line(error, answer_file)
@@ -50,9 +54,9 @@ def _message(error: BaseException) -> str:
 
 
 def _race_charts(error: RaceError) -> Sequence[Chart]:
-    from gpulab.widgets import RaceView
+    from gpulab.widgets.race_view import race_view
 
-    return RaceView(error).view.charts
+    return race_view(error, "stream").charts
 
 
 def _learners_line(error: BaseException, answer_file: str | None) -> SourceLine | None:

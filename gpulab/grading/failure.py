@@ -1,6 +1,5 @@
 """A failed check, told in a few lines."""
 
-import sys
 import textwrap
 from collections.abc import Callable, Sequence
 
@@ -16,6 +15,8 @@ _WIDTH, _MARGIN = 96, 11
 class CheckError(GpuLabError):
     """An answer did not pass. A notebook shows the message and no traceback."""
 
+    headline = "Not done yet."
+
     def __init__(
         self,
         problem: str,
@@ -29,8 +30,12 @@ class CheckError(GpuLabError):
         self.kind = kind
         """Which of a test's hints fits it."""
         self.goal = self.call = self.think = self.note = ""
+        self.is_shown = False
+        """Whether the notebook has already displayed the parts."""
 
-    def __str__(self) -> str:
+    @property
+    def parts(self) -> dict[str, str]:
+        """What there is to say, by its label."""
         parts = {
             "Goal": self.goal,
             "Input": self.call,
@@ -39,45 +44,38 @@ class CheckError(GpuLabError):
             "Think": self.think,
             "Note": self.note,
         }
-        rows = [_hanging(f"{name}:", text) for name, text in parts.items() if text]
-        return "\n".join(["Not done yet.", *rows])
+        return {name: text for name, text in parts.items() if text}
+
+    def __str__(self) -> str:
+        return "\n".join([self.headline, *(_hanging(*part) for part in self.parts.items())])
 
     def _render_traceback_(self) -> list[str]:
         """IPython shows this in place of the traceback."""
-        return str(self).splitlines()
-
-    def show_picture(self) -> None:
-        """In a notebook, draw the timeline or the warp. A still picture survives in feedback."""
-        ipython = sys.modules.get("IPython")
-        if self.picture and ipython and ipython.get_ipython() and (charts := self.picture()):
-            from IPython.display import display
-
-            from gpulab.charts.still import still
-
-            display({"image/svg+xml": still(charts), "text/plain": repr(charts[0])}, raw=True)
+        return [self.headline] if self.is_shown else str(self).splitlines()
 
 
-class NotReadyError(CheckError):
+class NextStepError(CheckError):
+    """There is no answer to check yet. The problem says what to do first."""
+
+    @property
+    def parts(self) -> dict[str, str]:
+        return {"To do": self.problem}
+
+
+class NotRunError(NextStepError):
     """A cell that the check depends on has not been run."""
 
-    def __str__(self) -> str:
-        return textwrap.fill(f"Not checked yet. {self.problem}", _WIDTH)
+    headline = "Not checked yet."
 
 
-class UnwrittenError(CheckError):
-    """The answer still holds the line that stands in for it."""
-
-    def __str__(self) -> str:
-        return (
-            "Not done yet. The answer still has `raise NotImplementedError()`. In the answer cell "
-            "above, put your code in place of that line. Run that cell, and then this one."
-        )
+def quotes_code(label: str, line: str) -> bool:
+    """Whether a line of the part with this label is code, and not prose."""
+    return line.startswith(" ") or label in ("Input", "Look at")
 
 
 def _hanging(label: str, text: str) -> str:
     """`text` in a column to the right of `label`."""
     lines = []
     for line in text.splitlines():
-        quotes_code = line.startswith(" ") or label in ("Input:", "Look at:")
-        lines += [line] if quotes_code else textwrap.wrap(line, _WIDTH - _MARGIN)
-    return f"  {label}".ljust(_MARGIN) + ("\n" + " " * _MARGIN).join(lines)
+        lines += [line] if quotes_code(label, line) else textwrap.wrap(line, _WIDTH - _MARGIN)
+    return f"  {label}:".ljust(_MARGIN) + ("\n" + " " * _MARGIN).join(lines)

@@ -2,10 +2,13 @@
 
 from gpulab.errors import GpuLabError, RaceError
 from gpulab.grading.evidence import COUNTS
-from gpulab.simt import WorkBudgetError
+from gpulab.simt import BarrierError, OutOfBoundsError, UninitializedReadError, WorkBudgetError
 
 _ERROR_KINDS: dict[type[Exception], str] = {
     RaceError: "race",
+    OutOfBoundsError: "out_of_bounds",
+    UninitializedReadError: "uninitialized",
+    BarrierError: "barrier",
     WorkBudgetError: "endless",
     ValueError: "bad_value",
 }
@@ -14,7 +17,6 @@ KINDS = (
     *_RESULT_KINDS,
     *_ERROR_KINDS.values(),
     *("changed_input", "on_host", "too_little", "time"),
-    *("out_of_bounds", "uninitialized", "barrier"),
     *COUNTS,
 )
 """docs/exercises.md says what each means."""

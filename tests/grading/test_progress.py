@@ -8,6 +8,7 @@ import sys
 import nbformat
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
 from traitlets.config import Config
 
 from gpulab import grading
@@ -78,7 +79,7 @@ def test_every_check_names_the_cells_that_it_lacks(name, course, capsys):
     for number, task in reversed(list(enumerate(tasks, 1))):
         for check in reversed(task.tests):
             said = learner.run(check)
-            assert said.startswith("Not checked yet. Run the "), said
+            assert said.startswith("Not checked yet. To do: Run the "), said
             assert f"the answer cell of task {number}," in said
     assert not list(course.rglob(PROGRESS_FILE))
 
@@ -151,6 +152,14 @@ def test_the_course_is_summed_up_in_a_lesson_and_in_a_shell(learner, course, cli
     assert lines[2].split("  ")[-1] == "Passed"
     assert lines[-1] == "You have passed 1 of 40 tasks."
     assert "Name your copy" in cli("progress", "--folder", course / "nowhere").refusal()
+
+
+def test_a_failure_shows_the_learners_code_as_text(learner):
+    with capture_output() as shown:
+        learner.answer(SAXPY.solution.replace("+ y[i]", "- y[i]  # <b>"))
+    html = "".join(output.data["text/html"] for output in shown.outputs)
+    assert "- y[i]  # &lt;b&gt;</code>" in html
+    assert "multiplied by <code>a</code>" in html
 
 
 def test_a_heading_stays_text(learner):

@@ -91,12 +91,12 @@ def test_one_check_gives_each_mistake_its_own_hint(exercise):
     exercise.run("setup")
     for mistake, hint in [
         (("i < out.size", "i < out.size - 1"), "Does the guard let every index"),
-        (("cuda.grid(1)", "cuda.threadIdx.x"), "Two threads worked out the same index."),
+        (("cuda.grid(1)", "cuda.threadIdx.x"), "Many items got no thread."),
         (("x[i] + y[i]", "(x[i] + y[i])"), "What is multiplied by"),
     ]:
         exercise.type("saxpy", SAXPY.solution.replace(*mistake))
         exercise.run("saxpy", FIRST)
-        assert hint in exercise.shows(FIRST, "Think:")
+        assert hint in exercise.shows(FIRST, "Not done yet.")
 
 
 def test_progress_follows_the_checks_and_shows_in_the_first_lesson(exercise):

@@ -5,6 +5,8 @@ import time
 from dataclasses import dataclass
 
 from gpulab.errors import GpuLabError
+from gpulab.grading.display import show_to_learner
+from gpulab.grading.failure import CheckError, NotRunError
 from gpulab.grading.tracking.attempts import Attempt, add_attempt, read_attempts
 from gpulab.grading.tracking.definitions import dependencies, fingerprint
 from gpulab.grading.tracking.notebook import SavedNotebook, notebooks_in
@@ -56,7 +58,15 @@ class RunningCheck:
             )
         return None
 
-    def is_repeat(self) -> bool:
+    def fail(self, failure: CheckError) -> None:
+        """Show the failure, and record it if the check got as far as running."""
+        if self._is_repeat():
+            failure.note = "The answer is as it was last time. If you edited it, run its cell."
+        show_to_learner(failure)
+        if not isinstance(failure, NotRunError):
+            self.record(passed=False)
+
+    def _is_repeat(self) -> bool:
         """Whether the last run of this check had the same code, as when an edit was not run."""
         try:
             earlier = [
