@@ -1,6 +1,16 @@
 """What gpulab raises. Every message names the cause and the cure."""
 
+from typing import NamedTuple
+
 from gpulab.lines import SourceLine
+
+
+class Culprit(NamedTuple):
+    """A thread that an error names, and its line. Blocks and threads are counted along x first."""
+
+    block: int
+    thread: int
+    line: SourceLine
 
 
 class GpuLabError(Exception):
@@ -12,6 +22,8 @@ class RaceError(GpuLabError):
 
     line: SourceLine | None = None
     """For a race inside a kernel, the line that the message names."""
+    culprits: tuple[Culprit, ...] = ()
+    """For a race inside a kernel, the thread of the later access and then that of the earlier."""
 
 
 class KernelError(GpuLabError):
@@ -19,6 +31,8 @@ class KernelError(GpuLabError):
 
     line: SourceLine | None = None
     """The kernel's line, if the message names one."""
+    culprits: tuple[Culprit, ...] = ()
+    """The thread at fault, if that is known."""
 
 
 class OutOfMemoryError(GpuLabError, MemoryError):

@@ -25,11 +25,15 @@ from gpulab.simt.runtime.flags import Flag
 from gpulab.simt.runtime.limits import WARP_THREADS, Dim3, launch_shape
 from gpulab.simt.runtime.memory import BANK_BYTES, BANKS
 from gpulab.simt.runtime.recording import WarpAccess
+from gpulab.simt.runtime.replay import Replay, StepPosition
+from gpulab.simt.runtime.steps import MOST_STEPS, SharedContents, StepAccess, WarpStep
 from gpulab.simt.runtime.traffic import SECTOR_BYTES, UNITS
+from gpulab.simt.stepping import replay_kernel
 
 __all__ = [
     "BANKS",
     "BANK_BYTES",
+    "MOST_STEPS",
     "SECTOR_BYTES",
     "UNITS",
     "WARP_THREADS",
@@ -42,9 +46,14 @@ __all__ = [
     "KernelRaisedError",
     "OutOfBoundsError",
     "Outcome",
+    "Replay",
     "Report",
+    "SharedContents",
+    "StepAccess",
+    "StepPosition",
     "UninitializedReadError",
     "WarpAccess",
+    "WarpStep",
     "WorkBudgetError",
     "check_arguments",
     "compile_declared",
@@ -54,6 +63,7 @@ __all__ = [
     "library_name",
     "limits",
     "names",
+    "replay_kernel",
     "run",
     "tuple_like",
     "work_budget",

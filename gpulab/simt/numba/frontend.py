@@ -32,6 +32,7 @@ from gpulab.simt.numba.compiler.types import (
     is_number,
     number_type,
 )
+from gpulab.simt.numba.debugging import debug_info
 from gpulab.simt.numba.kernel import Kernel
 from gpulab.simt.numba.library import (
     arrays,
@@ -216,6 +217,7 @@ def _compile(kernel: Kernel, types: Sequence[Type], device_arrays: Sequence[obje
         fixed_accesses=info.fixed_accesses,
         fixed_branches=info.fixed_branches,
         flags=flags,
+        debug=debug_info(info),
     )
 
 

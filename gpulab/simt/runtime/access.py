@@ -52,6 +52,8 @@ def check(machine: SimtMachine, site: Site, address: Address, value: Numbers | N
         )
         cells = machine.lanes.per_lane(address.absolute())
         machine.counter.access(site, buffer, address.item, machine.lanes, cells, machine.times)
+    if machine.counter:
+        machine.note_access(site, address, value)
     if memory.kinds and machine.races:
         machine.steps += _CHECKING_STEPS * width * machine.step_size
         machine.races.check(site, machine.lanes, address, width, value)

@@ -10,6 +10,7 @@ from gpulab.simt.runtime.sites import Dependence, Site
 
 def block_barrier(machine: SimtMachine, site: Site) -> None:
     """`__syncthreads`, which waits for every thread of the block that has not returned."""
+    machine.note_barrier()
     here, blocks = machine.lanes.table, machine.lanes.blocks
     missing = (
         np.False_ if machine.lanes.mask is None else ~(here | machine.exited) & blocks[:, None]
@@ -32,6 +33,7 @@ def block_barrier(machine: SimtMachine, site: Site) -> None:
 
 def grid_barrier(machine: SimtMachine, site: Site) -> None:
     """`grid.sync()`, which waits for every thread of a `Program` that is `cooperative`."""
+    machine.note_barrier()
     here = machine.lanes.table
     # As at a block's barrier, a thread that has returned is not waited for. But a block is.
     missing = ~(here | machine.exited) | ~here.any(axis=1, keepdims=True)
@@ -51,6 +53,7 @@ def grid_barrier(machine: SimtMachine, site: Site) -> None:
 
 def warp_barrier(machine: SimtMachine, site: Site) -> None:
     """`__syncwarp`."""
+    machine.note_barrier()
     machine.repeatable &= site.dependence < Dependence.MEMORY
     if machine.races:
         machine.races.order.warp_barrier(np.flatnonzero(machine.lanes.table | machine.exited))

@@ -54,7 +54,9 @@ def unwritten_error(kernel: str, access: CellAccess, entry: int) -> Uninitialize
         "whatever was left in it. Write every item that will be read, with 0 if there is no data "
         f"for it, and then call cuda.syncthreads().\n  {site.line}"
     )
-    return at_line(UninitializedReadError(message), site.line)
+    return at_line(
+        UninitializedReadError(message), site.line, access.lanes.culprit(entry, site.line)
+    )
 
 
 def race_error(
@@ -75,7 +77,8 @@ def race_error(
         f"  {order.thread_of(stamp)} {_VERBS[first.kind]} it at {first.line}\n"
         f"  {lanes.name(entry)} {_VERBS[second.kind]} it at {second.line}\n{cure}"
     )
-    return at_line(RaceError(message), second.line)
+    culprits = lanes.culprit(entry, second.line), order.culprit_of(stamp)
+    return at_line(RaceError(message), second.line, *culprits)
 
 
 def _cure(first: Site, second: Site, distance: int) -> str:

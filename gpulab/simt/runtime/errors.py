@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from gpulab.errors import KernelError, RaceError
+from gpulab.errors import Culprit, KernelError, RaceError
 from gpulab.lines import SourceLine
 
 _Error = TypeVar("_Error", bound=KernelError | RaceError)
@@ -38,7 +38,7 @@ class WorkBudgetError(KernelError):
     """The message without its advice on how to raise the budget."""
 
 
-def at_line(error: _Error, line: SourceLine | None) -> _Error:
-    """`error`, marked with the line of the kernel that its message names."""
-    error.line = line
+def at_line(error: _Error, line: SourceLine | None, *culprits: Culprit) -> _Error:
+    """`error`, marked with the line of the kernel and the threads that its message names."""
+    error.line, error.culprits = line, culprits
     return error

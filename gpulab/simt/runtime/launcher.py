@@ -40,7 +40,9 @@ class Launcher:
         shared_bytes: int = 0,
         *,
         dry_run: bool = False,
+        new_machine: Callable[[str, int], SimtMachine] = SimtMachine,
     ) -> None:
+        self._new_machine = new_machine
         self.program, self.grid, self.block = program, grid, block
         self.blocks, self.threads = math.prod(grid), math.prod(block)
         self.shared_bytes = program.shared_bytes + int(shared_bytes)
@@ -89,7 +91,7 @@ class Launcher:
     def _attempt(
         self, counter: _Counters, exact: bool, quiet: bool, last: float, *, may_stall: bool
     ) -> _Counters:
-        self.machine = machine = SimtMachine(self.program.name, self._dynamic_bytes)
+        self.machine = machine = self._new_machine(self.program.name, self._dynamic_bytes)
         machine.lane_order, machine.may_stall = self._schedule.lane_order, may_stall
         if quiet or self._dry_run:
             machine.lines_to_print = 0

@@ -15,7 +15,7 @@ from gpulab.simt.runtime.counting import Counters
 from gpulab.simt.runtime.errors import at_line
 from gpulab.simt.runtime.flags import Flag, FlagKind
 from gpulab.simt.runtime.masks import ActiveMask, BlockBatch, Numbers
-from gpulab.simt.runtime.memory import Buffer
+from gpulab.simt.runtime.memory import Address, Buffer
 from gpulab.simt.runtime.races import ThreadRaceChecker
 from gpulab.simt.runtime.scheduling import Stalled
 from gpulab.simt.runtime.sites import Dependence, Site, StatementCost
@@ -110,6 +110,15 @@ class SimtMachine:
         if self.counter:
             self.counter.statements[cost] += self.lanes.warps * self.times
 
+    def note_statement(self, cost: StatementCost) -> None:
+        """For `StepRecorder`: part of a statement runs ahead of `spend`, as a loop's test does."""
+
+    def note_access(self, site: Site, address: Address, value: Numbers | None) -> None:
+        """For `StepRecorder`: the active lanes are about to access memory."""
+
+    def note_barrier(self) -> None:
+        """For `StepRecorder`: the active lanes have come to a barrier."""
+
     @property
     def guesses_memory(self) -> bool:
         """Whether memory may hold something else in the real launch."""
@@ -123,7 +132,7 @@ class SimtMachine:
         self, line: SourceLine, message: str, entry: int = 0, kind: type[KernelError] = KernelError
     ) -> KernelError:
         text = f"In {self.name}, {self.lanes.name(entry)} {message}\n  {line}"
-        return at_line(kind(text), line)
+        return at_line(kind(text), line, self.lanes.culprit(entry, line))
 
     def fault(
         self, site: Site, message: str, entry: int = 0, kind: type[KernelError] = KernelError

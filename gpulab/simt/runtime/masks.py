@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from gpulab.errors import Culprit
+from gpulab.lines import SourceLine
 from gpulab.simt.runtime.limits import WARP_THREADS, Dim3
 
 Numbers = Any
@@ -62,6 +64,10 @@ class BlockBatch:
         """`thread (3, 1) of block 7`."""
         row, column = divmod(int(lane), self.threads)
         return f"thread {_label(column, self.block)} of block {_label(self.blocks[row], self.grid)}"
+
+    def culprit(self, lane: int, line: SourceLine) -> Culprit:
+        row, column = divmod(int(lane), self.threads)
+        return Culprit(int(self.blocks[row]), column, line)
 
 
 def _coordinates(numbers: np.ndarray, sizes: Dim3) -> tuple[Numbers, ...]:
@@ -207,3 +213,6 @@ class ActiveMask:
     def name(self, entry: int = 0) -> str:
         """The name of the thread at one entry of a vector from `per_lane`."""
         return self.batch.name(self.numbers[entry])
+
+    def culprit(self, entry: int, line: SourceLine) -> Culprit:
+        return self.batch.culprit(self.numbers[entry], line)

@@ -11,6 +11,7 @@ from typing import Literal
 
 import numpy as np
 
+from gpulab.errors import Culprit
 from gpulab.simt.runtime.limits import WARP_THREADS
 from gpulab.simt.runtime.masks import ActiveMask, BlockBatch
 from gpulab.simt.runtime.memory import Space
@@ -175,6 +176,9 @@ class Ordering:
 
     def thread_of(self, stamp: int) -> str:
         return self._batch_of(stamp).batch.name(stamp & self.lane_bits)
+
+    def culprit_of(self, stamp: int) -> Culprit:
+        return self._batch_of(stamp).batch.culprit(stamp & self.lane_bits, self.site_of(stamp).line)
 
     def _batch_of(self, stamp: int) -> _Past:
         return self._batches[bisect.bisect(self._batches, stamp, key=lambda past: past.began) - 1]

@@ -1,13 +1,14 @@
 """`Program`, the compiled kernel that a front end hands to the runtime."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from gpulab.errors import KernelError
 from gpulab.simt.runtime import limits
 from gpulab.simt.runtime.arguments import ArgumentPath, arrays_in
+from gpulab.simt.runtime.debug_info import DebugInfo
 from gpulab.simt.runtime.flags import Flag
 from gpulab.simt.runtime.machine import SimtMachine
 from gpulab.simt.runtime.memory import AccessKind, Buffer
@@ -43,6 +44,7 @@ class Program:
     """Whether it also takes the same branches."""
     flags: tuple[Flag, ...] = ()
     """What the compiler found."""
+    debug: DebugInfo = field(default_factory=DebugInfo)
 
     def check_launch(self, threads: int, dynamic_bytes: int) -> None:
         """Raise `KernelError` if no GPU could run it on a grid of so many threads."""

@@ -244,6 +244,8 @@ def _run_while(
             ):
                 if iteration >= _GUESSED_ITERATIONS and not machine.knows(loop.site):
                     break
+                if machine.counter and machine.running:
+                    machine.note_statement(loop.cost)
                 if not machine.running or not loop.keep(machine, test(machine)):
                     return
                 loop.iteration(machine)

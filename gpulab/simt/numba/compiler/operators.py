@@ -123,7 +123,7 @@ def raise_unless(scope: Scope, holds: Code, raised: type[BaseException], message
         except KernelError as fault:
             error = KernelRaisedError(*fault.args)
             error.exception_type = raised
-            raise at_line(error, site.line) from None
+            raise at_line(error, site.line, *fault.culprits) from None
 
     return perform(require, NONE, holds)
 

@@ -30,6 +30,7 @@ from gpulab.simt.numba.compiler.types import (
 )
 from gpulab.simt.numba.compiler.waits import CompiledStatement, with_critical_sections
 from gpulab.simt.numba.kernel import Kernel
+from gpulab.simt.numba.source import FunctionSource
 from gpulab.simt.numba.values import Value
 from gpulab.simt.runtime.arguments import ArgumentPath
 from gpulab.simt.runtime.errors import CompileError, at_line
@@ -118,6 +119,10 @@ class KernelInfo:
     language: Language
     uses: dict[Hashable, set[AccessKind]] = field(default_factory=lambda: defaultdict(set))
     """How each root is accessed."""
+    targets: dict[StatementCost, list[str]] = field(default_factory=lambda: defaultdict(list))
+    """The variables that each statement assigns."""
+    sources: dict[ast.AST, FunctionSource] = field(default_factory=dict)
+    """Those of the kernel and of each function that it calls."""
     declared: dict[Hashable, tuple[str, int, SourceLine]] = field(default_factory=dict)
     """The space, bytes and line of each array that the code declares."""
     finest_view: int = 0
@@ -183,6 +188,7 @@ class Scope:
         self.node: ast.AST = self.tree
         self.statement: ast.AST = self.tree
         self.symbols = dict(parameters)
+        info.sources[kernel.source.tree] = kernel.source
         self.registers = Registers()
         self.reachable = True
         self.dependence = Dependence.NONE
@@ -304,6 +310,7 @@ class Scope:
         return Site(self.line, dependence, **details)
 
     def define(self, name: str, code: Code) -> None:
+        self.info.targets[self.cost].append(name)
         self.symbols[name] = VariableInfo(
             code.type, max(code.dependence, self.dependence), code.constant
         )

@@ -1,0 +1,30 @@
+"""`replay_kernel`: runs a kernel on the CPU so that it can be stepped through."""
+
+from gpulab.errors import GpuLabError
+from gpulab.simt.inspection import _copies, _on_host
+from gpulab.simt.numba.arguments import check_arguments
+from gpulab.simt.numba.frontend import program_for
+from gpulab.simt.numba.kernel import Kernel
+from gpulab.simt.runtime.arguments import map_arguments
+from gpulab.simt.runtime.limits import launch_shape
+from gpulab.simt.runtime.program import Program
+from gpulab.simt.runtime.replay import Replay
+
+
+def replay_kernel(
+    kernel: object, grid: object, block: object, *args: object, shared_bytes: int = 0
+) -> Replay:
+    """The launch `kernel[grid, block](*args)`, on copies of its arrays as they are now.
+
+    `kernel` may be any front end's `Program`. A launch that cannot start raises its error.
+    """
+    check_arguments(args)
+    captured = () if isinstance(kernel, Program) else Kernel.of(kernel).device_arrays
+    inputs = _copies(map_arguments((*args, *captured), _on_host))
+    try:
+        shape = launch_shape(grid, block, shared_bytes)
+        program = kernel if isinstance(kernel, Program) else program_for(kernel, inputs)
+        return Replay(program, *shape, lambda: _copies(inputs), shared_bytes)
+    except GpuLabError as error:
+        error.__traceback__ = None  # As in a launch, the interpreter's frames are left out.
+        raise
