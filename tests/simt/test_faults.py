@@ -101,6 +101,36 @@ def test_the_default_budget_stops_an_endless_loop():
         launch("while True:\n i += 1", grid=100_000, block=256)
 
 
+@pytest.mark.parametrize(
+    "top",
+    [
+        "for k in range(2000):",
+        "for _ in range(2):\n for k in range(1000):",
+        "k = 0\nwhile k < 2000:\n  k += 1",
+    ],
+)
+def test_a_counted_loop_may_use_more_than_a_batchs_share(top):
+    x = np.zeros(20 * 32)
+    with simt.work_budget(1e6):
+        launch(f"{top}\n  x[i] += 1\nwhile x[i] > 1990:\n x[i] -= 1", x, grid=20)
+    assert (x == 1990).all()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for k in range(10**9):\n x[i] += 1",
+        "for k in range(3):\n while k == 1:\n  x[i] += 1",
+        "while True:\n for k in range(100):\n  x[i] += 1",
+    ],
+)
+def test_a_loop_that_cannot_end_within_the_budget_is_stopped_early(body):
+    x = np.zeros(64)
+    with simt.work_budget(1e6), pytest.raises(simt.WorkBudgetError):
+        launch(body, x)
+    assert x[0] < 500
+
+
 def test_a_launch_that_would_take_too_long_is_refused_after_its_sample():
     x = np.zeros(1)
     with pytest.raises(KernelError, match=r"would take about .*dry_run=True"):

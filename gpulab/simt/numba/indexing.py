@@ -83,7 +83,7 @@ def _varying_cells(
     parts = [part for a in axes for part in (indices[a], view.shape[a], view.strides[a])]
     terms = [lanes.compress(view.offset)] if varies(view.offset) else []
     parts.append(view.offset if terms else None)
-    key = id(lanes), *map(_identity, parts)
+    key = id(lanes.mask), *map(_identity, parts)
     if key in cache:
         return cache[key][:2]
     plain = True

@@ -3,10 +3,12 @@
 Steps are counted, not timed, so every machine gives the same verdict.
 """
 
+import itertools
 import numbers
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 
 from gpulab.errors import GpuLabError
 from gpulab.lines import SourceLine
@@ -15,10 +17,11 @@ from gpulab.simt.runtime.errors import WorkBudgetError, at_line
 DEFAULT_STEPS = 200_000_000
 STEP_THREADS = 4096
 """An operation costs one step, and one more for each this many threads that run together."""
-SCALAR_STEP, COUNTED_SCALAR_STEP = 0.35, 0.12
-"""What an operation costs in a loop that one thread runs alone: less if the loop is sure to end."""
+SCALAR_STEP = 0.3
+"""What an operation costs in a loop that one thread runs alone."""
 BATCH_SHARE = 50
 """Blocks that run together may use one part in this many, so an endless loop stops early."""
+_EXTENSIONS_A_SHARE = 8
 
 _steps: ContextVar[int] = ContextVar("work_budget", default=DEFAULT_STEPS)
 
@@ -27,8 +30,8 @@ _steps: ContextVar[int] = ContextVar("work_budget", default=DEFAULT_STEPS)
 def work_budget(steps: float) -> Iterator[None]:
     """Let each launch on the virtual GPU take up to `steps` steps inside a `with` block.
 
-    A step is about a microsecond of interpreting, and the default is 200 million. No one block
-    may take more than a fiftieth of the budget. A real GPU has no budget.
+    A step is about a microsecond of interpreting, and the default is 200 million. A loop that may
+    never end is stopped after a fiftieth of the budget. A real GPU has no budget.
     """
     if not isinstance(steps, numbers.Real) or not 1 <= float(steps) < float("inf"):
         raise GpuLabError(
@@ -44,6 +47,48 @@ def work_budget(steps: float) -> Iterator[None]:
 
 def current_budget() -> int:
     return _steps.get()
+
+
+@dataclass(slots=True)
+class LoopProgress:
+    """How far a running loop has come."""
+
+    began: float
+    """The steps that the launch had taken before it."""
+    count: int | None = None
+    """Its iterations, if they are known beforehand."""
+    done: int = 0
+
+
+class BatchAllowance:
+    """The steps that one batch may take: its share, and more for loops that are sure to end."""
+
+    def __init__(self, budget: float, began: float) -> None:
+        self._budget, self._share = budget, budget / BATCH_SHARE
+        self.limit = min(budget, began + self._share)
+        self.loops: list[LoopProgress] = []
+        """The running loops, outermost first."""
+        self.extended_at: list[tuple[float, int]] = []
+
+    def extend(self, steps: float) -> bool:
+        """Raise the limit, if counted loops are advancing at a pace that fits the budget."""
+        counted = list(itertools.takewhile(lambda loop: loop.count, self.loops))
+        fraction, whole = 0.0, 1
+        for loop in counted:
+            whole *= loop.count or 1
+            fraction += loop.done / whole
+        position = [(loop.began, loop.done) for loop in counted]
+        if not fraction or position == self.extended_at:
+            return False
+        began = counted[0].began
+        self.extended_at, self.limit = position, steps + self._share / _EXTENSIONS_A_SHARE
+        return began + (steps - began) / fraction <= self._budget
+
+    def end_loop(self, steps: float) -> None:
+        """What follows a long counted loop gets a share of its own."""
+        loop = self.loops.pop()
+        if loop.count and not self.loops and steps - loop.began > self._share / _EXTENSIONS_A_SHARE:
+            self.limit = min(self._budget, steps + self._share)
 
 
 def budget_error(problem: str, needed: float, line: SourceLine | None = None) -> WorkBudgetError:

@@ -163,12 +163,14 @@ class Launcher:
         """As many blocks as should stay well inside a batch's share, going by the last batch."""
         step_size = self._budget / budget.BATCH_SHARE / 4 / max(self._batch_steps, 1)
         affordable = int(step_size * budget.STEP_THREADS) // self.threads
+        if self.machine.allowance.extended_at:
+            affordable = self.machine.batch.shape[0]
         return max(1, min(self._most_blocks(), affordable))
 
     def _run(self, blocks: np.ndarray, weights: np.ndarray) -> None:
         machine, batch = self.machine, BlockBatch(self.grid, self.block, blocks, weights)
         began = machine.steps
-        machine.step_limit = min(self._budget, began + self._budget / budget.BATCH_SHARE)
+        machine.allowance = budget.BatchAllowance(self._budget, began)
         if machine.races:
             machine.races.begin(batch)
         try:

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpulab.errors import KernelError
 from gpulab.lines import SourceLine
-from gpulab.simt.runtime.budget import STEP_THREADS
+from gpulab.simt.runtime.budget import STEP_THREADS, BatchAllowance
 from gpulab.simt.runtime.counting import Counters
 from gpulab.simt.runtime.errors import at_line
 from gpulab.simt.runtime.flags import Flag, FlagKind
@@ -71,7 +71,7 @@ class SimtMachine:
         """The least dependence that makes a value a guess. With true data, none does."""
         self.times = 1.0
         """How many iterations of the loops around it the present iteration stands for."""
-        self.steps, self.step_limit = 0.0, math.inf
+        self.steps, self.allowance = 0.0, BatchAllowance(math.inf, 0)
         self.lines_to_print = PRINTED_LINES
         self.output: list[str] = []
         self.call_depth = 0
@@ -105,7 +105,7 @@ class SimtMachine:
 
     def tally(self, cost: StatementCost) -> None:
         """Hold a statement's steps against the budget, and count its instructions."""
-        if self.steps > self.step_limit:
+        if self.steps > self.allowance.limit and not self.allowance.extend(self.steps):
             raise BudgetExhausted(cost.line, self.lanes.name())
         if self.counter:
             self.counter.statements[cost] += self.lanes.warps * self.times

@@ -96,6 +96,15 @@ class Address:
     shift: int = 0
     """Added to a vector of `cells`, so that a loop can pass the same vector in each iteration."""
 
+    def same_items(self, other: "Address") -> bool:
+        if self.buffer.memory is not other.buffer.memory or self.item != other.item:
+            return False
+        if self.cells is other.cells:
+            return self.shift == other.shift
+        ours, theirs = np.ravel(self.cells), np.ravel(other.cells)
+        same_start = ours[0] + self.shift == theirs[0] + other.shift
+        return same_start and np.array_equal(self.absolute(), other.absolute())
+
     def absolute(self, part: int = 0) -> Cells:
         """The first cell of each item, or the one `part` cells further on."""
         return self.cells + (self.shift + part) if self.shift + part else self.cells

@@ -5,6 +5,7 @@ result. Instead each access leaves a stamp, its serial number and its lane, in a
 memory, and each later access asks whether anything orders it after the stamps that it finds.
 """
 
+from collections import deque
 from typing import Literal
 
 import numpy as np
@@ -20,6 +21,7 @@ from gpulab.simt.runtime.shadow import Shadow
 from gpulab.simt.runtime.sites import Dependence, Site
 
 _Kind = AccessKind | Literal["guard"]
+_OWNED_STORES = 4
 
 # A compare-and-swap loop starts from a plain read on purpose, and is right whatever that gives.
 _CONFLICTS: dict[_Kind, tuple[_Kind, ...]] = {
@@ -40,8 +42,8 @@ class ThreadRaceChecker:
         self._name, self._benign = name, benign.BenignRaces(self.order)
         self._benign_races = 0
         self._shadows: dict[Segment, dict[_Kind, Shadow]] = {}
-        self._owned: dict[Segment, tuple[Address, ActiveMask, int]] = {}
-        """A segment's last store, while it has had no conflict and no other cell is touched."""
+        self._owned: deque[tuple[Address, ActiveMask, int]] = deque(maxlen=_OWNED_STORES)
+        """The latest stores that met no other thread, each with the epoch of the order."""
 
     def begin(self, batch: BlockBatch) -> None:
         self._shadows = {k: v for k, v in self._shadows.items() if k.space == "global"}
@@ -77,9 +79,7 @@ class ThreadRaceChecker:
                 kind = "atomic"
         if memory not in self._shadows:
             self._shadows[memory] = {each: Shadow(order, memory) for each in _CONFLICTS}
-        owned = self._owned.pop(memory, None)
-        if owned and kind in ("load", "store") and self._repeats(owned, address, lanes):
-            self._owned[memory] = owned
+        if self._owned and kind in ("load", "store") and self._is_owned(address, lanes):
             return
         flagged = self._benign_races
         for part in range(width):
@@ -89,21 +89,17 @@ class ThreadRaceChecker:
                 self._check_cells(kind, CellAccess(site, lanes, address, part, value), first)
         if site.acquires:
             order.acquire(lanes)
-        if kind == "store" and flagged == self._benign_races:
-            self._owned[memory] = address, lanes, order.epoch
+        if kind == "store" and flagged == self._benign_races and not lanes.alone:
+            self._owned.appendleft((address, lanes, order.epoch))
 
-    def _repeats(
-        self, owned: tuple[Address, ActiveMask, int], address: Address, lanes: ActiveMask
-    ) -> bool:
+    def _is_owned(self, address: Address, lanes: ActiveMask) -> bool:
         """Whether each lane is back at its own item, as in a loop of `c[row, col] += ...`."""
-        earlier, owners, epoch = owned
-        same_items = earlier.cells is address.cells and earlier.shift == address.shift
-        return (
-            same_items
-            and earlier.item == address.item
-            and owners is lanes
-            and epoch == self.order.epoch
-        )
+        for earlier, owners, epoch in self._owned:
+            if epoch != self.order.epoch:
+                break
+            if owners.mask is lanes.mask and earlier.same_items(address):
+                return True
+        return False
 
     def _enter_alone(
         self, kind: _Kind, lanes: ActiveMask, address: Address, part: int, first: int
@@ -217,6 +213,7 @@ class ThreadRaceChecker:
 
     def _flag(self, access: CellAccess, entry: int, reason: str) -> None:
         self._benign_races += 1
+        self._owned.clear()
         if (line := access.site.line) not in self.flags:
             who, item = access.lanes.name(entry).capitalize(), access.item(entry)
             message = f"{who} and another thread touch {item} with nothing to order them. {reason}"

@@ -71,7 +71,7 @@ def _inline(statements: Sequence[Statement]) -> Closure:
     for cost, step in statements:
         lines += [
             f"machine.steps += {cost.steps} * machine.step_size",
-            "if machine.counter or machine.steps > machine.step_limit:",
+            "if machine.counter or machine.steps > machine.allowance.limit:",
             f"    machine.tally({name(cost)})",
             source(step, 0),
             "if not machine.running: return",

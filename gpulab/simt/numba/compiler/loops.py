@@ -17,7 +17,7 @@ from gpulab.simt.numba.compiler.statements import arrive, assign, leave, nothing
 from gpulab.simt.numba.compiler.types import INT64, is_number
 from gpulab.simt.numba.values import Value
 from gpulab.simt.numba.views import range_length
-from gpulab.simt.runtime.budget import COUNTED_SCALAR_STEP, SCALAR_STEP
+from gpulab.simt.runtime.budget import SCALAR_STEP, LoopProgress
 from gpulab.simt.runtime.machine import BudgetExhausted, SimtMachine
 from gpulab.simt.runtime.sites import Dependence, Site, StatementCost
 
@@ -71,21 +71,21 @@ class _CompiledLoop:
         return machine.running
 
     @contextmanager
-    def running(self, machine: SimtMachine, *, counted: bool) -> Iterator[None]:
+    def running(self, machine: SimtMachine) -> Iterator[LoopProgress]:
         self.entry.cross(machine)
-        began, outer_size, lanes = machine.steps, machine.step_size, machine.lanes
-        if lanes.alone:
+        progress, outer_size = LoopProgress(machine.steps), machine.step_size
+        machine.allowance.loops.append(progress)
+        if outer_size != SCALAR_STEP and machine.lanes.alone:
             # As under `if cuda.grid(1) == 0:`. The loop then runs on scalars.
-            if outer_size >= 1:
-                machine.variables = narrowed(lanes, machine.variables)
-            cheap = counted and outer_size != SCALAR_STEP
-            machine.step_size = COUNTED_SCALAR_STEP if cheap else SCALAR_STEP
+            machine.variables = narrowed(machine.lanes, machine.variables)
+            machine.step_size = SCALAR_STEP
         try:
-            yield
+            yield progress
         except BudgetExhausted as stop:
-            stop.blame(self.cost.line, machine.steps - began)
+            stop.blame(self.cost.line, machine.steps - progress.began)
             raise
         machine.step_size = outer_size
+        machine.allowance.end_loop(machine.steps)
         self.ending(machine)
 
 
@@ -190,12 +190,13 @@ def _for(node: ast.For, scope: Scope) -> Closure:
             machine.guesses_memory and loop.site.dependence == Dependence.MEMORY
         )
         iterations = machine.iterations if skips else machine.open_iterations
-        with loop.running(machine, counted=True):
+        with loop.running(machine) as progress:
+            progress.count = int(machine.lanes.compress(count).max())
             while machine.running and loop.keep(machine, count > done):
                 stop = int(machine.lanes.compress(count).min())
                 with closing(iterations(done, stop)) as numbers:
                     for iteration in numbers:
-                        machine.variables[key] = _ZERO + iteration
+                        machine.variables[key], progress.done = _ZERO + iteration, iteration
                         if not loop.iteration(machine):
                             break
                 done = stop
@@ -234,10 +235,9 @@ def _run_while(
     machine: SimtMachine,
 ) -> None:
     test = loop.test.run if loop.test else nothing
-    with loop.running(machine, counted=bool(at_once)):
-        if at_once and machine.sampling and loop.keep(machine, test(machine)):
+    with loop.running(machine):
+        if at_once and loop.keep(machine, test(machine)):
             at_once(machine, loop)
-        machine.step_size = max(machine.step_size, SCALAR_STEP)
         with closing(machine.open_iterations(0)) as numbers:
             for iteration in (
                 machine.watch_for_stall(numbers) if waits and machine.may_stall else numbers
@@ -269,10 +269,14 @@ def _skipper(scope: Scope, counter: syntax.LoopCounter) -> _Skip | None:
     def skip_ahead(machine: SimtMachine, loop: _CompiledLoop) -> None:
         first, stride = machine.variables[name], step.run(machine) * np.int64(counter.sign)
         count = machine.lanes.compress(range_length(first, bound.run(machine), stride)).min()
-        for iteration in machine.iterations(0, int(count)):
-            machine.variables[name] = first + stride * np.int64(iteration)
+        progress = machine.allowance.loops[-1]
+        progress.count = int(count)
+        for iteration in machine.iterations(0, progress.count):
+            machine.variables[name], progress.done = first + stride * iteration, iteration
             if not loop.iteration(machine):
                 break
+        machine.allowance.end_loop(machine.steps)
+        machine.allowance.loops.append(LoopProgress(machine.steps))
 
     return skip_ahead
 
