@@ -3,7 +3,6 @@
 import math
 import numbers
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -73,10 +72,10 @@ def _report(
     )
 
 
-def _on_host(place: ArgumentPath, argument: Any) -> Any:
-    if isinstance(argument, np.ndarray | np.generic) or not hasattr(argument, "shape"):
-        return argument
-    return argument.copy_to_host() if hasattr(argument, "copy_to_host") else argument.get()
+def _on_host(place: ArgumentPath, argument: object) -> object:
+    """A device array, Numba's or CuPy's, as a NumPy array."""
+    download = getattr(argument, "copy_to_host", None) or getattr(argument, "get", None)
+    return download() if download and hasattr(argument, "shape") else argument
 
 
 def _copies(args: Sequence[object]) -> tuple[object, ...]:

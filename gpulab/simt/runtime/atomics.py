@@ -18,7 +18,7 @@ class AtomicOperation:
 
     name: str
     kinds: str
-    combine: Callable[..., Numbers]
+    combine: Callable[..., Numbers | int]
     """The new value, from the old one and a thread's operands."""
 
     @property

@@ -37,6 +37,7 @@ class CellAccess:
     @cached_property
     def written(self) -> np.ndarray:
         """The bits that each lane stores in its cell."""
+        assert self.value is not None
         items = np.ascontiguousarray(self.lanes.per_lane(self.lanes.compress(self.value)))
         return items.view(self.memory.cell_type).reshape(len(items), -1)[:, self.part]
 

@@ -146,9 +146,9 @@ class SimtMachine:
             text = f"{self.lanes.name(entry).capitalize()} {message}"
             self.flags[kind, site.line] = Flag(kind, site.line, text)
 
-    def require(self, site: Site, holds: Numbers, message: str) -> None:
+    def require(self, site: Site, holds: Numbers | bool, message: str) -> None:
         """Fault, naming the first thread for which `holds` is false."""
-        holds = self.lanes.compress(holds)
+        holds = self.lanes.compress(np.bool_(holds) if isinstance(holds, bool) else holds)
         if not holds.all():
             self.fault(site, message, int(self.lanes.per_lane(holds).argmin()))
 

@@ -8,7 +8,7 @@ table: `threadIdx.x` is one row, and `blockIdx.x` one column.
 import math
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 
@@ -16,13 +16,13 @@ from gpulab.errors import Culprit
 from gpulab.lines import SourceLine
 from gpulab.simt.runtime.limits import WARP_THREADS, Dim3
 
-Numbers = Any
+Numbers = np.ndarray | np.number | np.bool_
 """One number for each lane: a NumPy scalar or array."""
 Cells = np.ndarray | int
 """A place in a segment for each lane, or one for all."""
 
 
-def varies(value: Numbers) -> bool:
+def varies(value: object) -> TypeGuard[np.ndarray]:
     return type(value) is np.ndarray
 
 
@@ -193,7 +193,7 @@ class ActiveMask:
         value[self._selector] = compressed
         return value.reshape(self.batch.shape)
 
-    def per_lane(self, compressed: Numbers) -> np.ndarray:
+    def per_lane(self, compressed: Numbers | Cells) -> np.ndarray:
         """A compressed value as a vector, with an entry for each lane."""
         if not varies(compressed):
             return np.full(self.count, compressed)

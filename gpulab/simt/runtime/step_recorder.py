@@ -132,7 +132,7 @@ class StepRecorder(SimtMachine):
         self, site: Site, address: Address, value: Numbers | None, lanes: list[int]
     ) -> StepAccess:
         buffer, memory = address.buffer, address.buffer.memory
-        cells = self._in_warp(self.lanes.expand(address.absolute()))[lanes]
+        cells = self._in_warp(self.lanes.expand(self.lanes.per_lane(address.absolute())))[lanes]
         start = 0 if memory.space == "global" else self._in_warp(buffer.origin)[lanes]
         values = memory.read(address.item, cells) if value is None else self._in_warp(value)[lanes]
         indices = [self._in_warp(index).tolist() for index in address.indices]
@@ -144,7 +144,7 @@ class StepRecorder(SimtMachine):
             id(memory),
             {lane: tuple(index[lane] for index in indices) for lane in lanes},
             dict(zip(lanes, ((cells - start) * memory.cell_bytes).tolist(), strict=True)),
-            dict(zip(lanes, values, strict=True)),
+            dict(zip(lanes, np.asarray(values), strict=True)),
         )
 
     def _record(self, *, finished: bool, past_cap: bool = False) -> None:

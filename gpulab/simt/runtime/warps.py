@@ -17,7 +17,7 @@ def require_member(machine: SimtMachine, site: Site, members: Numbers) -> None:
     """Fault if a lane's own bit is not in the mask that it gives."""
     machine.require(
         site,
-        members & LANE_BITS[machine.batch.columns % WARP_THREADS] != 0,
+        LANE_BITS[machine.batch.columns % WARP_THREADS] & np.asarray(members) != 0,
         "takes part in a warp operation whose mask leaves it out, which has no defined "
         "result. The mask is the first argument, and 0xFFFFFFFF names the whole warp.",
     )

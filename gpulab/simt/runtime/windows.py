@@ -45,8 +45,8 @@ class Window:
             self._touched = _strided(view.array.footprints[kind].bitmap(), view).data
             self.view = view
 
-    def touch(self, indices: tuple[Numbers, ...]) -> bool:
-        """Add an item to the footprint, if its indices are scalars within the bounds."""
+    def touch(self, indices: tuple[np.integer, ...]) -> bool:
+        """Add an item to the footprint, unless its indices turn out to be vectors or strays."""
         try:
             for index in indices:
                 if index < 0:
@@ -58,5 +58,5 @@ class Window:
 
 
 def _strided(cells: np.ndarray, view: StridedView) -> np.ndarray:
-    strides = [stride * cells.itemsize for stride in view.strides]
-    return np.lib.stride_tricks.as_strided(cells[view.offset :], view.shape, strides)
+    shape, strides = map(int, view.shape), [int(step) * cells.itemsize for step in view.strides]
+    return np.lib.stride_tricks.as_strided(cells[int(view.offset) :], list(shape), strides)

@@ -86,6 +86,8 @@ def binary(scope: Scope, op: type[ast.AST], left: Code, right: Code) -> Code:
     if symbol == "**":
         return _power(scope, left, right, result)
     _charge(scope, symbol, result, left, right)
+    if symbol == "%" and result.kind in "iu":
+        function = _integer_remainder
     code = apply(function, result, scope.convert(left, result), scope.convert(right, result))
     return replace(code, product=symbol == "*")
 
@@ -169,6 +171,13 @@ def _power(scope: Scope, base: Code, exponent: Code, result: np.dtype) -> Code:
     scope.charge("special", 2, steps=20)
     function = _integer_power if result.kind in "iu" else np.power
     return apply(function, result, base, scope.convert(exponent, result))
+
+
+def _integer_remainder(left: Value, right: Value) -> Value:
+    """NumPy divides a vector by one integer several times faster than it takes the remainder."""
+    if type(left) is np.ndarray and type(right) is not np.ndarray and right > 0:
+        return left - left // right * right
+    return left % right
 
 
 def _integer_power(base: Value, exponent: Value) -> Value:
