@@ -35,7 +35,7 @@ def fixed(value: Value) -> Closure:
     return inlinable(lambda machine: value, "{value}", value=value)
 
 
-class Block:
+class StatementList:
     """Statements that `run` runs in order, for as long as any lane is running."""
 
     def __init__(self, statements: Sequence[Statement]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpulab.simt.numba.compiler import guards, syntax
 from gpulab.simt.numba.compiler.flow import Edge, JoinPoint, VariableInfo, narrowed
-from gpulab.simt.numba.compiler.inlining import Block
+from gpulab.simt.numba.compiler.inlining import StatementList
 from gpulab.simt.numba.compiler.iterables import iterable
 from gpulab.simt.numba.compiler.scope import Closure, Code, Loop, Scope, StatementRules, temporary
 from gpulab.simt.numba.compiler.statements import arrive, assign, leave, nothing
@@ -45,7 +45,7 @@ class _CompiledLoop:
     test: Code | None
     finish: Edge | None
     cost: StatementCost
-    body: Block
+    body: StatementList
     back: Edge | None
     site: Site
     ending: Closure = nothing

@@ -12,8 +12,8 @@ import numpy as np
 from gpulab.lines import SourceLine
 from gpulab.simt.numba.compiler import syntax
 from gpulab.simt.numba.compiler.flow import JoinPoint, SymbolTable, VariableInfo
-from gpulab.simt.numba.compiler.inlining import Block, Statement, fixed, inlinable
 from gpulab.simt.numba.compiler.inlining import Closure as Closure
+from gpulab.simt.numba.compiler.inlining import Statement, StatementList, fixed, inlinable
 from gpulab.simt.numba.compiler.registers import Registers
 from gpulab.simt.numba.compiler.types import (
     BFLOAT16,
@@ -279,7 +279,7 @@ class Scope:
         block = self.statements(nodes)
         return lambda machine: block.run(machine)
 
-    def statements(self, nodes: list[ast.stmt], *before: Statement) -> Block:
+    def statements(self, nodes: list[ast.stmt], *before: Statement) -> StatementList:
         compiled = []
         for node in nodes:
             if self.reachable:
@@ -292,7 +292,7 @@ class Scope:
                 ):
                     statement = cost, rule(node, self)
                 compiled.append(CompiledStatement(statement, features, dict(self.symbols)))
-        return Block([*before, *with_critical_sections(compiled)])
+        return StatementList([*before, *with_critical_sections(compiled)])
 
     def charge(self, unit: np.dtype | str, count: float = 1, *, steps: int = 1) -> None:
         """Count `count` instructions on numbers of a type, or "special" ones."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
 from gpulab.simt.numba.compiler.flow import JoinPoint, SymbolTable, narrowed
-from gpulab.simt.numba.compiler.inlining import Block, Statement
+from gpulab.simt.numba.compiler.inlining import Statement, StatementList
 from gpulab.simt.runtime.machine import SimtMachine
 from gpulab.simt.runtime.sites import StatementCost
 
@@ -29,7 +29,7 @@ def with_critical_sections(compiled: Sequence[CompiledStatement]) -> Iterator[St
 
 
 def _critical_section(stretch: list[CompiledStatement]) -> Statement:
-    block, symbols = Block([each.statement for each in stretch]), stretch[-1].symbols
+    block, symbols = StatementList([each.statement for each in stretch]), stretch[-1].symbols
     end = JoinPoint(set(symbols))
     edge = end.edge(symbols)
     end.close()

@@ -17,7 +17,7 @@ from gpulab.simt.numba.decompiler.blocks import (
 )
 
 
-class _Loop(NamedTuple):
+class _LoopTargets(NamedTuple):
     """Where `continue` and `break` lead."""
 
     head: Block | None = None
@@ -28,7 +28,7 @@ def decompile(code: CodeType) -> ast.FunctionDef:
     """A def that does what `code` does, without its defaults. Its nodes have their old lines."""
     builder = BlockBuilder(code, decompile)
     graph = _Graph(builder.build(), builder.temporary)
-    body = graph.region(graph.entry, None, _Loop())
+    body = graph.region(graph.entry, None, _LoopTargets())
     template = ast.parse(f"def f{_parameters(code)}: pass").body[0]
     assert isinstance(template, ast.FunctionDef)
     template.name, template.body, template.lineno = code.co_name, body, code.co_firstlineno
@@ -134,7 +134,9 @@ class _Graph:
                 )
         return located(ast.IfExp(test, yes, no), test.lineno)
 
-    def region(self, block: Block | None, follow: Block | None, loop: _Loop) -> list[ast.stmt]:
+    def region(
+        self, block: Block | None, follow: Block | None, loop: _LoopTargets
+    ) -> list[ast.stmt]:
         """The statements from `block` on, until control reaches `follow` or jumps away."""
         found: list[ast.stmt] = []
         while block and block is not follow:
@@ -148,7 +150,7 @@ class _Graph:
         return found
 
     def _place(
-        self, block: Block, follow: Block | None, loop: _Loop, found: list[ast.stmt]
+        self, block: Block, follow: Block | None, loop: _LoopTargets, found: list[ast.stmt]
     ) -> Block | None:
         """Add `block`, with both of its branches. Gives the block that comes next."""
         self._placed.add(block)
@@ -165,7 +167,7 @@ class _Graph:
         return after
 
     def _place_loop(
-        self, head: Block, follow: Block | None, outer: _Loop, found: list[ast.stmt]
+        self, head: Block, follow: Block | None, outer: _LoopTargets, found: list[ast.stmt]
     ) -> Block | None:
         inside = {head}
         waiting = [source for source in self._sources[head] if source.start >= head.start]
@@ -175,7 +177,7 @@ class _Graph:
                 waiting += self._sources[block]
         leaving = [b for b in head.successors if b not in inside]
         done = leaving[-1] if head.loop or (leaving and not head.statements) else None
-        loop = _Loop(head, _break_target(head, max(map(_start, inside)), done, outer))
+        loop = _LoopTargets(head, _break_target(head, max(map(_start, inside)), done, outer))
         node: ast.For | ast.While
         if done:
             first = next(b for b in head.successors if b is not done)
@@ -197,13 +199,13 @@ class _Graph:
         return loop.after
 
 
-def _break_target(head: Block, last: int, done: Block | None, outer: _Loop) -> Block | None:
+def _break_target(head: Block, last: int, done: Block | None, outer: _LoopTargets) -> Block | None:
     """Where `break` leads. The statements before a `break` may lie beyond the `last` that loops."""
     if done and done not in outer:
         last = max(last, done.start - 1)
     starts = [b for b in head.successors if b is not done]
     while True:
-        ends = _exits(starts, lambda b: head.start <= b.start <= last, _Loop(head))  # noqa: B023
+        ends = _exits(starts, lambda b: head.start <= b.start <= last, _LoopTargets(head))  # noqa: B023
         onward = [b for b in ends if b not in outer]
         if len(ends) < 2 or not onward:
             return next(iter(ends), done)
@@ -224,13 +226,13 @@ def _reachable(starts: Iterable[Block], within: Callable[[Block], bool]) -> list
     return sorted(found, key=_start)
 
 
-def _exits(starts: list[Block], within: Callable[[Block], bool], loop: _Loop) -> list[Block]:
+def _exits(starts: list[Block], within: Callable[[Block], bool], loop: _LoopTargets) -> list[Block]:
     """The blocks outside a part that it leads to, other than by a jump statement."""
     reached = _reachable(starts, lambda b: within(b) and b not in loop)
     return [b for b in reached if not within(b) and not _jump_to(b, loop)]
 
 
-def _jump_to(block: Block, loop: _Loop) -> list[ast.stmt]:
+def _jump_to(block: Block, loop: _LoopTargets) -> list[ast.stmt]:
     """The statement that stands for going to `block`, if one does."""
     if block in loop:
         return [ast.Continue() if block is loop.head else ast.Break()]
