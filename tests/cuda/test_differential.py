@@ -2,6 +2,9 @@
 
 import importlib
 import inspect
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -82,3 +85,23 @@ def test_the_device_describes_itself_as_under_numba(gpu, numba_cuda):
     names = [name for name in dir(ours) if not name.startswith("_") and name != "reset"]
     names += ["CLOCK_RATE", "uuid"]
     assert {n: getattr(ours, n) for n in names} == {n: getattr(theirs, n) for n in names}
+
+
+WITHOUT_NUMBA = """
+import sys
+sys.modules["numba"] = None
+import gpulab
+from gpulab import cuda
+from tests.cuda.programs import PROGRAMS
+
+with gpulab.use("virtual"):
+    for program in PROGRAMS:
+        program(cuda)
+    cuda.random.create_xoroshiro128p_states(4, seed=1)
+"""
+
+
+def test_the_virtual_gpu_needs_no_numba():
+    root = Path(__file__).parents[2]
+    done = subprocess.run([sys.executable, "-c", WITHOUT_NUMBA], cwd=root, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
