@@ -1,5 +1,6 @@
 """`cuda.reduce`: an array's items joined to one by a function of two."""
 
+import operator
 from collections.abc import Callable
 
 import numpy as np
@@ -43,7 +44,8 @@ class Reduce:
             raise GpuLabError("res must be a device array. Leave it out to get the result itself.")
         items = one_dimension(arr, stream)
         try:
-            items, start = items[:size], items.dtype.type(init)
+            items = items if size is None else items[: operator.index(size)]
+            start = items.dtype.type(init)
         except (OverflowError, TypeError, ValueError):
             raise GpuLabError(
                 f"size is {size!r} and init is {init!r}. Give a whole number and a {items.dtype}."

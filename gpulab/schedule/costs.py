@@ -77,7 +77,9 @@ def resident_blocks(gpu: Gpu, block_threads: int, shared_bytes: int = 0) -> int:
 
 def held_by_link(time: KernelTime, read: float, written: float, link: Link) -> KernelTime:
     """The time of a kernel that reads and writes so many bytes of mapped host memory."""
-    crossing = max(read / link.h2d_rate, written / link.d2h_rate)
+    both = min(read, written)
+    crossing = both / min(link.two_way_rate, link.h2d_rate, link.d2h_rate)
+    crossing += (read - both) / link.h2d_rate + (written - both) / link.d2h_rate
     delay = max(0.0, crossing - time.busy_seconds)
     return KernelTime(time.seconds + delay, time.busy_seconds + delay)
 

@@ -343,7 +343,7 @@ def product(cuda):
 
 @program
 def a_ufunc_broadcasts(cuda):
-    add, column, row = vectorized_plus(cuda), ramp(3, 1, 1), ramp(5, 4).T
+    add, column, row = vectorized_plus(cuda), ramp(4, 1), ramp(5, 4).T
     found = [add(column, row), add(row, 2), add(1, 2), add([1, 2], (3, 4))]
     return found, [column + row, row + 2, np.array([3]), np.array([4, 6])]
 
@@ -405,14 +405,12 @@ MISTAKES = {
     "but is given .float64": lambda cuda: vectorized_plus(cuda)(np.ones(2), np.ones(2)),
     "fit 2 signatures": lambda cuda: vectorized_plus(cuda)(1.0, 2.0),
     "cannot broadcast": lambda cuda: vectorized_plus(cuda)(ramp(2), ramp(3)),
-    "out holds": lambda cuda: vectorized_plus(cuda)(ramp(2), ramp(2), out=ramp(3)),
     "empty array": lambda cuda: vectorized_plus(cuda).reduce(ramp(0)),
     "list of signatures": lambda cuda: cuda.vectorize(plus)(ramp(2), ramp(2)),
     "one length": lambda cuda: product(cuda)(ramp(3, 4), ramp(3), 1.0),
     "equal, or absent": lambda cuda: product(cuda)(ramp(2, 3, 4), ramp(5, 4), 1.0),
     "takes 3 inputs": lambda cuda: product(cuda)(ramp(3, 4)),
     "output holds": lambda cuda: product(cuda)(ramp(3, 4), ramp(4), 1.0, ramp(2), ramp(2)),
-    "how long k": lambda cuda: cuda.guvectorize(["(f4[:], f4[:])"], "(n)->(k)")(lambda a, b: None),
     "one dimension": lambda cuda: cuda.reduce(plus)(ramp(2, 2)),
     "no device 9": lambda cuda: cuda.select_device(9),
     "fixed already": lambda cuda: adder(cuda).specialize(1, ramp(4)).specialize(1, ramp(4)),

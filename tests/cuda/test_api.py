@@ -10,7 +10,7 @@ from gpulab import GpuLabError, KernelError, cuda
 from gpulab.devices.virtual import VirtualDevice
 from gpulab.simt import names
 from gpulab.units import MiB
-from tests.cuda.programs import POINT, adder, plus, ramp
+from tests.cuda.programs import POINT, adder, plus, ramp, vectorized_plus
 
 
 def test_every_kernel_side_name_is_offered():
@@ -163,6 +163,8 @@ def test_an_interface_cannot_reach_outside_its_array(virtual, change):
         (r"tpb is 0\.5", lambda: adder(cuda).forall(4, 0.5)),
         ("list of signatures", lambda: cuda.guvectorize(adder)),
         ("target is 'parallel'", lambda: cuda.vectorize(["f4(f4)"], target="parallel")),
+        ("out holds", lambda: vectorized_plus(cuda)(ramp(2), ramp(2), out=ramp(3))),
+        ("how long k", lambda: cuda.guvectorize(["(f4[:], f4[:])"], "(n)->(k)")(lambda a, b: None)),
         ("function of two", lambda: cuda.reduce(3)),
         (r"size is 2\.5", lambda: cuda.reduce(plus)(ramp(4), size=2.5)),
         ("res must be", lambda: cuda.reduce(plus)(ramp(4), res=ramp(1))),
@@ -200,6 +202,12 @@ def test_a_kernel_is_compiled_once_for_each_set_of_types(device):
 
 def test_a_kernel_is_pickled_by_name():
     assert pickle.loads(pickle.dumps(clear)) is clear
+
+
+def test_a_ufunc_broadcasts_an_array_of_fewer_dimensions_as_numpy_does(device):
+    """numba-cuda 0.30 repeats the wrong items here."""
+    column, matrix = ramp(3, 1, 1), ramp(4, 5)
+    np.testing.assert_array_equal(vectorized_plus(cuda)(column, matrix), column + matrix)
 
 
 def test_an_argument_moves_only_as_its_hint_says(virtual):

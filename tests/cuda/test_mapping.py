@@ -54,8 +54,7 @@ def test_a_kernel_on_mapped_memory_is_held_to_the_links_speed(device):
     with gpulab.trace(dry_run=True) as timeline:
         array = cuda.mapped_array(16 * GiB, "f4")
         adder(cuda).forall(array.size)(1, array)
-    link = device.profile.link
-    assert timeline.seconds == pytest.approx(64 * GiB / min(link.h2d_rate, link.d2h_rate), 0.02)
+    assert timeline.seconds == pytest.approx(64 * GiB / device.profile.link.two_way_rate, 0.02)
 
 
 def test_a_ufunc_takes_a_managed_array_where_it_lies(virtual):
