@@ -56,10 +56,12 @@ def test_mistake_under_numba(words, numba_cuda):
 
 def test_nothing_is_offered_that_numba_lacks(numba_cuda):
     driver = numba_cuda.cudadrv.driver
-    numba_random = importlib.import_module("numba.cuda.random")
+    for name in cuda.__all__:
+        if inspect.ismodule(getattr(cuda, name)) and not hasattr(numba_cuda, name):
+            importlib.import_module(f"numba.cuda.{name}")
     for ours, theirs, names in (
         (cuda, numba_cuda, cuda.__all__),
-        (cuda.random, numba_random, cuda.random.__all__),
+        (cuda.random, numba_cuda.random, cuda.random.__all__),
         (arrays.DeviceNDArray, numba_cuda.devicearray.DeviceNDArray, ARRAY_NAMES),
         (streams.Stream, driver.Stream, dir(streams.Stream)),
         (streams.Event, driver.Event, dir(streams.Event)),
