@@ -23,10 +23,17 @@ from gpulab.simt.runtime.errors import (
 )
 from gpulab.simt.runtime.flags import Flag
 from gpulab.simt.runtime.limits import WARP_THREADS, Dim3, launch_shape
+from gpulab.simt.runtime.masks import index_label
 from gpulab.simt.runtime.memory import BANK_BYTES, BANKS
 from gpulab.simt.runtime.recording import WarpAccess
 from gpulab.simt.runtime.replay import Replay, StepPosition
-from gpulab.simt.runtime.steps import MOST_STEPS, SharedContents, StepAccess, WarpStep
+from gpulab.simt.runtime.steps import (
+    MOST_STEPS,
+    SharedContents,
+    StepAccess,
+    WarpRecording,
+    WarpStep,
+)
 from gpulab.simt.runtime.traffic import SECTOR_BYTES, UNITS
 from gpulab.simt.stepping import replay_kernel
 
@@ -53,11 +60,13 @@ __all__ = [
     "StepPosition",
     "UninitializedReadError",
     "WarpAccess",
+    "WarpRecording",
     "WarpStep",
     "WorkBudgetError",
     "check_arguments",
     "compile_declared",
     "current_budget",
+    "index_label",
     "inspect_kernel",
     "launch_shape",
     "library_name",

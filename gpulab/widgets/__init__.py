@@ -5,6 +5,7 @@ from gpulab.widgets.comparison import Comparison
 from gpulab.widgets.fft_explorer import FftExplorer
 from gpulab.widgets.grid_explorer import GridExplorer
 from gpulab.widgets.host_memory_explorer import HostMemoryExplorer
+from gpulab.widgets.kernel_stepper import KernelStepper
 from gpulab.widgets.layout_explorer import LayoutExplorer
 from gpulab.widgets.pipeline_explorer import PipelineExplorer
 from gpulab.widgets.predict_first import PredictFirst
@@ -22,6 +23,7 @@ __all__ = [
     "FftExplorer",
     "GridExplorer",
     "HostMemoryExplorer",
+    "KernelStepper",
     "LayoutExplorer",
     "PipelineExplorer",
     "PredictFirst",

@@ -63,7 +63,8 @@ class BlockBatch:
     def name(self, lane: int) -> str:
         """`thread (3, 1) of block 7`."""
         row, column = divmod(int(lane), self.threads)
-        return f"thread {_label(column, self.block)} of block {_label(self.blocks[row], self.grid)}"
+        block = index_label(self.blocks[row], self.grid)
+        return f"thread {index_label(column, self.block)} of block {block}"
 
     def culprit(self, lane: int, line: SourceLine) -> Culprit:
         row, column = divmod(int(lane), self.threads)
@@ -78,7 +79,8 @@ def _coordinates(numbers: np.ndarray, sizes: Dim3) -> tuple[Numbers, ...]:
     )
 
 
-def _label(number: int, sizes: Dim3) -> str:
+def index_label(number: int, sizes: Dim3) -> str:
+    """A thread or block, counted along x first, as its index: `7` or `(3, 1)`."""
     z, y, x = (int(axis) for axis in np.unravel_index(number, sizes[::-1]))
     return str((x, y, z) if sizes[2] > 1 else (x, y) if sizes[1] > 1 else x)
 

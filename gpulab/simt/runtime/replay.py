@@ -4,6 +4,7 @@ import contextlib
 import functools
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple, cast
 
 from gpulab.errors import Culprit, KernelError, RaceError
@@ -34,6 +35,17 @@ class _NoTraffic(Counters):
         """A recording has no use for the totals."""
 
 
+def _error_of(launcher: Launcher, last: float = math.inf) -> KernelError | RaceError | None:
+    """Run a launch, at least as far as block `last`."""
+    try:
+        with contextlib.suppress(EnoughSteps):
+            launcher.run(_NoTraffic, exact=True, quiet=True, last=last)
+    except (KernelError, RaceError) as error:
+        error.__context__ = None  # It would keep the launch's memory alive.
+        return error.with_traceback(None)
+    return None
+
+
 class Replay:
     """Runs a launch once to find its error, and once more for each warp that is asked for.
 
@@ -51,15 +63,11 @@ class Replay:
         self.program, self.grid, self.block = program, grid, block
         self._new_args, self._shared_bytes, self._budget = new_args, shared_bytes, current_budget()
         self.warp = functools.lru_cache(_KEPT_WARPS)(self._record)
-        self.error: KernelError | RaceError | None = None
-        self._culprits: Sequence[Culprit] = ()
         launcher = Launcher(program, grid, block, new_args(), shared_bytes)
-        try:
-            launcher.run(_NoTraffic, exact=True, quiet=True)
-        except (KernelError, RaceError) as error:
-            self.error, self._culprits = error.with_traceback(None), error.culprits
-            if error.line and not error.culprits:
-                self._culprits = [launcher.machine.lanes.culprit(0, error.line)]
+        self.error = error = _error_of(launcher)
+        self._culprits: Sequence[Culprit] = ()
+        if error and error.line:
+            self._culprits = error.culprits or [launcher.machine.lanes.culprit(0, error.line)]
 
     def _record(self, block: int, warp: int) -> WarpRecording:
         guilty = [(each.block, each.thread // WARP_THREADS) for each in self._culprits[:1]]
@@ -68,14 +76,10 @@ class Replay:
         recorder = functools.partial(StepRecorder, self.program, block, warp, to_fault)
         launch = self.program, self.grid, self.block, self._new_args(), self._shared_bytes
         with work_budget(self._budget):
-            launcher, faulted = Launcher(*launch, new_machine=recorder), False
+            launcher = Launcher(*launch, new_machine=recorder)
         last = math.inf if self.program.waits else block
-        try:
-            with contextlib.suppress(EnoughSteps):
-                launcher.run(_NoTraffic, exact=True, quiet=True, last=last)
-        except (KernelError, RaceError):
-            faulted = True
-        return cast(StepRecorder, launcher.machine).recording(faulted=faulted)
+        error = _error_of(launcher, last)
+        return cast(StepRecorder, launcher.machine).recording(error)
 
     @functools.cached_property
     def fault(self) -> StepPosition | None:
@@ -105,6 +109,6 @@ class Replay:
     def listing(self, line: SourceLine) -> Sequence[SourceLine]:
         """The function that holds `line`, or that line alone if the program lists none."""
         for lines in self.program.debug.listings():
-            if any((each.file, each.number) == (line.file, line.number) for each in lines):
+            if any(replace(each, text=each.text.strip()) == line for each in lines):
                 return lines
         return [line]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gpulab.errors import KernelError, RaceError
 from gpulab.simt.runtime.limits import WARP_THREADS
 from gpulab.simt.runtime.machine import SimtMachine
 from gpulab.simt.runtime.masks import ActiveMask, Numbers
@@ -66,13 +67,13 @@ class StepRecorder(SimtMachine):
             self._watching, self._row = True, int(rows[0])
             self._shared = SharedWatch(self.batch, self._row)
 
-    def recording(self, *, faulted: bool) -> WarpRecording:
-        """What was recorded, once the launch has ended or has `faulted`."""
-        if not faulted:
+    def recording(self, error: KernelError | RaceError | None) -> WarpRecording:
+        """What was recorded, once the launch has ended. An error with no line is between blocks."""
+        if not error or not error.line:
             self._end_block()
         elif self._watching and self._stack:
             self._record(finished=False, past_cap=True)
-        return WarpRecording(tuple(self._steps), self._capped, faulted and not self._ended)
+        return WarpRecording(tuple(self._steps), self._capped, bool(error) and not self._ended)
 
     def _end_block(self) -> None:
         if self._watching and self._stack:
