@@ -8,7 +8,7 @@ import numpy as np
 
 from gpulab import simt
 from gpulab.widgets.frame import paragraphs
-from gpulab.widgets.stepper_scene import LANE_STATES, Scene, brief, indices_in_words
+from gpulab.widgets.stepper_scene import LANE_STATES, Scene, brief, indices_in_words, is_at
 
 _STYLE = resources.files("gpulab.widgets").joinpath("stepper.css").read_text("utf-8")
 _LABELLED_COLUMNS, _MOST_COLUMNS = 17, 65
@@ -67,7 +67,7 @@ def _source(scene: Scene, step: simt.WarpStep) -> str:
     rows = (
         _tag("div", _tag("b", str(line.number)) + _hanging(line.text), kind)
         for line in scene.source(step)
-        for kind in ["now" * (line.number == step.line.number)]
+        for kind in ["now" * is_at(step, line)]
     )
     caller = f"Called from {step.callers[-1]}" if step.callers else ""
     depth = f" ({len(step.callers)} calls deep)" * (len(step.callers) > 1)

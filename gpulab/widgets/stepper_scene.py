@@ -106,7 +106,7 @@ class Scene:
     def source(self, step: simt.WarpStep) -> Sequence[SourceLine]:
         """The running function's lines or, of a long one, those around the step."""
         lines = self.replay.listing(step.line)
-        here = [line.number for line in lines].index(step.line.number)
+        here = [is_at(step, line) for line in lines].index(True)
         first = max(0, min(here - _LISTED_LINES // 2, len(lines) - _LISTED_LINES))
         return lines[first : first + _LISTED_LINES]
 
@@ -127,7 +127,7 @@ class Scene:
         if not (step := self.step):
             return [error, self.status()]
         source = [
-            f"{'▶' if line.number == step.line.number else _INDENT} {line.number:{_DIGIT}>3} "
+            f"{'▶' if is_at(step, line) else _INDENT} {line.number:{_DIGIT}>3} "
             + line.text.replace("    ", _INDENT)
             for line in self.source(step)
         ]
@@ -150,6 +150,11 @@ class Scene:
             key={LANE_STATES[state]: _LANE_COLOURS[state] for state in sorted(set(states))},
             height=16,
         )
+
+
+def is_at(step: simt.WarpStep, line: SourceLine) -> bool:
+    """The statements of a decompiled kernel may share a number, so the text counts too."""
+    return (line.number, line.text.strip()) == (step.line.number, step.line.text.strip())
 
 
 def brief(value: np.generic, digits: int = 4) -> str:

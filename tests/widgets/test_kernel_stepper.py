@@ -162,8 +162,12 @@ def test_a_kernel_with_no_source_is_listed_from_its_bytecode():
     names = {"cuda": cuda}
     exec("def k(x):\n    if cuda.threadIdx.x < 3:\n        x[cuda.threadIdx.x] = 1", names)
     stepper = KernelStepper(cuda.jit(names["k"]), 1, 32, np.zeros(3))
-    stepper.forward()
-    assert re.search(r'"now"><b>3</b><span[^>]*>x\[cuda.threadIdx.x\] = 1<', html(stepper))
+    while not stepper.step.accesses:
+        stepper.set(step=stepper.values["step"] + 1)
+    [marked] = re.findall(
+        r'"now"><b>(\d+)</b><span style="margin-left:[48]ch">(.*?)<', html(stepper)
+    )
+    assert marked == ("3", "x[cuda.threadIdx.x] = 1")
 
 
 def test_the_picture_follows_the_step_and_text_stays_text():

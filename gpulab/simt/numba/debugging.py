@@ -4,6 +4,7 @@ import ast
 import functools
 import textwrap
 from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -42,9 +43,19 @@ def _parts(name: str, value: Value) -> Iterator[tuple[str, Value]]:
 
 
 def _listing(source: FunctionSource) -> list[SourceLine]:
-    first, last = source.tree.lineno, source.tree.end_lineno or source.tree.lineno
+    if source.numbers:
+        return list(_outline(source, [source.tree], ""))
+    first, last = source.tree.lineno, source.tree.end_lineno
     texts = textwrap.dedent("\n".join(source.lines[first - 1 : last])).split("\n")
-    return [
-        SourceLine(source.file, source.line(ast.Pass(lineno=number)).number, text)
-        for number, text in enumerate(texts, first)
-    ]
+    return [SourceLine(source.file, number, text) for number, text in enumerate(texts, first)]
+
+
+def _outline(source: FunctionSource, body: list[ast.stmt], indent: str) -> Iterator[SourceLine]:
+    """The lines of a decompiled function, which have no indentation of their own."""
+    for statement in body:
+        line = source.line(statement)
+        yield replace(line, text=indent + line.text)
+        yield from _outline(source, getattr(statement, "body", []), indent + "    ")
+        if otherwise := getattr(statement, "orelse", []):
+            yield replace(line, text=indent + "else:")
+            yield from _outline(source, otherwise, indent + "    ")
