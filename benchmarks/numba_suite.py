@@ -139,6 +139,8 @@ def _words(path: Path, classes: list[str], test: str) -> set[str]:
                 words.add(f"{name}=")
             case ast.Constant(str(text)) if text.isupper():
                 words.add(text)
+            case ast.Constant(str(text)) if "@cuda.jit" in text:  # A script for a new process.
+                words.add("numba.cuda.jit")
             case ast.Import() | ast.ImportFrom():
                 words.update(origin for _, origin in _imports(node))
 

@@ -77,6 +77,8 @@ x[t] = s[3 - t]"""
     ("body", "message"),
     [
         ("i = 1\n\nx[i + 8] = 0", r"out of bounds(?s:.*)line 4: x\[i \+ 8\] = 0"),
+        ("a, b = x.shape", r"line 2: a, b = x\.shape"),
+        ("x[9] += 1", r"line 2: x\[9\] = x\[9\] \+ 1"),
         ("x[0] = 1\nd = {1: x}", r"a dict(?s:.*)line 3"),
     ],
 )

@@ -45,6 +45,7 @@ NAMES = {
     "literal_unroll": cuda.literal_unroll,
 }
 CASES = {
+    "s = cuda.local.array(2, np.dtype('i2'))\ns[0] = i + 0.5\ny[i] = s[0]": [0, 1, 2, 3],
     "def add(v):\n    return v + i\ny[i] = add(10)": [10, 11, 12, 13],
     "f = lambda v, by=2: v * by\ny[i] = f(i) + f(1, 5)": [5, 7, 9, 11],
     "k = 1\nf = lambda: k\nif i > 1:\n    k = 7\ny[i] = f()": [1, 1, 7, 7],
@@ -192,6 +193,9 @@ def test_dates_and_strings(virtual):
     days, labels = np.arange("2024-02-28", "2024-03-03", dtype="M8[D]"), np.zeros(4, "U6")
     kernel[1, 4](days, np.timedelta64(36, "h"), labels)
     assert labels.tolist() == ["", "", "late", "late"]
+    with gpulab.trace(dry_run=True) as timeline:
+        kernel[1, 4](cuda.device_array_like(days), days[1] - days[0], cuda.device_array(4, "U6"))
+    assert timeline.seconds > 0
 
 
 def test_cuda_jit_takes_a_function_that_njit_has_decorated(device):

@@ -35,7 +35,14 @@ def scratch():
     return cuda.local.array(4, np.float32)
 
 
+@cuda.jit(device=True)
+def apply(f, value):
+    return f(value)
+
+
 NAMES = {
+    "apply": apply,
+    "on_the_cpu": numba.njit("i8(i8)")(plain),
     "TILE": 16,
     "NUMPY_TILE": np.int32(16),
     "TABLE": np.ones(8, np.float32),
@@ -103,6 +110,19 @@ BY_NUMBA = {
     "x[(i := cuda.grid(1))] = 1": ":=",
     "del n": "del",
     "import math": "import",
+    "x[0] = cuda.gird(1)": r"Did you mean cuda\.grid",
+    "x[0] = cuda.libdevice.rsqrtt(1)": r"Did you mean cuda\.libdevice\.rsqrt",
+    "f = lambda v: f(v - 1) if v else 0; x[0] = f(n)": "calls itself",
+    "x[0] = apply(lambda v: v + n, 1)": "uses the variable n.*only constants",
+    "x[0] = isinstance(x, np.ndarray)": "isinstance with ndarray",
+    "x[0] = cuda.float32x2(1, 2, 3).x": "holds 2 numbers",
+    "x[0] = cuda.float32x2(1, 2)[0]": "cannot be indexed",
+    "v = cuda.float32x2(1, 2); v.x = 3": "cannot be changed",
+    "x[0] = cuda.ballot_sync(-1, x[0])": "A vote needs an integer",
+    "s = cuda.shared.array(4, float32, alignment=12)": "power of 2",
+    "raise ValueError(n)": "must be constants",
+    "np.sin(x, x.view(np.int32))": "cannot hold",
+    "x[0] = on_the_cpu(n)": "a signature for the CPU",
 }
 BY_HARDWARE = {
     "s = cuda.shared.array(12289, float32)": "49,156 bytes of shared memory.*48 KiB",

@@ -12,7 +12,7 @@ _COUNTING_STEPS, _CHECKING_STEPS = 100, 40
 
 def load(machine: SimtMachine, site: Site, address: Address) -> Numbers:
     if not check(machine, site, address):
-        return address.item.type(0)
+        return np.zeros((), address.item)[()]
     value = address.buffer.memory.read(address.item, address.cells, address.shift)
     return machine.lanes.expand(value) if type(value) is np.ndarray else value
 

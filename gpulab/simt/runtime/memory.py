@@ -58,7 +58,7 @@ class Segment:
     def read(self, item: np.dtype, cells: Cells, shift: int = 0) -> Numbers:
         """The items at `cells + shift`."""
         if self.data is None:
-            return item.type(0)
+            return np.zeros((), item)[()]
         items = self.items(item)
         if type(cells) is not np.ndarray or shift < 0 or not items.flags.carray:
             return items[cells + shift if shift else cells]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpulab.simt.numba.compiler.types import Type, TypeConflict, converter, unify
-from gpulab.simt.numba.values import ArrayView, Value, blend
+from gpulab.simt.numba.values import ArrayView, Value, blend, zero
 from gpulab.simt.runtime.machine import SimtMachine
 from gpulab.simt.runtime.masks import ActiveMask, varies
 from gpulab.simt.runtime.sites import Dependence
@@ -88,7 +88,7 @@ class Edge:
                 if step := converter(self.symbols[name].type, target):
                     self._conversions.append((name, step))
             elif isinstance(target, np.dtype):
-                self._unset[name] = target.type(0)
+                self._unset[name] = zero(target)
         self.converts = bool(self._unset or self._conversions)
 
     def take(self, machine: SimtMachine) -> None:
@@ -149,4 +149,4 @@ def _zeroed(value: Value) -> Value:
         return tuple(map(_zeroed, value))
     if isinstance(value, ArrayView):
         return replace(value, shape=_zeroed(value.shape))
-    return value.dtype.type(0) if isinstance(value, np.ndarray | np.generic) else value
+    return zero(value.dtype) if isinstance(value, np.ndarray | np.generic) else value

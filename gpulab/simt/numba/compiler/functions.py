@@ -114,6 +114,12 @@ def _define_changed(scope: Scope, function: _Function, changed: dict[str, str]) 
         scope.unsupported(
             "nonlocal with a call inside a test", "Make the call on a line of its own."
         )
+    counters = (
+        syntax.loop_counter(loop.node) for loop in scope.loops if isinstance(loop.node, ast.While)
+    )
+    for counter in filter(None, counters):
+        if {counter.name, *syntax.names_read(counter.bound, counter.step)} & {*changed.values()}:
+            scope.unsupported("nonlocal on what counts a while loop", "Return the new value.")
     for inner, outer in changed.items():
         scope.symbols[outer] = VariableInfo(function.exit.symbols[inner].type, Dependence.MEMORY)
 

@@ -4,7 +4,7 @@ import ast
 import dis
 import itertools
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from types import CodeType
 from typing import TypeVar
@@ -24,6 +24,7 @@ _CONSTRUCTS = {
     "LOAD_FAST_AND_CLEAR": "a comprehension",
     "STORE_GLOBAL": "global",
 }
+_SETTLED = ast.Constant | ast.Name | ast.Tuple | ast.expr_context
 _DEFAULTS_FLAG = 1
 
 
@@ -168,7 +169,7 @@ class BlockBuilder:
         pop, load = self._stack.pop, ast.Load()
         match name, operand:
             case "LOAD_CONST", slice(start=start, stop=stop, step=step):
-                return ast.Slice(*map(ast.Constant, (start, stop, step)))
+                return _slice(map(ast.Constant, (start, stop, step)))
             case "LOAD_CONST", _:
                 return ast.Constant(operand)  # type: ignore[arg-type]
             case "LOAD_FAST", str(variable):
@@ -193,7 +194,7 @@ class BlockBuilder:
             case "BUILD_LIST", int(count):
                 return ast.List(self._pop(count), load)
             case "BUILD_SLICE", int(count):
-                return ast.Slice(*self._pop(count))
+                return _slice(self._pop(count))
             case "LIST_APPEND" | "LIST_EXTEND", _:
                 items, more = self._pop(2)
                 more = more if name == "LIST_APPEND" else ast.Starred(more, load)
@@ -219,7 +220,8 @@ class BlockBuilder:
             case "STORE_FAST", str(variable):
                 value = stack.pop()
                 self._settle(variable)
-                self._emit(ast.Assign([ast.Name(variable, store)], value))
+                if not self._unpack_into(variable, value):
+                    self._emit(ast.Assign([ast.Name(variable, store)], value))
             case "STORE_SUBSCR", _:
                 value, whole, key = self._pop(3)
                 self._emit(ast.Assign([ast.Subscript(whole, key, store)], value))
@@ -238,7 +240,8 @@ class BlockBuilder:
                 self._settle()
                 stack.append(stack[-depth])
             case "SWAP", int(depth):
-                self._settle()
+                if sum(not _is_settled(entry) for entry in stack) > 1:
+                    self._settle()
                 stack[-1], stack[-depth] = stack[-depth], stack[-1]
             case "GET_ITER", _:
                 self._iterable, stack[-1] = stack[-1], _ITERATOR
@@ -258,6 +261,16 @@ class BlockBuilder:
                 stack.append(made)
             case _:
                 raise DecompileError(_CONSTRUCTS.get(name, f"the instruction {name}"), self._line)
+
+    def _unpack_into(self, variable: str, value: ast.expr) -> bool:
+        """If the last statement unpacked `value`, make it assign `variable` instead."""
+        match self._block.statements[-1:], value:
+            case [ast.Assign([ast.Tuple(targets)])], ast.Name(name) if value not in self._stack:
+                for target in targets:
+                    if isinstance(target, ast.Name) and is_temporary(target) and target.id == name:
+                        target.id = variable
+                        return True
+        return False
 
     def _function(self, function: ast.FunctionDef, defaults: ast.expr | None) -> ast.Name:
         name = self.temporary()
@@ -304,6 +317,14 @@ def _items(node: ast.expr) -> list[ast.expr]:
         case ast.Constant(tuple(values)):
             return list(map(ast.Constant, values))
     return [ast.Starred(node, ast.Load())]
+
+
+def _is_settled(node: ast.expr) -> bool:
+    return all(isinstance(part, _SETTLED) for part in ast.walk(node))
+
+
+def _slice(bounds: Iterable[ast.expr]) -> ast.Slice:
+    return ast.Slice(*(None if getattr(bound, "value", 0) is None else bound for bound in bounds))
 
 
 def _operation(symbol: str, left: ast.expr, right: ast.expr) -> ast.expr:

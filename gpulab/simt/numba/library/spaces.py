@@ -1,11 +1,12 @@
 """Arrays that a kernel declares in shared, local and constant memory."""
 
+import contextlib
 import math
 
 import numpy as np
 
 from gpulab.simt.numba.arguments import dtype_problem
-from gpulab.simt.numba.compiler.scope import Builder, Code, Scope
+from gpulab.simt.numba.compiler.scope import Builder, Code, Scope, static
 from gpulab.simt.numba.compiler.types import NONE, ArrayType, Static, array_type
 from gpulab.simt.numba.signatures import named_dtype
 from gpulab.simt.numba.values import ArrayView, contiguous
@@ -60,7 +61,9 @@ def _shape(scope: Scope, shape: Code, space: Space) -> tuple[int, ...]:
 def item_type(scope: Scope, code: Code) -> np.dtype:
     """The dtype that an argument names."""
     given = code.type.value if isinstance(code.type, Static) else None
-    item = named_dtype(np.sctypeDict.get(given) if isinstance(given, str) else given)
+    with contextlib.suppress(TypeError):
+        given = np.dtype(given) if isinstance(given, str) else given
+    item = named_dtype(given)
     if item is None:
         scope.refuse(f"{code.type} is not an item type. Use one such as np.float32, or x.dtype.")
     if problem := dtype_problem(item):
@@ -95,7 +98,12 @@ def _array_like(scope: Scope, array: Code) -> Code:
     return array
 
 
+def _dtype(scope: Scope, name: Code) -> Code:
+    return static(item_type(scope, name))
+
+
 FUNCTIONS: dict[str, Builder] = {
+    "numpy.dtype": _dtype,
     "cuda.shared.array": _shared,
     "cuda.local.array": _local,
     "cuda.const.array_like": _array_like,
