@@ -10,7 +10,7 @@ The tests are read from the installed numba-cuda: every module of `tests/cudapy`
 `LEFT_OUT`. That depends on the test's text alone, so each version of gpulab gets the same set.
 
 gpulab words its own errors. Where a test expects an error, any `GpuLabError` will do, and the
-tally says how many tests pass only in that way.
+tally says how many tests pass only in that way. Two of the tests import `ml_dtypes`.
 """
 
 import argparse
@@ -21,11 +21,12 @@ import functools
 import importlib
 import os
 import re
+import signal
 import subprocess
 import sys
 import unittest
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
@@ -39,6 +40,8 @@ import gpulab.cuda
 
 TESTS = Path(numba.cuda.__file__).parent / "tests"
 FOLDERS = ("cudapy", "doc_examples")
+CPU_SECONDS = 30
+"""A test that takes longer fails."""
 
 LEFT_OUT = {
     "reads PTX, LLVM IR or other output of the compiler": r"""
@@ -193,12 +196,16 @@ def _ours(path: str) -> object:
         return Missing(f"cuda.{path}")
 
 
+def _ufunc_decorator(name: str, for_the_cpu: Callable, *args: object, **options: object) -> object:
+    return (_ours(name) if options.get("target") == "cuda" else for_the_cpu)(*args, **options)
+
+
 def _imported(module: ModuleType, name: str) -> object:
     path = f"{module.__name__}.{name}"
     if path == "numba.cuda":
         return gpulab.cuda
     if path in ("numba.vectorize", "numba.guvectorize"):
-        return _ours(name)
+        return functools.partial(_ufunc_decorator, name, getattr(module, name))
     inner = path.removeprefix("numba.cuda.")
     is_api = module is numba.cuda and name not in _NUMBAS_OWN
     if is_api or inner.partition(".")[0] in _SUBMODULES:
@@ -325,8 +332,11 @@ class Suite:
     @pytest.fixture(autouse=True)
     def fresh_device(self) -> Iterator[None]:
         self.our_error = ""
+        signal.signal(signal.SIGVTALRM, lambda *_: pytest.fail(f"Over {CPU_SECONDS} s of CPU time"))
+        signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS)
         with gpulab.use("virtual"):
             yield
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self.outcomes.get(report.nodeid, ("",))[0] == "failed":
@@ -380,7 +390,6 @@ def main() -> None:
     parser.add_argument("-k", default="", help="only tests whose names match, as in pytest")
     parser.add_argument("-v", action="store_true", help="show each failure's traceback")
     parser.add_argument("--list", action="store_true", help="show the outcome of every test")
-    parser.add_argument("--timeout", default=300, help="the seconds that one test may take")
     options = parser.parse_args()
     files = [
         TESTS / (folder or "cudapy") / f"test_{name.removeprefix('test_')}.py"
@@ -390,8 +399,7 @@ def main() -> None:
     os.environ.update(GPULAB_DEVICE="virtual", PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
     install()
     suite = Suite()
-    flags = f"-q -c {os.devnull} -p no:cacheprovider -p pytest_timeout --assert=plain"
-    flags += f" --timeout={options.timeout}"
+    flags = f"-q -c {os.devnull} -p no:cacheprovider -p pytest_timeout --timeout=600 --assert=plain"
     flags += " --disable-warnings --import-mode=importlib"
     flags += " --tb=short" if options.v else " --tb=line --no-summary --durations=8"
     arguments = [*flags.split(), f"--rootdir={TESTS}", "-k", options.k, *map(str, files)]

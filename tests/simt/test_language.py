@@ -45,6 +45,7 @@ NAMES = {
     "literal_unroll": cuda.literal_unroll,
 }
 CASES = {
+    "y[i] = math.erfc(27.0 + i) > 0": [1, 0, 0, 0],
     "s = cuda.local.array(2, np.dtype('i2'))\ns[0] = i + 0.5\ny[i] = s[0]": [0, 1, 2, 3],
     "def add(v):\n    return v + i\ny[i] = add(10)": [10, 11, 12, 13],
     "f = lambda v, by=2: v * by\ny[i] = f(i) + f(1, 5)": [5, 7, 9, 11],
@@ -181,6 +182,24 @@ def test_an_enum_member_may_be_an_argument(device):
     y = np.zeros(1)
     kernel[1, 1](Colour.blue, y)
     assert y[0] == 5
+
+
+def test_an_enums_values_may_be_tuples(virtual):
+    size = enum.Enum("Size", {"small": (1, 2.5), "large": (3, 4.0)})
+    y = np.zeros(1)
+    kernel = cuda.jit(function("y[0] = s.value[1] + (s == S.small)", "s, y", S=size))
+    kernel[1, 1](size.small, y)
+    assert y[0] == 3.5
+
+
+def test_an_arrays_maximum_needs_numbas_runtime_library(virtual, monkeypatch):
+    x = np.array([[1, 7], [np.nan, 2]])
+    kernel = cuda.jit(function("x[0, 0], x[0, 1] = np.nanmax(x), x.min()"))
+    with pytest.raises(KernelError, match=r"Write max\(x\)"):
+        kernel[1, 1](x)
+    monkeypatch.setenv("NUMBA_CUDA_ENABLE_NRT", "1")
+    kernel[1, 1](x)
+    np.testing.assert_array_equal(x[0], [7, np.nan])
 
 
 def test_dates_and_strings(virtual):

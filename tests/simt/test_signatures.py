@@ -80,6 +80,11 @@ def test_a_function_with_a_signature_may_call_itself(device):
     assert x[0] == 120
 
 
+def test_a_signature_may_leave_out_the_type_of_the_result(device):
+    halve = cuda.vectorize([(numba.int32,)])(function("return x / 2"))
+    assert halve(np.int32([1, 3])).tolist() == [0.5, 1.5]
+
+
 def test_a_1d_fortran_signature_takes_a_contiguous_array(device):
     kernel = cuda.jit((numba.types.Array(numba.float64, 1, "F"),))(function("x[1] = 7"))
     x = cuda.to_device(np.zeros(4))

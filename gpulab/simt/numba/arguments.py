@@ -1,5 +1,6 @@
 """Checks that Numba could pass a launch's arguments to a kernel."""
 
+import contextlib
 import enum
 from collections.abc import Sequence
 
@@ -21,7 +22,7 @@ def _problem(argument: object) -> str | None:
     if isinstance(argument, int) and not -(2**63) <= argument < 2**64:
         return f"is {argument}, which does not fit in 64 bits. Pass it as a float."
     if isinstance(argument, enum.Enum):
-        return _problem(argument.value)
+        return enum_problem(argument)
     if isinstance(argument, int | float | complex):
         return None
     if isinstance(argument, str | bytes):
@@ -36,6 +37,15 @@ def _problem(argument: object) -> str | None:
     if isinstance(argument, list | range):
         cure = "Make it an array: cuda.to_device(np.array(...))."
     return f"is a {type(argument).__name__}, which a GPU cannot take. {cure}"
+
+
+def enum_problem(member: enum.Enum) -> str | None:
+    """Why a kernel cannot use an enum's member, as the end of a sentence."""
+    with contextlib.suppress(ValueError):
+        values = np.array([each.value for each in type(member)])
+        if values.dtype.kind in "biuf" and values.ndim <= 2:
+            return None
+    return "is of an enum whose values are not all numbers, or tuples of one length. Use IntEnum."
 
 
 def dtype_problem(dtype: np.dtype) -> str | None:

@@ -29,6 +29,7 @@ from gpulab.simt.numba.compiler.types import (
     array_type,
     converter,
     enum_type,
+    enum_value,
     is_number,
     number_type,
 )
@@ -51,7 +52,7 @@ from gpulab.simt.numba.library import (
     warps,
 )
 from gpulab.simt.numba.names import kernel_name
-from gpulab.simt.numba.signatures import VOID, Declared
+from gpulab.simt.numba.signatures import VOID, Declared, Signature
 from gpulab.simt.numba.values import Value, view_of
 from gpulab.simt.runtime import limits
 from gpulab.simt.runtime.arguments import ArgumentPath, arrays_in, map_arguments
@@ -104,22 +105,36 @@ def program_for(function: object, args: Sequence[object]) -> Program:
 
 
 def compile_declared(kernel: Kernel) -> None:
-    """Compile a function for each of its signatures, as Numba does when it is decorated."""
-    for signature in kernel.declared:
-        scope = Scope(kernel, {}, KernelInfo(kernel.name, LANGUAGE))
-        if not kernel.device and signature.result not in (None, VOID):
-            scope.refuse("A kernel cannot return a value, so its signature must begin with void.")
+    """Compile a function for each of its signatures, as Numba does when it is decorated.
+
+    A device function's signature that leaves out the type of the result is given it.
+    """
+    for position, signature in enumerate(kernel.declared):
+        scope = _scope_of(kernel)
+        if not kernel.device:
+            _check_void(scope, signature)
         listed = overloads.declared_type(Declared(parts=signature.arguments), ())
         if not isinstance(listed, TupleType) or kernel.device_arrays:
             continue  # Only a launch can tell the rest of its types.
-        if kernel.device:
-            with np.errstate(all="ignore"), deeper_stack():
-                functions.call(
-                    scope, kernel, [Code(kind, statements.nothing) for kind in listed.items], {}
-                )
-        else:
+        if not kernel.device:
             _check_count(kernel, len(listed.items), "its signature")
             _compiled(kernel, listed.items, ())
+            continue
+        arguments = [Code(kind, statements.nothing) for kind in listed.items]
+        with np.errstate(all="ignore"), deeper_stack():
+            result = functions.call(scope, kernel, arguments, {}).type
+        if signature.result is None and isinstance(result, np.dtype):
+            kernel.declared[position] = Signature(signature.arguments, Declared(result))
+
+
+def _scope_of(kernel: Kernel) -> Scope:
+    """For errors that point at the def."""
+    return Scope(kernel, {}, KernelInfo(kernel.name, LANGUAGE))
+
+
+def _check_void(scope: Scope, signature: Signature) -> None:
+    if signature.result not in (None, VOID):
+        scope.refuse("A kernel cannot return a value, so its signature must begin with void.")
 
 
 def library_name(module: str, name: str) -> object:
@@ -152,7 +167,7 @@ def _check_count(kernel: Kernel, given: int, by: str = "the launch") -> int:
             f"{kernel.name} is a device function, so it cannot be launched. Call it from a "
             "kernel, or remove device=True."
         )
-    scope = Scope(kernel, {}, KernelInfo(kernel.name, LANGUAGE))
+    scope = _scope_of(kernel)
     if scope.tree.args.vararg or scope.tree.args.kwarg or scope.tree.args.kwonlyargs:
         scope.unsupported("* or ** among its parameters", "Name each one.")
     names, hidden = _parameter_names(kernel), len(kernel.device_arrays)
@@ -169,10 +184,9 @@ def _fit_signature(
 ) -> tuple[Type, ...]:
     if not kernel.declared:
         return types
-    scope = Scope(kernel, {}, KernelInfo(kernel.name, LANGUAGE))
+    scope = _scope_of(kernel)
     signature, fitted = overloads.resolve(kernel, types, scope.refuse, layouts)
-    if signature.result not in (None, VOID):
-        scope.refuse("A kernel cannot return a value, so its signature must begin with void.")
+    _check_void(scope, signature)
     for name, given, wanted in zip(_parameter_names(kernel), types, fitted, strict=True):
         if is_number(given, "f") and is_number(wanted, "iu"):
             raise KernelError(
@@ -237,7 +251,7 @@ def _bind(
         for position in place[1:]:
             kind = kind.items[position]
         if isinstance(argument, enum.Enum) and not isinstance(argument, int):
-            return (np.asarray(argument.value).astype(kind.items[0])[()],)
+            return enum_value(argument)
         number = (
             argument if isinstance(argument, np.generic) else number_type(argument).type(argument)
         )

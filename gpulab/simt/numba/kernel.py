@@ -27,12 +27,12 @@ class Kernel:
         signature: object = None,
         options: Mapping[str, Any] | None = None,
     ) -> None:
-        if _is_decorated(function) and not isinstance(function, Kernel):
+        if _is_decorated(function):
             function = vars(function)["py_func"]
         if not isinstance(function, FunctionType):
             raise KernelError(
                 f"A kernel must be a Python function, and this is a {type(function).__name__}. "
-                "Put @cuda.jit once, directly above a def."
+                "Put @cuda.jit directly above a def."
             )
         self.py_func = function
         self.device = device
@@ -132,7 +132,8 @@ def _globals_in(code: CodeType) -> Iterator[str]:
 
 
 def is_device_array(value: object) -> bool:
-    return hasattr(type(value), "copy_to_host") or hasattr(type(value), "__cuda_array_interface__")
+    # The interface is often a property, and reading it may wait for a stream.
+    return "__cuda_array_interface__" in dir(value) and not isinstance(value, type)
 
 
 def _is_decorated(function: object) -> bool:

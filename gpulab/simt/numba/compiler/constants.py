@@ -10,10 +10,16 @@ from types import ModuleType
 import numpy as np
 
 from gpulab.simt.numba import names
-from gpulab.simt.numba.arguments import dtype_problem
+from gpulab.simt.numba.arguments import dtype_problem, enum_problem
 from gpulab.simt.numba.compiler.inlining import fixed, inlinable
 from gpulab.simt.numba.compiler.scope import Code, Scope, apply, static
-from gpulab.simt.numba.compiler.types import TupleType, array_type, enum_type, number_type
+from gpulab.simt.numba.compiler.types import (
+    TupleType,
+    array_type,
+    enum_type,
+    enum_value,
+    number_type,
+)
 from gpulab.simt.numba.kernel import is_device_array
 from gpulab.simt.numba.signatures import NUMBER_TYPES
 from gpulab.simt.numba.values import view_of
@@ -39,9 +45,9 @@ def global_value(scope: Scope, name: str) -> Code:
 def constant(scope: Scope, value: object) -> Code:
     """The code for a Python object that a kernel names."""
     if isinstance(value, enum.Enum) and not isinstance(value, int):
-        scope.number(constant(scope, value.value), what=f"The value of {value}")
-        member = enum_type(value)
-        return replace(scope.convert(pack([constant(scope, value.value)]), member), constant=None)
+        if problem := enum_problem(value):
+            scope.refuse(f"{value} {problem}")
+        return Code(enum_type(value), fixed(enum_value(value)))
     if isinstance(value, np.datetime64 | np.timedelta64):
         return Code(value.dtype, lambda machine: value)
     if isinstance(value, int | float | complex | np.number | np.bool_):
@@ -118,6 +124,7 @@ def _cuda_attribute(scope: Scope, module: object, path: str, name: str) -> Code:
         return static(NUMBER_TYPES[name].type)
     if not path and name in ("random", "types") and hasattr(module, name):
         return static(getattr(module, name))
+    path = "bf16." if (path, name) == ("", "bfloat16") else path
     numba_name = path + name if path else names.VECTORS.get(name, name)
     if f"cuda.{numba_name}" not in scope.info.language.functions:
         known = [*scope.info.language.functions, *(f"cuda.{each}" for each in names.__all__)]

@@ -239,6 +239,10 @@ def compare(scope: Scope, op: type[ast.AST], left: Code, right: Code) -> Code:
         case StructType(name, names=("value",)), StructType(other) if (
             name == other and not ordering
         ):
+            if isinstance(left.type.items[0], TupleType):
+                left, right = (
+                    apply(operator.itemgetter(0), c.type.items[0], c) for c in (left, right)
+                )
             return _compare_tuples(scope, function, left, right)
         case ArrayType(), ArrayType() if op in (ast.Is, ast.IsNot):
             scope.unsupported("`is` on arrays", "Pass a flag that says which one it is.")

@@ -23,7 +23,7 @@ def resolve(
 ) -> tuple[Signature, tuple[Type, ...]]:
     """The signature that fits `given` with the fewest conversions, and the types that it gives.
 
-    A launch also gives the `layouts_of` each argument.
+    A launch also gives the `layouts_of` each argument. Numba refuses a tie only at a launch.
     """
     fitting = []
     for signature in kernel.declared:
@@ -41,12 +41,12 @@ def resolve(
         )
     fewest = min(conversions for conversions, _, _ in fitting)
     best = {signature: types for conversions, signature, types in fitting if conversions == fewest}
-    if len(best) > 1:
+    if len(best) > 1 and layouts:
         refuse(
             f"{kernel.name} is given ({', '.join(kinds)}), which fits "
             f"{' and '.join(map(str, best))} equally well. Convert the arguments to one of them."
         )
-    return best.popitem()
+    return next(iter(best.items()))
 
 
 def layouts_of(argument: object) -> str:

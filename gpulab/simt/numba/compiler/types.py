@@ -125,8 +125,15 @@ def array_type(item: np.dtype, ndim: int, root: Hashable) -> ArrayType:
 
 def enum_type(member: enum.Enum) -> StructType:
     """Of an enum that is no `IntEnum`, and so no number."""
-    kind = np.result_type(*(number_type(each.value) for each in type(member)))
+    values = np.array([each.value for each in type(member)])
+    kind = TupleType((values.dtype,) * values.shape[1]) if values.ndim > 1 else values.dtype
     return StructType(f"a member of {type(member).__name__}", (kind,), ("value",))
+
+
+def enum_value(member: enum.Enum) -> Value:
+    """The value of something of `enum_type(member)`."""
+    value = np.array([each.value for each in (member, *type(member))])[0]
+    return (tuple(value) if value.ndim else value,)
 
 
 def number_type(value: Any) -> np.dtype:

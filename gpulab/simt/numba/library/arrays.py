@@ -4,6 +4,8 @@ import ast
 import functools
 import math
 import operator
+import os
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -38,8 +40,8 @@ def require_array(scope: Scope, x: Code, name: str) -> Code:
 
 
 def _numbers(scope: Scope, array: Code) -> Code:
-    if not is_number(require_array(scope, array, "This").type.item):
-        scope.refuse(f"This needs an array of numbers, not a {array.type}. Take one field.")
+    if not isinstance(array.type, ArrayType) or not is_number(array.type.item):
+        scope.refuse(f"This needs an array of numbers, but is given {array.type}.")
     return array
 
 
@@ -54,6 +56,15 @@ def _reduce(
     helper: Callable[..., object], more: tuple[Code, ...], scope: Scope, array: Code, /
 ) -> Code:
     return call_helper(scope, helper, _numbers(scope, array), *more)
+
+
+def _extreme(name: str, pick: np.ufunc, scope: Scope, array: Code, /) -> Code:
+    """Numba compiles these only with its runtime library, which is off unless it is asked for."""
+    setting = getattr(sys.modules.get("numba.cuda.core.config"), "CUDA_ENABLE_NRT", False)
+    if not setting and os.environ.get("NUMBA_CUDA_ENABLE_NRT") != "1":
+        scope.unsupported(f"the method {name}, or np.{name}", f"Write {name[-3:]}(x), or a loop.")
+    flat = _attribute("flat", scope, _numbers(scope, array))
+    return call_helper(scope, device_functions.extreme, flat, static(pick))
 
 
 def _fill(scope: Scope, array: Code, value: Code, /) -> Code:
@@ -145,11 +156,15 @@ _REDUCTIONS: dict[str, Builder] = {
     "all": functools.partial(_reduce, device_functions.all_of, ()),
     "argmin": functools.partial(_reduce, device_functions.place_of_extreme, (static(operator.lt),)),
     "argmax": functools.partial(_reduce, device_functions.place_of_extreme, (static(operator.gt),)),
+    "min": functools.partial(_extreme, "min", np.minimum),
+    "max": functools.partial(_extreme, "max", np.maximum),
     "transpose": functools.partial(_attribute, "T"),
 }
 FUNCTIONS: dict[str, Builder] = {
     **{f"{owner}.{name}": f for name, f in _REDUCTIONS.items() for owner in ("method", "numpy")},
     **{f"numpy.{n}": functools.partial(_attribute, n) for n in ("shape", "size", "real", "imag")},
+    "numpy.nanmin": functools.partial(_extreme, "nanmin", np.fmin),
+    "numpy.nanmax": functools.partial(_extreme, "nanmax", np.fmax),
     "numpy.nansum": functools.partial(_accumulate, device_functions.nansum, 0),
     "numpy.nanprod": functools.partial(_accumulate, device_functions.nanprod, 1),
     "numpy.nanmean": functools.partial(_reduce, device_functions.nanmean, ()),

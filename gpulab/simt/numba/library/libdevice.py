@@ -19,7 +19,7 @@ from gpulab.simt.numba.compiler.types import (
 )
 from gpulab.simt.numba.library.bits import bit_length, reversed_bits
 from gpulab.simt.numba.library.intrinsics import Intrinsic
-from gpulab.simt.numba.library.maths import remainder, special
+from gpulab.simt.numba.library.maths import erfc, remainder, special
 from gpulab.simt.numba.rounding import TO_WHOLE, directed, fused_multiply_add
 from gpulab.simt.numba.values import Value, cast, where
 
@@ -69,9 +69,7 @@ _OF_ONE: dict[str, _Function] = {
     **{f"a{n}": getattr(np, f"arc{n}") for n in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     **{n: getattr(np, n) for n in ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p")},
     **{n: getattr(np, n) for n in ("ceil", "floor", "trunc", "rint", "fabs")},
-    **{
-        n: special(n) for n in ("erf", "erfc", "erfcinv", "erfcx", "erfinv", "j0", "j1", "y0", "y1")
-    },
+    **{n: special(n) for n in ("erf", "erfcinv", "erfcx", "erfinv", "j0", "j1", "y0", "y1")},
     "lgamma": special("gammaln"),
     "tgamma": special("gamma"),
     "normcdf": special("ndtr"),
@@ -81,6 +79,7 @@ _OF_ONE: dict[str, _Function] = {
     "logb": _logb,
     "sinpi": _sinpi,
     "cospi": _cospi,
+    "erfc": erfc,
     "exp10": lambda x: np.float64(10) ** x,
     "rsqrt": lambda x: 1 / np.sqrt(x.astype(FLOAT64)),
     "rcbrt": lambda x: 1 / np.cbrt(x.astype(FLOAT64)),

@@ -44,6 +44,11 @@ def special(name: str) -> _Function:
     return function
 
 
+def erfc(x: Value) -> Value:
+    """SciPy's gives 0 where the result is subnormal."""
+    return where(x > 25, special("erfcx")(x) * np.exp(-x * x), special("erfc")(x))
+
+
 def remainder(x: Value, y: Value) -> Value:
     """IEEE 754's, which rounds the quotient to the nearest. `fmod` is exact, so this is."""
     size = abs(y)
@@ -74,7 +79,8 @@ _TESTS: dict[str, _Function] = {"isnan": np.isnan, "isinf": np.isinf, "isfinite"
 _SLOW: dict[str, _Function] = {
     **_COMPLEX_TOO,
     **{name: getattr(np, name) for name in ("exp2", "expm1", "log2", "log1p")},
-    **{name: special(name) for name in ("erf", "erfc", "gamma")},
+    **{name: special(name) for name in ("erf", "gamma")},
+    "erfc": erfc,
     "lgamma": special("gammaln"),
 }
 _QUICK: dict[str, _Function] = {

@@ -1,7 +1,7 @@
 """`print`, formatted as Numba formats it for the GPU's `printf`."""
 
 from gpulab.simt.numba.compiler.scope import Builder, Code, Scope, perform
-from gpulab.simt.numba.compiler.types import NONE, Static, TupleType, Type, is_number
+from gpulab.simt.numba.compiler.types import BFLOAT16, NONE, Static, TupleType, Type, is_number
 from gpulab.simt.numba.values import Value
 from gpulab.simt.runtime.machine import SimtMachine
 from gpulab.simt.runtime.masks import ActiveMask
@@ -27,7 +27,8 @@ def _print(scope: Scope, *args: Code) -> Code:
 def _printable(kind: Type) -> bool:
     if isinstance(kind, TupleType):
         return all(map(_printable, kind.items))
-    return is_number(kind, "biuf") or (isinstance(kind, Static) and isinstance(kind.value, str))
+    is_text = isinstance(kind, Static) and isinstance(kind.value, str)
+    return is_text or is_number(kind, "biuf") or kind is BFLOAT16
 
 
 def _texts(lanes: ActiveMask, kind: Type, value: Value, count: int) -> list[str]:
