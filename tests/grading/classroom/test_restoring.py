@@ -71,6 +71,13 @@ def test_a_notebook_in_a_local_code_page_is_refused_with_its_cause(blank):
         restored(encoded("cp1252")(nb), blank)
 
 
+@pytest.mark.parametrize("points", [None, "n/a"])
+def test_an_edited_check_with_damaged_points_comes_back(blank, points):
+    nb = tiny.answered(blank, **{"double-shown": "pass"})
+    tiny.find(nb, "double-shown").metadata.nbgrader.points = points
+    assert code(restored(nb, blank)) == code(tiny.answered(blank))
+
+
 def test_edited_and_deleted_checks_come_back(blank):
     nb = tiny.answered(blank, **{"double-shown": "pass"})
     tiny.find(nb, "double-hidden").cell_type = "markdown"

@@ -77,8 +77,10 @@ def _is_ungraded(cell: NotebookNode) -> bool:
 
 def _as_released(cell: NotebookNode) -> bool:
     """Whether the cell fits its own checksum: it is from an earlier release, and not edited."""
-    marks = cell.metadata.get("nbgrader")
-    return grade_id(cell) is not None and marks.get("checksum") == compute_checksum(cell)
+    try:
+        return bool(cell.metadata["nbgrader"]["checksum"] == compute_checksum(cell))
+    except (KeyError, TypeError, ValueError):  # Its metadata is lost or damaged.
+        return False
 
 
 def _match(submitted: Cells, exercise: Cells) -> dict[int, NotebookNode]:
