@@ -41,7 +41,8 @@ def _html(name: str, text: str) -> str:
             lines.append(f'<code style="white-space: pre-wrap">{escape(line.strip())}</code>')
         else:
             lines.append(re.sub("`([^`]+)`", r"<code>\1</code>", escape(line)))
-    return "".join(f'<div style="margin-bottom: 0.2em">{line}</div>' for line in lines)
+    style = "margin-bottom: 0.2em; overflow-wrap: anywhere"
+    return "".join(f'<div style="{style}">{line}</div>' for line in lines)
 
 
 def _svg(failure: CheckError) -> str | None:

@@ -32,10 +32,11 @@ def _conflicts(counts: Counts) -> int:
     return sum(cost - requests for name, requests, cost, _ in counts.rows() if "shared" in name)
 
 
-_OF_LINES: dict[str, tuple[str, str, Callable[[Counts], int]]] = {
+# Each has its unit, the memory space of the warp view that explains it, and the way to count it.
+_OF_LINES: dict[str, tuple[str, str | None, Callable[[Counts], int]]] = {
     "sectors": ("sectors of global memory", "global", lambda c: _global(c, "sectors")),
-    "requests": ("requests to global memory", "global", lambda c: _global(c, "requests")),
-    "atomics": ("atomic requests to global memory", "global", lambda c: c.global_atomic_requests),
+    "requests": ("requests to global memory", None, lambda c: _global(c, "requests")),
+    "atomics": ("atomic requests to global memory", None, lambda c: c.global_atomic_requests),
     "bank_conflicts": ("bank conflicts", "shared", _conflicts),
     "constant_reads": ("reads of constant memory", "constant", lambda c: c.constant_reads),
 }
@@ -73,7 +74,7 @@ class LaunchEvidence:
         )
         return max(writing, key=lambda line: line.number, default=None)
 
-    def _worst_access(self, line: SourceLine | None, space: str) -> Sequence[Chart]:
+    def _worst_access(self, line: SourceLine | None, space: str | None) -> Sequence[Chart]:
         """The warp view of the first warp's costliest access on `line`."""
         from gpulab.widgets.warp_charts import warp_chart
 

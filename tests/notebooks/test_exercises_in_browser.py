@@ -120,3 +120,13 @@ def test_a_released_notebook_runs_and_counts_and_the_new_one_has_its_own_tab(exe
     exercise.shows("within_budget-no_waste", "You have passed 3 of 3 tasks.")
     tabs = exercise.page.locator("#jp-main-dock-panel .lm-TabBar-tabLabel").all_inner_texts()
     assert {"exercise_01_first_kernel.ipynb", "03_chunks.ipynb"} <= set(tabs)
+
+
+def test_a_failure_and_its_picture_fit_a_narrow_pane(exercise):
+    exercise.open("exercises/07_layout/exercise_07_layout.ipynb")
+    exercise.page.set_viewport_size({"width": 600, "height": 900})
+    exercise.run("setup", "add", "add-square")
+    assert "sectors of global memory" in exercise.shows("add-square", "Not done yet.")
+    table = exercise.cell("add-square").locator(".jp-OutputArea-output:has(img)")
+    assert table.locator("img").evaluate("image => image.decode().then(() => image.width)") > 100
+    assert table.evaluate("node => node.scrollWidth <= node.clientWidth")
