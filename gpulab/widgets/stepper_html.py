@@ -60,7 +60,9 @@ def _key(meanings: Mapping[str, str]) -> str:
 
 def _mask(scene: Scene) -> str:
     lanes = (_tag("i", str(lane), scene.state(lane)) for lane in scene.lanes)
-    return _tag("div", "".join(lanes), "mask") + _key(LANE_STATES)
+    states = {"active", "idle", *map(scene.state, scene.lanes)}
+    meanings = {state: words for state, words in LANE_STATES.items() if state in states}
+    return _tag("div", "".join(lanes), "mask") + _key(meanings)
 
 
 def _source(scene: Scene, step: simt.WarpStep) -> str:
@@ -82,8 +84,9 @@ def _hanging(text: str) -> str:
 
 def _same(scene: Scene, step: simt.WarpStep) -> str:
     entries = [
-        _tag("span", escape(f"{name} = {value}"), "value" + " new" * (name in step.assigned))
+        _tag("span", escape(f"{name} = {brief(value)}"), kind, _in_full(value))
         for name, value in scene.variables(step)[0].items()
+        for kind in ["value new" if name in step.assigned else "value"]
     ]
     return _tag("p", f"In every lane: {' '.join(entries)}") if entries else ""
 
@@ -116,8 +119,12 @@ def _variable_cells(
     for name, texts in variables.items():
         new = name in step.assigned and lane in step.active
         whole = step.variables[name].get(lane)
-        hover = "" if whole is None else f"{whole!s} ({whole.dtype})"
+        hover = "" if whole is None else _in_full(whole)
         yield _tag("td", escape(texts.get(lane, "")), "new" * new, hover)
+
+
+def _in_full(value: np.generic) -> str:
+    return f"{value!s} ({value.dtype})"
 
 
 def _access_cells(access: simt.StepAccess) -> dict[int, str]:

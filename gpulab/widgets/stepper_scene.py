@@ -110,14 +110,16 @@ class Scene:
         first = max(0, min(here - _LISTED_LINES // 2, len(lines) - _LISTED_LINES))
         return lines[first : first + _LISTED_LINES]
 
-    def variables(self, step: simt.WarpStep) -> tuple[dict[str, str], dict[str, dict[int, str]]]:
+    def variables(
+        self, step: simt.WarpStep
+    ) -> tuple[dict[str, np.generic], dict[str, dict[int, str]]]:
         """The variables that are the same in every lane still running, and then the rest."""
         running = {lane for lane in self.lanes if lane not in step.returned}
         same, different = {}, {}
         for name, values in step.variables.items():
             texts = {lane: str(value) for lane, value in values.items()}
             if running <= texts.keys() and len(set(texts.values())) == 1:
-                same[name] = brief(next(iter(values.values())))
+                same[name] = next(iter(values.values()))
             else:
                 different[name] = {lane: brief(value) for lane, value in values.items()}
         return same, different
@@ -134,7 +136,7 @@ class Scene:
         same, different = self.variables(step)
         rows = {f"{name} =": values for name, values in different.items()}
         rows |= {f"{a.kind} {a.array} at": indices_in_words(a) for a in step.accesses}
-        listed = [", ".join(f"{name} = {value}" for name, value in same.items())]
+        listed = [", ".join(f"{name} = {brief(value)}" for name, value in same.items())]
         listed += [f"{label} {_first_lanes(values)}" for label, values in rows.items()]
         words = "\n".join(listed)
         return [error, self.status(), self.cap(), "\n".join(source), self._lane_chart(), words]

@@ -12,9 +12,7 @@ from gpulab.widgets import KernelStepper
 from tests.simt.snippets import kernel
 from tests.simt.test_stepping import assembly
 
-
-@cuda.jit
-def total(x, out):
+SUM = """
     part = cuda.shared.array(64, np.float32)
     t, i = cuda.threadIdx.x, cuda.grid(1)
     part[t] = x[i]
@@ -26,10 +24,13 @@ def total(x, out):
         half //= 2
     if t == 0:
         cuda.atomic.add(out, 0, part[0])
+"""
 
 
-def summing(items=256, grid=4):
-    return KernelStepper(total, grid, 64, np.arange(items, dtype=np.float32), np.zeros(1))
+def summing(items=256):
+    return KernelStepper(
+        kernel(SUM, "x, out"), 4, 64, np.arange(items, dtype=np.float32), np.zeros(1)
+    )
 
 
 def html(stepper):
