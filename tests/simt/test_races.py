@@ -47,6 +47,12 @@ RACES = {
         1,
         r"reads it at .*line 7.*\n.*writes it at .*line 5",
     ),
+    "first_barrier_of_a_later_turn": (
+        TILE + "for k in range(4):\n s[t] = k\n if k < 3:\n  cuda.syncthreads()\n"
+        " v = s[63 - t]\n cuda.syncthreads()",
+        1,
+        r"writes it at .*line 5.*\n.*reads it at .*line 8",
+    ),
     "one_warp_without_syncwarp": (TILE + "s[t] = 1\nx[t] = s[t ^ 1]", 1, "syncthreads"),
     "syncwarp_between_warps": (TILE + "s[t] = 1\ncuda.syncwarp()\nx[t] = s[t ^ 32]", 1, "s.32."),
     "atomics_before_the_zeroing_is_done": (

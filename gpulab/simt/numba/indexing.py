@@ -17,22 +17,35 @@ Indices = tuple[Value, ...]
 
 _CACHED_ADDRESSES = 16
 _SMALL_VECTOR = 1024
+_NOT_AN_ITEM = (IndexError, TypeError, ValueError)
 
 
 def load(machine: SimtMachine, site: Site, view: AnyView, indices: Indices) -> Value:
     window = machine.windows[site]
-    if window.view is view and not machine.counter and window.touch(indices):
-        return window.items[indices]
+    if window.view is view and not machine.counter:
+        # Vectors and strays raise, and take the long way.
+        try:
+            if indices[0] >= 0 if len(indices) == 1 else min(indices) >= 0:
+                window.touched[indices] = True
+                return window.items[indices]
+        except _NOT_AN_ITEM:
+            pass
     if isinstance(view, ArrayView):
         return access.load(machine, site, _address_or_window(machine, site, view, indices))
     return with_view(machine, view, lambda one: load(machine, site, one, indices))
 
 
 def store(machine: SimtMachine, value: Value, site: Site, view: AnyView, indices: Indices) -> None:
-    window, scalar = machine.windows[site], type(value) is not np.ndarray
-    if window.view is view and not machine.counter and scalar and window.touch(indices):
-        window.items[indices] = value
-    elif isinstance(view, ArrayView):
+    window = machine.windows[site]
+    if window.view is view and not machine.counter and type(value) is not np.ndarray:
+        try:
+            if indices[0] >= 0 if len(indices) == 1 else min(indices) >= 0:
+                window.touched[indices] = True
+                window.items[indices] = value
+                return
+        except _NOT_AN_ITEM:
+            pass
+    if isinstance(view, ArrayView):
         value = value.astype(view.item) if value.dtype != view.item else value
         access.store(machine, site, _address_or_window(machine, site, view, indices), value)
     else:
@@ -85,16 +98,13 @@ def _varying_cells(
     parts.append(view.offset if terms else None)
     key = id(lanes.mask), *map(_identity, parts)
     if key in cache:
-        return cache[key][:2]
+        cache[key] = found = cache.pop(key)
+        return found[:2]
     plain = True
     for axis in axes:
-        index, stride = lanes.compress(indices[axis]), lanes.compress(view.strides[axis])
-        inside = _plainly_inside(index, lanes.compress(view.shape[axis]))
+        term, inside = _axis_term(machine, site, view, axis, indices[axis])
         plain &= inside
-        index = (
-            _signed(index) if inside else within_bounds(machine, site, view, axis, indices[axis])
-        )
-        terms.append(index * stride if varies(stride) or stride != 1 else index)
+        terms.append(term)
     if uniform:
         terms.append(np.int64(uniform))
     terms.sort(key=lambda term: term.size)
@@ -103,9 +113,20 @@ def _varying_cells(
         return int(cells), uniform
     if plain:
         if len(cache) == _CACHED_ADDRESSES:
-            cache.clear()
+            del cache[next(iter(cache))]
         cache[key] = cells, uniform, (lanes, parts)
     return cells, uniform
+
+
+def _axis_term(
+    machine: SimtMachine, site: Site, view: ArrayView, axis: int, index: Value
+) -> tuple[Value, bool]:
+    """An index times its stride, compressed, and whether it was inside with no wrapping."""
+    lanes = machine.lanes
+    compressed, stride = lanes.compress(index), lanes.compress(view.strides[axis])
+    inside = _plainly_inside(compressed, lanes.compress(view.shape[axis]))
+    index = _signed(compressed) if inside else within_bounds(machine, site, view, axis, index)
+    return index * stride if varies(stride) or stride != 1 else index, inside
 
 
 def _identity(value: Value) -> Hashable:

@@ -49,7 +49,7 @@ class Footprint:
             if len(distinct) == 1:
                 self._add_cells(cells + shifts[0] if shifts[0] else cells, width)
                 continue
-            both = _runs(np.sort(cells), width), _runs(np.array(sorted(distinct)), 1)
+            both = _runs(np.sort(cells), width), _runs(np.array(sorted(distinct), np.int64), 1)
             few, many = sorted(both, key=lambda runs: len(runs[0]))
             for start, stop in zip(*few, strict=True):
                 self._add_runs(many[0] + start, many[1] + (stop - 1))

@@ -148,6 +148,10 @@ class ActiveMask:
         return self.batch.every_lane if self.mask is None else np.flatnonzero(self.table)
 
     @cached_property
+    def short_numbers(self) -> np.ndarray:
+        return self.numbers.astype(np.uint32)
+
+    @cached_property
     def rows(self) -> np.ndarray:
         return self.numbers // self.batch.threads
 

@@ -17,11 +17,12 @@ from gpulab.simt.runtime.flags import Flag
 from gpulab.simt.runtime.masks import ActiveMask, BlockBatch, Numbers
 from gpulab.simt.runtime.memory import AccessKind, Address, Segment
 from gpulab.simt.runtime.ordering import Ordering
-from gpulab.simt.runtime.shadow import Shadow
+from gpulab.simt.runtime.shadow import Shadow, gather
 from gpulab.simt.runtime.sites import Dependence, Site
 
 _Kind = AccessKind | Literal["guard"]
 _OWNED_STORES = 4
+_NO_LANES = np.zeros(1, bool)
 
 # A compare-and-swap loop starts from a plain read on purpose, and is right whatever that gives.
 _CONFLICTS: dict[_Kind, tuple[_Kind, ...]] = {
@@ -52,6 +53,8 @@ class ThreadRaceChecker:
                 shadow.flush()
         self._filled: set[Segment] = set()
         """The shared arrays that have been written all over."""
+        self._distinct: dict[Site, np.ndarray] = {}
+        """For each store to shared memory, the last cells in which no two lanes met."""
         self.order.begin(batch)
         self._benign.begin()
 
@@ -126,23 +129,43 @@ class ThreadRaceChecker:
         memory, lanes, order = access.memory, access.lanes, self.order
         shadows, settled = self._shadows[memory], order.settled(memory.space)
         if memory.space == "shared" and kind != "store" and memory not in self._filled:
-            stores = shadows["store"].tables()[0][access.cells]
+            stores = gather(shadows["store"].tables()[0], access.cells)
             if not stores.all():
                 raise unwritten_error(self._name, access, int(stores.argmin()))
-        repeated = np.zeros(1, bool)
+        if kind == "store" and memory.space == "global" and self._replaces_load(access, first):
+            return
+        repeated = _NO_LANES
         for other in _CONFLICTS[kind]:
-            guarded = "guard" in (kind, other)
-            if shadows[other].newest < settled or (guarded and access.site.line in self.flags):
+            if shadows[other].newest < settled:
+                continue
+            if "guard" in (kind, other) and access.site.line in self.flags:
                 continue
             for table in shadows[other].tables():
-                stamps = table[access.cells]
-                if not order.plainly_ordered(stamps, lanes.numbers, memory.space):
+                stamps = gather(table, access.cells)
+                if not order.plainly_ordered(stamps, lanes.short_numbers, memory.space):
                     repeated = self._compare(kind, other, access, stamps, repeated)
         if kind == "store":
             self._enter_store(access, first, repeated)
-        elif any(other in memory.kinds for other in _CONFLICTS[kind]):
+        elif not set(memory.kinds).isdisjoint(_CONFLICTS[kind]):
             address = access.address
             shadows[kind].defer(address.cells, address.shift + access.part, lanes, first)
+
+    def _replaces_load(self, store: CellAccess, first: int) -> bool:
+        """The quick way for `y[i] += ...` on cells that nothing else has touched."""
+        shadows, address = self._shadows[store.memory], store.address
+        if any(shadows[kind].newest for kind in ("guard", "atomic", "cas")):
+            return False
+        if not shadows["load"].holds_only(address.cells, address.shift + store.part, store.lanes):
+            return False
+        stores = shadows["store"]
+        if gather(stores.tables()[0], store.cells).any():
+            return False
+        stamps, winners = stores.enter(store.cells, store.lanes, first)
+        if (stamps != winners).any():
+            stores.tables()[0][store.cells] = 0
+            return False
+        shadows["load"].drop_pending()
+        return True
 
     def _compare(
         self,
@@ -196,7 +219,12 @@ class ThreadRaceChecker:
         return last
 
     def _enter_store(self, access: CellAccess, first: int, repeated: np.ndarray) -> None:
-        shadow, cells, lanes = self._shadows[access.memory]["store"], access.cells, access.lanes
+        shadow, address, lanes = self._shadows[access.memory]["store"], access.address, access.lanes
+        distinct = self._distinct.get(access.site) is address.cells and not repeated.any()
+        if distinct and access.memory in self._filled:
+            shadow.defer(address.cells, address.shift + access.part, lanes, first)
+            return
+        cells = access.cells
         earlier = shadow.tables()[0][cells] if repeated.any() else None
         stamps, winners = shadow.enter(cells, lanes, first)
         if (lost := winners != stamps).any():
@@ -206,6 +234,8 @@ class ThreadRaceChecker:
                 raise race_error(self._name, self.order, access, entry, int(winners[entry]))
             self._flag(access, int(lost.argmax()), benign.SAME_VALUE)
             shadow.keep_rivals(cells, stamps, winners)
+        elif access.memory.space == "shared" and isinstance(address.cells, np.ndarray):
+            self._distinct[access.site] = address.cells
         if earlier is not None:
             shadow.keep_rivals(cells, earlier, winners)
         if earlier is not None or lost.any():

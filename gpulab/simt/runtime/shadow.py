@@ -9,6 +9,11 @@ from gpulab.simt.runtime.ordering import OTHER_BLOCK, Ordering
 _PENDING_PATTERNS, _PENDING_ACCESSES = 64, 1024
 
 
+def gather(table: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """`table[cells]`, faster, for cells that are known to be within the bounds."""
+    return table.take(cells, mode="wrap")
+
+
 class Shadow:
     """The accesses of one kind to one segment.
 
@@ -43,6 +48,13 @@ class Shadow:
         if len(self._patterns) > _PENDING_PATTERNS or len(self._pending) > _PENDING_ACCESSES:
             self.flush()
 
+    def holds_only(self, cells: Cells, shift: int, lanes: ActiveMask) -> bool:
+        """Whether this access, still pending, is all that there is."""
+        if self._tables or len(self._pending) != 1:
+            return False
+        their_cells, their_shift, their_lanes, _ = self._pending[0]
+        return their_cells is cells and their_shift == shift and their_lanes is lanes
+
     def drop_pending(self) -> None:
         self._pending, self._patterns = [], set()
 
@@ -51,7 +63,7 @@ class Shadow:
         self.drop_pending()
         for cells, shift, lanes, first in pending:
             each = lanes.per_lane(cells + shift if shift else cells)
-            earlier = self.tables()[0][each]
+            earlier = gather(self.tables()[0], each)
             stamps, winners = self.enter(each, lanes, first)
             self.keep_rivals(each, earlier, winners)
             self.keep_rivals(each, stamps, winners)
@@ -62,8 +74,8 @@ class Shadow:
         """Stamp the cells. Returns each lane's stamp, and the one that its cell has kept."""
         self.newest = max(self.newest, first)
         latest = self.tables()[0]
-        latest[cells] = stamps = lanes.numbers.astype(latest.dtype) + latest.dtype.type(first)
-        return stamps, latest[cells]
+        latest[cells] = stamps = lanes.short_numbers + latest.dtype.type(first)
+        return stamps, gather(latest, cells)
 
     def keep_rivals(self, cells: np.ndarray, displaced: np.ndarray, winners: np.ndarray) -> None:
         gone = (displaced != winners) & (displaced >= self._order.settled(self._space))

@@ -28,6 +28,8 @@ class Window:
     view: StridedView | None = None
     """None until the window is open."""
     items: np.ndarray
+    touched: memoryview
+    """The footprint's flag for each item, which whoever accesses the item must set."""
 
     def __init__(self) -> None:
         self._candidate: StridedView | None = None
@@ -42,19 +44,8 @@ class Window:
         simple = view.item.itemsize == memory.cell_bytes and memory.cells <= _MOST_CELLS
         if simple and not any(map(varies, (view.offset, *view.shape, *view.strides))):
             self.items = _strided(memory.items(view.item), view)
-            self._touched = _strided(view.array.footprints[kind].bitmap(), view).data
+            self.touched = _strided(view.array.footprints[kind].bitmap(), view).data
             self.view = view
-
-    def touch(self, indices: tuple[np.integer, ...]) -> bool:
-        """Add an item to the footprint, unless its indices turn out to be vectors or strays."""
-        try:
-            for index in indices:
-                if index < 0:
-                    return False
-            self._touched[indices] = True
-        except (IndexError, TypeError, ValueError):
-            return False
-        return True
 
 
 def _strided(cells: np.ndarray, view: StridedView) -> np.ndarray:

@@ -56,7 +56,7 @@ def _variable(scope: Scope, name: str, key: str) -> Code:
         except KeyError:
             raise machine.error(line, f"reads {name} before it is given a value.") from None
 
-    text = "(machine.variables[{name}] if {name} in machine.variables else {read}(machine))"
+    text = "(variables[{name}] if {name} in variables else {read}(machine))"
     return Code(kind, inlinable(read, text, name=name, read=read), dependence, literal)
 
 

@@ -26,7 +26,10 @@ class _Template(NamedTuple):
 
 
 def inlinable(run: Closure, text: str, *operands: Closure, **objects: object) -> Closure:
-    """`run`, marked as equal to the Python `text`, a format string for the other arguments."""
+    """`run`, marked as equal to the Python `text`, a format string for the other arguments.
+
+    The text may name `machine` and its `variables`, and must leave the same lanes running.
+    """
     vars(run)["template"] = _Template(text, operands, objects)
     return run
 
@@ -67,14 +70,15 @@ def _inline(statements: Sequence[Statement]) -> Closure:
         operands = [source(operand, depth + 1) for operand in template.operands]
         return template.text.format(*operands, **{k: name(v) for k, v in template.objects.items()})
 
-    lines = ["def run(machine):"]
+    lines = ["def run(machine):", "variables = machine.variables"]
     for cost, step in statements:
         lines += [
             f"machine.steps += {cost.steps} * machine.step_size",
             "if machine.counter or machine.steps > machine.allowance.limit:",
             f"    machine.tally({name(cost)})",
             source(step, 0),
-            "if not machine.running: return",
         ]
+        if not hasattr(step, "template"):  # It may be a branch or a jump.
+            lines += "if not machine.running: return", "variables = machine.variables"
     exec("\n    ".join([*lines, "return"]), names)
     return names["run"]

@@ -86,7 +86,7 @@ def perform(function: Callable[..., Value], result: Type, *operands: Code) -> Co
 
 def temporary(key: Hashable) -> Closure:
     """Reads a value that the compiler has kept among the variables."""
-    return inlinable(lambda machine: machine.variables[key], "machine.variables[{key}]", key=key)
+    return inlinable(lambda machine: machine.variables[key], "variables[{key}]", key=key)
 
 
 Builder = Callable[..., Code]

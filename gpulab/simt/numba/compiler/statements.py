@@ -82,7 +82,7 @@ def assign(scope: Scope, target: ast.expr, value: Code) -> Closure:
         def run(machine: SimtMachine) -> None:
             machine.variables[name] = compute(machine)
 
-        return inlinable(run, "machine.variables[{name}] = {}", compute, name=name)
+        return inlinable(run, "variables[{name}] = {}", compute, name=name)
     if isinstance(target, ast.Tuple | ast.List):
         keep, kept = scope.once(pack(_unpack(scope, value, len(target.elts))))
         pairs = zip(target.elts, tuple_items(scope, replace(kept, constant=None)), strict=True)
