@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from types import CodeType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from gpulab.simt.numba.decompiler.instructions import Instruction, instructions_of
 
@@ -168,10 +168,8 @@ class BlockBuilder:
         """What an instruction pushes, if it only computes a value."""
         pop, load = self._stack.pop, ast.Load()
         match name, operand:
-            case "LOAD_CONST", slice(start=start, stop=stop, step=step):
-                return _slice(map(ast.Constant, (start, stop, step)))
             case "LOAD_CONST", _:
-                return ast.Constant(operand)  # type: ignore[arg-type]
+                return _constant(operand)
             case "LOAD_FAST", str(variable):
                 return ast.Name(variable, load)
             case "LOAD_ASSERTION_ERROR", _:
@@ -321,6 +319,15 @@ def _items(node: ast.expr) -> list[ast.expr]:
 
 def _is_settled(node: ast.expr) -> bool:
     return all(isinstance(part, _SETTLED) for part in ast.walk(node))
+
+
+def _constant(value: Any) -> ast.expr:
+    """From 3.14, a slice may be a constant, or lie in one."""
+    if isinstance(value, slice):
+        return _slice(map(ast.Constant, (value.start, value.stop, value.step)))
+    if isinstance(value, tuple) and any(isinstance(item, slice) for item in value):
+        return ast.Tuple(list(map(_constant, value)), ast.Load())
+    return ast.Constant(value)
 
 
 def _slice(bounds: Iterable[ast.expr]) -> ast.Slice:
