@@ -68,7 +68,12 @@ CASES = {
     "for r, c in np.ndindex(m.shape):\n    y[i] += r * c": [3] * 4,
     "for place, v in np.ndenumerate(m):\n    y[i] += place[0] * v": [12] * 4,
     "for v in np.nditer(m):\n    y[i] += v.item()": [15] * 4,
-    "steps = range(i, 6, 2)\nfor k in steps:\n    y[i] += k + len(steps)": [15, 18, 10, 12],
+    "steps = range(i, 6, 2)\nfor k in steps:\n    y[i] += k + len(steps) + steps.step": [
+        21,
+        24,
+        14,
+        16,
+    ],
     "for v in literal_unroll((1, 0.5, True)):\n    if i == 3:\n        break\n    y[i] += v": [
         *(2.5, 2.5, 2.5, 0)
     ],

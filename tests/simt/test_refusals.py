@@ -120,6 +120,8 @@ BY_NUMBA = {
     "v = cuda.float32x2(1, 2); v.x = 3": "cannot be changed",
     "x[0] = cuda.ballot_sync(-1, x[0])": "A vote needs an integer",
     "s = cuda.shared.array(4, float32, alignment=12)": "power of 2",
+    "v = n if x[0] else None; x[0] = 1 if v else 2": "is not None",
+    "x[0] = cuda.threadIdx == cuda.blockIdx": "Add .x",
     "raise ValueError(n)": "must be constants",
     "np.sin(x, x.view(np.int32))": "cannot hold",
     "x[0] = on_the_cpu(n)": "a signature for the CPU",

@@ -14,6 +14,7 @@ from gpulab.simt.numba.compiler.types import (
     BFLOAT16,
     BOOL,
     COMPLEX64,
+    DIM3,
     FLOAT16,
     FLOAT32,
     FLOAT64,
@@ -265,7 +266,7 @@ def _string(scope: Scope, literal: Code, like: np.dtype) -> Code:
 
 
 def _only_numbers(*tuples: TupleType) -> bool:
-    return all(is_number(item, "biuf") for kind in tuples for item in kind.items)
+    return all(kind is not DIM3 and is_number(i, "biuf") for kind in tuples for i in kind.items)
 
 
 def _compare_tuples(scope: Scope, function: Callable[..., Value], left: Code, right: Code) -> Code:

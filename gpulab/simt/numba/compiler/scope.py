@@ -345,6 +345,8 @@ class Scope:
             cure = ""
             if code.type is DIM3:
                 cure = " Add .x, .y or .z."
+            elif isinstance(code.type, OptionalType):
+                cure = " Write `is not None`."
             elif isinstance(code.type, ArrayType):
                 cure = " A thread works on one item at a time: index the array, or loop over it."
             elif is_number(code.type, "f"):
@@ -381,8 +383,6 @@ class Scope:
         return apply(lambda value: value.astype(target), target, code)
 
     def truth(self, code: Code) -> Code:
-        if isinstance(code.type, OptionalType) and is_number(code.type.item):
-            return apply(lambda pair: pair[0] & (pair[1] != 0), BOOL, code)
         if isinstance(code.type, TupleType):
             code = static(code.type.items)
         if isinstance(code.type, Static):

@@ -131,7 +131,9 @@ def _range(scope: Scope, *bounds: Code) -> Code:
     kind, parts = range_bounds(scope, list(bounds))
     kind = INT64 if kind == UINT64 else kind
     whole = pack([scope.convert(part, kind) for part in parts])
-    return replace(whole, type=StructType("range", whole.type.items), constant=None)
+    return replace(
+        whole, type=StructType("range", whole.type.items, ("start", "stop", "step")), constant=None
+    )
 
 
 def _slice(scope: Scope, first: Code, *more: Code) -> Code:
