@@ -111,7 +111,10 @@ def _varying_cells(
     cells = sum(terms[1:], terms[0])
     if not varies(cells):
         return int(cells), uniform
+    # Outside loops, the only repeat worth the memory is that of `y[i] += ...`.
     if plain:
+        if not machine.allowance.loops:
+            cache.clear()
         if len(cache) == _CACHED_ADDRESSES:
             del cache[next(iter(cache))]
         cache[key] = cells, uniform, (lanes, parts)

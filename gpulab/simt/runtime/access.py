@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpulab.simt.runtime.machine import SimtMachine
-from gpulab.simt.runtime.masks import Numbers
+from gpulab.simt.runtime.masks import Numbers, as_slice
 from gpulab.simt.runtime.memory import Address
 from gpulab.simt.runtime.sites import Site
 
@@ -21,10 +21,12 @@ def store(machine: SimtMachine, site: Site, address: Address, value: Numbers) ->
     memory, lanes = address.buffer.memory, machine.lanes
     if not check(machine, site, address, value) or memory.drops_writes:
         return
-    cells = address.absolute()
+    items, cells = memory.items(address.item), address.absolute()
     if type(value) is np.ndarray:
-        cells, value = lanes.per_lane(cells), lanes.per_lane(lanes.compress(value))
-    memory.items(address.item)[cells] = value
+        cells = lanes.per_lane(cells)
+        items[as_slice(cells) or cells] = lanes.per_lane(lanes.compress(value))
+    else:
+        items[cells] = value
 
 
 def check(machine: SimtMachine, site: Site, address: Address, value: Numbers | None = None) -> bool:

@@ -5,7 +5,7 @@ import numpy as np
 from gpulab.simt.runtime.masks import Cells
 
 _ONE_CELL = np.zeros(1, np.int64)
-_PENDING_PATTERNS, _PENDING_SHIFTS = 8, 1 << 16
+_PENDING_PATTERNS, _PENDING_SHIFTS = 2, 1 << 16
 _UNMERGED_RUNS = 1 << 18
 _PIECE_RUNS = 64
 """A piece has an overhead of its own, however few runs are in it."""

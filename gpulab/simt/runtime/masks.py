@@ -26,6 +26,14 @@ def varies(value: object) -> TypeGuard[np.ndarray]:
     return type(value) is np.ndarray
 
 
+def as_slice(cells: np.ndarray) -> slice | None:
+    """A vector of cells as a slice, which NumPy writes far faster, if they follow one another."""
+    first, last = int(cells[0]), int(cells[-1])
+    if last - first == len(cells) - 1 and (cells[1:] > cells[:-1]).all():
+        return slice(first, last + 1)
+    return None
+
+
 class BlockBatch:
     """Blocks that run together. Each stands for `weights` blocks of the grid in the counts."""
 
@@ -127,11 +135,13 @@ class ActiveMask:
     @cached_property
     def blocks(self) -> np.ndarray:
         """Whether each block has a lane here."""
-        return np.logical_or.reduce(self.table, axis=1)
+        return np.broadcast_to(self.active.any(axis=1), self.batch.shape[:1])
 
     @cached_property
     def count(self) -> int:
-        return self.batch.size if self.mask is None else int(np.count_nonzero(self.table))
+        if self.mask is None:
+            return self.batch.size
+        return int(np.count_nonzero(self.mask)) * (self.batch.size // self.mask.size)
 
     @cached_property
     def alone(self) -> bool:
@@ -145,7 +155,11 @@ class ActiveMask:
     @cached_property
     def numbers(self) -> np.ndarray:
         """Each lane's place in the table, in order."""
-        return self.batch.every_lane if self.mask is None else np.flatnonzero(self.table)
+        if self.mask is None:
+            return self.batch.every_lane
+        if self.mask.shape == self.batch.columns.shape:
+            return (self.batch.rows * self.batch.threads + np.flatnonzero(self.mask)).reshape(-1)
+        return np.flatnonzero(self.table)
 
     @cached_property
     def short_numbers(self) -> np.ndarray:
@@ -180,8 +194,8 @@ class ActiveMask:
         if value.shape == self.batch.shape:
             return value.reshape(-1)[self._selector]
         if value.shape[1] > 1:
-            return value[0][self.columns]
-        return value[:, 0][self.rows] if len(value) > 1 else value[0, 0]
+            return value.take(self.columns, mode="wrap")
+        return value.take(self.rows, mode="wrap") if len(value) > 1 else value[0, 0]
 
     def narrow(self, value: Numbers) -> Numbers:
         """`value`, as a scalar if there is just one lane. Scalars are many times faster."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpulab.simt.runtime.masks import ActiveMask, Cells
+from gpulab.simt.runtime.masks import ActiveMask, Cells, as_slice
 from gpulab.simt.runtime.memory import Segment
 from gpulab.simt.runtime.ordering import OTHER_BLOCK, Ordering
 
@@ -74,8 +74,9 @@ class Shadow:
         """Stamp the cells. Returns each lane's stamp, and the one that its cell has kept."""
         self.newest = max(self.newest, first)
         latest = self.tables()[0]
-        latest[cells] = stamps = lanes.short_numbers + latest.dtype.type(first)
-        return stamps, gather(latest, cells)
+        run = as_slice(cells)
+        latest[run or cells] = stamps = lanes.short_numbers + latest.dtype.type(first)
+        return stamps, stamps if run else gather(latest, cells)
 
     def keep_rivals(self, cells: np.ndarray, displaced: np.ndarray, winners: np.ndarray) -> None:
         gone = (displaced != winners) & (displaced >= self._order.settled(self._space))
