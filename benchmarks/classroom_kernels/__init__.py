@@ -12,8 +12,9 @@ SETS = {
     "open": (
         "reductions", "scans", "histograms", "matmuls", "transposes", "stencils", "sorts",
         "sparse", "nbody", "monte_carlo", "gathers", "saxpy", "arithmetic",
+        "rows", "searches", "numerics", "groups",
     ),
-    "held_out": ("held_out.rows", "held_out.searches", "held_out.numerics", "held_out.groups"),
+    "held_out": ("held_out.images", "held_out.signals", "held_out.tables", "held_out.networks"),
 }  # fmt: skip
 
 
