@@ -223,7 +223,8 @@ def _work(settings: PipelineSettings, nbytes: int) -> KernelWork:
         return work
     # What the virtual GPU counts in the Numba kernel: wider indexes, and a loop unrolled by four.
     warps = work.global_requests / 2
-    return replace(work, integer_ops=warps * (12 + settings.kernel_rounds / 4))
+    control_ops = warps * (13 + settings.kernel_rounds / 4)
+    return replace(work, integer_ops=warps, control_ops=control_ops)
 
 
 def _span(done: Timed, chunk: int | None, origin: float) -> Span:

@@ -70,3 +70,74 @@ YARDSTICK(scattered_constants) {
   for (int k = 0; k < rounds / 32; ++k) sum += yardstick_table[(threadIdx.x + k) % 256];
   x[thread_index()] = sum;
 }
+
+// The kernels below take the number of words that they spread their accesses over: a power of two.
+#define SPREAD(name) extern "C" __global__ void name(float* x, int rounds, unsigned words)
+
+__device__ unsigned scramble(unsigned n) {
+  n = (n ^ n >> 16) * 0x45d9f3bu;
+  n = (n ^ n >> 16) * 0x45d9f3bu;
+  return n ^ n >> 16;
+}
+
+__device__ unsigned random_word(int round, unsigned words) {
+  return scramble(thread_index() * 4099 + round) & (words - 1);
+}
+
+// No sum is negative, so nothing is written. The compiler cannot know that.
+__device__ void keep(float* x, float sum) {
+  if (sum == -1.0f) *x = sum;
+}
+
+SPREAD(gather) {
+  float sum = 0;
+  for (int k = 0; k < rounds; ++k) sum += x[random_word(k, words)];
+  keep(x, sum);
+}
+
+// Whole warps read whole lines, from the L2 cache.
+SPREAD(orderly_loads) {
+  float sum = 0;
+  unsigned at = thread_index(), step = gridDim.x * blockDim.x;
+  for (int k = 0; k < rounds; ++k, at += step) sum += __ldcg(x + (at & (words - 1)));
+  keep(x, sum);
+}
+
+// Each lane writes one word of a sector.
+SPREAD(partial_stores) {
+  for (int k = 0; k < rounds; ++k) x[(thread_index() * 40 + k * 2056) & (words - 1)] = 0;
+}
+
+SPREAD(integer_atomics) {
+  for (int k = 0; k < rounds; ++k) atomicAdd((int*)x + random_word(k, words), k >> 30);
+}
+
+SPREAD(float_atomics) {
+  for (int k = 0; k < rounds; ++k) atomicAdd(x + random_word(k, words), 0.0f);
+}
+
+template <typename Number>
+__device__ void shared_atomics(float* x, int rounds, unsigned words) {
+  __shared__ Number bins[256];
+  bins[threadIdx.x] = 0;
+  __syncthreads();
+  Number* bin = bins + (threadIdx.x & (words - 1));
+  for (int k = 0; k < rounds; ++k) atomicAdd(bin, Number(k + threadIdx.x));
+  __syncthreads();
+  keep(x, bins[threadIdx.x] * 0.5f + 0.25f);
+}
+
+SPREAD(shared_integer_atomics) { shared_atomics<int>(x, rounds, words); }
+SPREAD(shared_float_atomics) { shared_atomics<float>(x, rounds, words); }
+
+// Each address needs the load before it. The buffer holds zeros, so the step is a fixed one.
+SPREAD(pointer_chase) {
+  unsigned at = 0;
+  if (words > 1 << 22) at = scramble(clock()) & (words - 32);  // lines that no launch has cached
+  for (int k = 0; k < rounds; ++k) at = (at + 4128 + __float_as_uint(x[at])) & (words - 1);
+  keep(x, __uint_as_float(at));
+}
+
+YARDSTICK(barriers) {
+  for (int k = 0; k < rounds; ++k) __syncthreads();
+}

@@ -102,6 +102,29 @@ class Compute:
 
 
 @dataclass(frozen=True)
+class MemorySystem:
+    """Caches, atomics and latencies. Rates and curves are the whole card's."""
+
+    l1_seconds: float
+    """One load that needs the result of the one before it, and finds its word in the L1 cache."""
+    l2_seconds: float
+    main_seconds: float
+    barrier_seconds: float
+    l2_load_rate: float
+    """Sectors a second, for warps that load whole lines."""
+    partial_store_rate: float
+    """Sectors a second, for warps that store one word in each."""
+    gather_seconds: Curve
+    """By the bytes in a table: one sector that is loaded from a random place in it."""
+    integer_atomic_seconds: Curve
+    """By the bytes that they are spread over: one pass of an atomic addition."""
+    float_atomic_seconds: Curve
+    shared_integer_atomic_rate: float
+    """Passes a second."""
+    shared_float_atomic_rate: float
+
+
+@dataclass(frozen=True)
 class Profile:
     """One calibration of one machine, or a what-if made from one."""
 
@@ -116,6 +139,8 @@ class Profile:
     """What `what_if` changed. Empty if every figure was measured."""
     recordings: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     """The lab experiments' results, by experiment."""
+    memory: MemorySystem | None = None
+    """None in a profile from before calibration measured it."""
 
     def what_if(
         self, *, link_rate: float | None = None, copy_engines: int | None = None

@@ -4,22 +4,14 @@ import bisect
 import math
 from typing import NamedTuple
 
-from gpulab.profiles.profile import Compute, Curve, Gpu, Link, Profile
+from gpulab.profiles.profile import Curve, Link, Profile
 from gpulab.schedule.operations import Operation
-from gpulab.schedule.work import KernelWork
 
 WARP_THREADS = 32
 SECTOR_BYTES = 32
 
 _INLINE_BYTES = 64 << 10
 """The driver takes a pageable upload this small at once, and queues it like a pinned one."""
-_REQUESTS_IN_FLIGHT = 4
-"""A warp sends about this many requests to memory before it must wait for an answer."""
-_SECTORS_A_REQUEST = 5
-"""What 32 neighbouring floats touch at most."""
-_OVERLAP = 1.5
-"""Arithmetic and memory hide each other only in part: 1 would add their times, and a large
-number would take the greater. This one is fitted to the `busy` kernel."""
 
 
 class KernelTime(NamedTuple):
@@ -68,13 +60,6 @@ def interpolate(curve: Curve, x: float) -> float:
     return y0 + (y1 - y0) * (x - x0) / (x1 - x0)
 
 
-def resident_blocks(gpu: Gpu, block_threads: int, shared_bytes: int = 0) -> int:
-    """How many blocks one multiprocessor holds at once. Threads are placed in whole warps."""
-    by_threads = gpu.threads_per_multiprocessor // (_warps(block_threads) * WARP_THREADS)
-    by_shared = gpu.shared_bytes_per_multiprocessor // max(shared_bytes, 1)
-    return max(1, min(gpu.blocks_per_multiprocessor, by_threads, by_shared))
-
-
 def held_by_link(time: KernelTime, read: float, written: float, link: Link) -> KernelTime:
     """The time of a kernel that reads and writes so many bytes of mapped host memory."""
     both = min(read, written)
@@ -82,52 +67,3 @@ def held_by_link(time: KernelTime, read: float, written: float, link: Link) -> K
     crossing += (read - both) / link.h2d_rate + (written - both) / link.d2h_rate
     delay = max(0.0, crossing - time.busy_seconds)
     return KernelTime(time.seconds + delay, time.busy_seconds + delay)
-
-
-def kernel_time(work: KernelWork, profile: Profile) -> KernelTime:
-    """A kernel is as slow as its busiest unit, or as its warps' waits if too few share them."""
-    gpu, compute, blocks = profile.gpu, profile.compute, max(work.blocks, 1)
-    warps = blocks * _warps(work.block_threads)
-    slots = gpu.multiprocessors * resident_blocks(gpu, work.block_threads, work.shared_bytes)
-    waves = blocks / slots
-    trip = interpolate(compute.wave_seconds, work.block_threads) if work.memory_bytes else 0.0
-    waiting = _trips(work, warps) * trip
-    operations = work.float32_ops + work.float64_ops + work.integer_ops + work.special_ops
-    block_life = waiting + operations / warps * compute.operation_seconds
-    units = _busiest_unit(work, compute)
-    memory = max(_traffic(work, compute), waves * waiting)
-    both = (units**_OVERLAP + memory**_OVERLAP) ** (1 / _OVERLAP)
-    busy = max(both, blocks / compute.block_rate, waves * block_life)
-    # Blocks are not split, so the multiprocessor with one block more than the others ends last.
-    uneven = math.ceil(blocks / gpu.multiprocessors) * gpu.multiprocessors / blocks
-    return KernelTime(compute.kernel_seconds + trip + max(busy, units * uneven, block_life), busy)
-
-
-def _busiest_unit(work: KernelWork, compute: Compute) -> float:
-    """Units work side by side, but one scheduler issues the instructions for all of them."""
-    issued = work.float32_ops + work.float64_ops + work.integer_ops + work.global_requests
-    return max(
-        issued / compute.float32_rate + work.special_ops / compute.special_rate,
-        work.integer_ops / compute.integer_rate,
-        work.float64_ops / compute.float64_rate,
-        # Global requests pass through the same cache that holds shared memory.
-        (work.shared_wavefronts + work.global_requests) / compute.wavefront_rate,
-        work.constant_reads / compute.constant_rate,
-    )
-
-
-def _traffic(work: KernelWork, compute: Compute) -> float:
-    """Distinct bytes come from memory. Scattered requests also fetch the same sectors again."""
-    distinct = work.memory_bytes / SECTOR_BYTES
-    scattered = work.global_sectors - max(_SECTORS_A_REQUEST * work.global_requests, distinct)
-    return max(work.memory_bytes / compute.memory_rate, scattered / compute.sector_rate)
-
-
-def _trips(work: KernelWork, warps: int) -> float:
-    """How many times in its life a warp waits for memory."""
-    missing = min(1.0, work.memory_bytes / max(work.global_sectors * SECTOR_BYTES, 1))
-    return max(1.0, work.global_requests * missing / warps / _REQUESTS_IN_FLIGHT)
-
-
-def _warps(block_threads: int) -> int:
-    return max(1, math.ceil(block_threads / WARP_THREADS))

@@ -10,6 +10,7 @@ from typing import Any
 
 from gpulab.profiles import Profile
 from gpulab.schedule import costs
+from gpulab.schedule.kernel_model import estimate
 from gpulab.schedule.operations import HOST, Operation
 from gpulab.schedule.work import KernelWork
 
@@ -90,7 +91,7 @@ class Scheduler:
         # What is left of a tiny copy's round trip is the time for the host to learn of its end.
         outward = host.copy_issue_seconds + link.handoff_seconds + link.copy_seconds
         self._wake_seconds = max(0.0, link.latency_seconds - outward)
-        self._kernel_time = functools.lru_cache(256)(lambda work: costs.kernel_time(work, profile))
+        self._kernel_time = functools.lru_cache(256)(lambda work: _kernel_time(work, profile))
         self._jobs: dict[int, _Scheduled] = {}
         self._queues: dict[int, deque[_Scheduled]] = defaultdict(deque)
         self._events: list[tuple[float, int, Callable[[Any], None], Any]] = []
@@ -273,3 +274,8 @@ class Scheduler:
         if follower.engine is None or follower.engine is leader.engine:
             return 0.0
         return self.profile.link.handoff_seconds
+
+
+def _kernel_time(work: KernelWork, profile: Profile) -> costs.KernelTime:
+    estimated = estimate(work, profile)
+    return costs.KernelTime(estimated.seconds, estimated.busy_seconds)

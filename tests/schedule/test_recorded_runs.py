@@ -10,7 +10,7 @@ import pytest
 
 from gpulab.kernels.busy import busy_work
 from gpulab.profiles import find_profile
-from gpulab.schedule.costs import kernel_time
+from gpulab.schedule.kernel_model import estimate
 from gpulab.schedule.operations import Operation
 from gpulab.schedule.timing import Scheduler
 
@@ -76,5 +76,5 @@ def test_each_kernel_alone_takes_what_the_model_says():
     for run in RECORDED["runs"]:
         if run["streams"] == 1:
             times = [end - start for kind, _, start, end in run["spans_us"] if kind == "kernel"]
-            predicted = kernel_time(work_of(run), H200).seconds * 1e6
+            predicted = estimate(work_of(run), H200).seconds * 1e6
             assert predicted == pytest.approx(np.median(times), rel=0.1, abs=2)

@@ -109,7 +109,11 @@ def test_sampled_work_is_near_the_exact_count():
     launch = kernel(body, "x, y"), (32, 38), (16, 8)
     args = aligned(150_000).reshape(300, 500), aligned(150_000).reshape(500, 300)
     sampled, exact = simt.run(*launch, args).work, simt.inspect_kernel(*launch, *args).work
-    assert dataclasses.asdict(sampled) == pytest.approx(dataclasses.asdict(exact), rel=0.15)
+    # The few idle warps lie along one edge, so their number is judged against all the warps.
+    assert sampled.idle_warps == pytest.approx(exact.idle_warps, abs=0.05 * 32 * 38 * 4)
+    for field in (each for each in dataclasses.fields(exact) if each.name != "idle_warps"):
+        expected = pytest.approx(getattr(exact, field.name), rel=0.15)
+        assert getattr(sampled, field.name) == expected, field.name
 
 
 def test_a_dry_run_finds_a_missing_guard():

@@ -2,7 +2,9 @@
 
 from gpulab.experiments.calibration.bench import BUFFER_BYTES, CalibrationBench, excess
 from gpulab.profiles.profile import Compute, Gpu
-from gpulab.schedule.costs import WARP_THREADS, resident_blocks
+from gpulab.schedule.costs import WARP_THREADS
+from gpulab.schedule.kernel_model import occupancy
+from gpulab.schedule.work import KernelWork
 
 _THREADS = 256
 _ROUNDS = 1024
@@ -18,7 +20,7 @@ def measure_compute(bench: CalibrationBench, gpu: Gpu) -> Compute:
         return excess(bench.kernel_seconds(bench.yardstick(name, blocks, threads, rounds)), empty)
 
     def slots(threads: int) -> int:
-        return gpu.multiprocessors * resident_blocks(gpu, threads)
+        return gpu.multiprocessors * occupancy(KernelWork(1, threads), gpu).blocks
 
     def wave_seconds(threads: int) -> float:
         blocks = BUFFER_BYTES // 4 // threads

@@ -13,6 +13,7 @@ from gpulab.experiments.calibration.compute import measure_compute
 from gpulab.experiments.calibration.disk import measure_files
 from gpulab.experiments.calibration.host import measure_calls
 from gpulab.experiments.calibration.link import measure_link
+from gpulab.experiments.calibration.memory import measure_memory
 from gpulab.profiles.profile import Gpu, Host, Profile
 
 Progress = Callable[[str], None]
@@ -49,6 +50,7 @@ def short_name(gpu_name: str) -> str:
 def _measure(bench: CalibrationBench, name: str, gpu: Gpu, progress: Progress) -> Profile:
     progress("kernels")
     compute = measure_compute(bench, gpu)
+    memory = measure_memory(bench, gpu)
     progress("copies and calls")
     passes = [
         (measure_link(bench, compute.kernel_seconds), measure_calls(bench)) for _ in range(_PASSES)
@@ -58,7 +60,7 @@ def _measure(bench: CalibrationBench, name: str, gpu: Gpu, progress: Progress) -
     cores = bench.device.cores
     host = Host(cores, **calls, **measure_files(bench.pinned, cores)._asdict())
     today = datetime.date.today().isoformat()
-    return Profile(name, gpu, link, host, compute, calibrated=today)
+    return Profile(name, gpu, link, host, compute, calibrated=today, memory=memory)
 
 
 def middle(samples: Sequence[Any]) -> Any:

@@ -1,51 +1,34 @@
 """Adds up requests, sectors, wavefronts and arithmetic, line by line."""
 
+import math
 from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 
 from gpulab.lines import SourceLine
-from gpulab.schedule.work import KernelWork
-from gpulab.simt.runtime import traffic
-from gpulab.simt.runtime.masks import ActiveMask
+from gpulab.schedule.work import KernelWork, Scatter
+from gpulab.simt.runtime import locality, traffic
+from gpulab.simt.runtime.limits import RESIDENT_THREADS, WARP_THREADS
+from gpulab.simt.runtime.locality import SECTOR_BITS
+from gpulab.simt.runtime.masks import ActiveMask, BlockBatch
 from gpulab.simt.runtime.memory import Buffer, Segment
-from gpulab.simt.runtime.sites import OPERATIONS, Site, StatementCost
+from gpulab.simt.runtime.sector_set import SectorSet
+from gpulab.simt.runtime.sites import INSTRUCTIONS, OPERATIONS, Dependence, Site, StatementCost
+from gpulab.simt.runtime.traffic import SECTOR_BYTES, Request
 
-_UNMERGED_SECTORS = 1 << 20
 _DIRECTIONS = {"load": [False], "store": [True], "atomic": [False, True], "cas": [False, True]}
 """Whether an access adds to the sectors written, or those read."""
+_COALESCED_SECTORS = 5
+"""What 32 neighbouring floats touch at most."""
+_WASTE = {"global": ("wasted_sectors", SECTOR_BYTES), "shared": ("conflict_wavefronts", 128)}
+"""By memory space: the count of what is wasted, and the bytes that one unit of cost can move."""
+_WORK = {field.name for field in fields(KernelWork)}
 
-
-class _Sectors:
-    """Distinct sectors. Each stands for as many as did the warp that touched it first.
-
-    So a table that every block reads counts once, and an array that they share out is scaled up.
-    """
-
-    def __init__(self) -> None:
-        self._parts: list[tuple[np.ndarray, np.ndarray]] = []
-        self._room = _UNMERGED_SECTORS
-        self.singles: dict[int, float] = {}
-
-    def add(self, sectors: np.ndarray, weights: np.ndarray) -> None:
-        self._enter_singles()
-        self._parts.append((sectors, weights))
-        self._room -= len(sectors) + 64
-        if self._room < 0:
-            self.total()
-
-    def _enter_singles(self) -> None:
-        if singles := self.singles:
-            self._parts.append((np.array(list(singles)), np.array(list(singles.values()))))
-            singles.clear()
-
-    def total(self) -> float:
-        self._enter_singles()
-        sectors, weights = (np.concatenate(part) for part in zip(*self._parts, strict=True))
-        sectors, first = np.unique(sectors, return_index=True)
-        self._parts = [(sectors, weights[first])]
-        self._room = len(sectors) + _UNMERGED_SECTORS
-        return float(weights[first].sum())
+_Key = tuple[SourceLine, str, float]
+"""A line, the name of a count, and for a `Scatter` its spread. Other counts have 0 there."""
 
 
 class Counters:
@@ -54,8 +37,20 @@ class Counters:
     def __init__(self) -> None:
         self.statements: dict[StatementCost, float] = defaultdict(float)
         """How many warps ran each."""
-        self._traffic: dict[tuple[SourceLine, str], float] = defaultdict(float)
-        self._sectors: dict[tuple[Segment, bool], _Sectors] = defaultdict(_Sectors)
+        self.guessed_loops = False
+        self._threads: dict[StatementCost, float] = defaultdict(float)
+        self._counts: dict[_Key, float] = defaultdict(float)
+        self._sectors: dict[tuple[Segment, bool], SectorSet[_Key]] = defaultdict(SectorSet)
+        self._block_loads: dict[Segment, SectorSet[_Key]] = defaultdict(SectorSet)
+        """A block's first load of a sector comes from the L2 cache, and the rest from its L1."""
+        self._read_unbacked = self._guessed_addresses = False
+        self._busy: dict[BlockBatch, np.ndarray] = {}
+        """Whether each warp of the latest batch has touched memory."""
+        self._busy_warps = 0.0
+
+    def statement(self, cost: StatementCost, lanes: ActiveMask, times: float) -> None:
+        self.statements[cost] += lanes.warps * times
+        self._threads[cost] += lanes.threads * times
 
     def access(
         self,
@@ -67,65 +62,176 @@ class Counters:
         times: float,
     ) -> None:
         memory = buffer.memory
+        self._guessed_addresses |= self._read_unbacked and site.dependence == Dependence.MEMORY
+        self._read_unbacked |= memory.data is None
+        self._note_busy(lanes)
         if lanes.alone and site.pieces == 1:
-            self._access_alone(site, memory, cells.item(), lanes.warps * times)
+            self._access_alone(site, memory, cells.item(), lanes, lanes.warps * times)
             return
         weights = lanes.batch.warp_weights * times
         for request in traffic.requests(site, buffer, item, lanes, cells):
-            cost = float((request.costs() * weights).sum())
+            costs = request.costs()
+            cost = float(costs @ weights)
+            if request.kind != "atomic" and memory.space in _WASTE:
+                name, unit_bytes = _WASTE[memory.space]
+                needed = -(-lanes.per_warp * request.item_bytes // unit_bytes)
+                self._counts[site.line, name, 0] += float(np.maximum(costs - needed, 0) @ weights)
             self._add(site, memory, lanes.warps * times, cost)
             if memory.space == "global":
-                warps, sectors = request.sectors
-                for written in _DIRECTIONS[site.kind]:
-                    self._sectors[memory, written].add(sectors, weights[warps])
+                self._global(site, memory, request, lanes, weights, cost / times)
 
-    def _access_alone(self, site: Site, memory: Segment, cell: int, weight: float) -> None:
+    def _note_busy(self, lanes: ActiveMask) -> None:
+        batch = lanes.batch
+        if batch not in self._busy:
+            self._busy = {batch: np.zeros(len(batch.warp_weights), bool)}
+        if not (busy := self._busy[batch]).all():
+            self._busy_warps += float(batch.warp_weights @ (~busy & (lanes.per_warp > 0)))
+            busy |= lanes.per_warp > 0
+
+    def _global(
+        self,
+        site: Site,
+        memory: Segment,
+        request: Request,
+        lanes: ActiveMask,
+        weights: np.ndarray,
+        cost: float,
+    ) -> None:
+        line, (warps, sectors) = site.line, request.sectors
+        blocks, spread = lanes.batch.blocks[warps // lanes.batch.block_warps], 0.0
+        excess = 1 - lanes.threads * request.item_bytes / SECTOR_BYTES / cost
+        if excess > 0 and cost > _COALESCED_SECTORS * lanes.warps:
+            lines = locality.cache_lines(request)
+            replays = np.maximum(locality.l1_passes(request, lines) - 1, 0)
+            self._counts[line, "l1_replays", 0] += float(replays @ weights)
+            if site.kind == "store":
+                self._counts[line, "partial_store_sectors", 0] += excess * float(
+                    weights[warps].sum()
+                )
+            elif site.kind == "load":
+                self._counts[line, "scattered_lines", 0] += float(lines @ weights)
+                if locality.is_disorderly(request):
+                    spread = locality.spread_bytes(sectors, blocks, memory.nbytes)
+        key = line, "gathered_bytes" if spread else "memory_bytes", 0.0
+        for written in _DIRECTIONS[site.kind]:
+            self._sectors[memory, written].add(sectors, weights[warps], key)
+        if site.kind == "load":
+            key = line, "gathers" if spread else "l2_load_sectors", spread
+            self._block_loads[memory].add(blocks << SECTOR_BITS | sectors, weights[warps], key)
+
+    def _access_alone(
+        self, site: Site, memory: Segment, cell: int, lanes: ActiveMask, weight: float
+    ) -> None:
         """One lane's request always costs one sector, wavefront or read."""
         self._add(site, memory, weight, weight)
         if memory.space == "global":
-            sector = (cell * memory.cell_bytes + memory.address) // traffic.SECTOR_BYTES
+            sector = (cell * memory.cell_bytes + memory.address) // SECTOR_BYTES
             for written in _DIRECTIONS[site.kind]:
-                self._sectors[memory, written].singles.setdefault(sector, weight)
+                self._sectors[memory, written].add_one(
+                    sector, weight, (site.line, "memory_bytes", 0)
+                )
+            if site.kind == "load":
+                sector |= int(lanes.batch.blocks[lanes.rows[0]]) << SECTOR_BITS
+                self._block_loads[memory].add_one(sector, weight, (site.line, "l2_load_sectors", 0))
+
+    def atomic(
+        self,
+        site: Site,
+        buffer: Buffer,
+        item: np.dtype,
+        lanes: ActiveMask,
+        cells: np.ndarray,
+        times: float,
+        *,
+        uniform: bool,
+    ) -> None:
+        """Count its contention. `uniform` says that its address is the same in every lane."""
+        memory, kind = buffer.memory, "float" if item.kind == "f" else "integer"
+        if lanes.alone:
+            passes, spread = lanes.warps, float(max(memory.nbytes, SECTOR_BYTES))
+        else:
+            request = next(traffic.requests(site, buffer, item, lanes, cells))
+            # A compiler combines a warp's integer atomics if it sees that they have one address.
+            combined = uniform and kind == "integer" and site.kind == "atomic"
+            passes = lanes.warps
+            if not combined:
+                passes = float(locality.atomic_passes(request) @ lanes.batch.warp_weights)
+            warps, sectors = request.sectors
+            blocks, running = warps // lanes.batch.block_warps, 1.0
+            if len(sectors) < lanes.count / 2:
+                # If blocks have parts of their own, only those of the running blocks are in use.
+                running = RESIDENT_THREADS / (math.prod(lanes.batch.grid) * lanes.batch.threads)
+            spread = locality.spread_bytes(sectors, blocks, memory.nbytes, min(running, 1))
+        if memory.space == "shared":
+            self._counts[site.line, f"shared_{kind}_atomics", 0] += passes * times
+        else:
+            self._counts[site.line, f"{kind}_atomics", spread] += passes * times
 
     def _add(self, site: Site, memory: Segment, requests: float, cost: float) -> None:
         kind = "atomic" if site.kind == "cas" else site.kind
         name = "constant" if memory.space == "constant" else f"{memory.space}_{kind}"
-        self._traffic[site.line, f"{name}_requests"] += requests
-        self._traffic[site.line, f"{name}_{traffic.UNITS[memory.space]}"] += cost
+        self._counts[site.line, f"{name}_requests", 0] += requests
+        self._counts[site.line, f"{name}_{traffic.UNITS[memory.space]}", 0] += cost
 
     def lines(self) -> dict[SourceLine, dict[str, float]]:
-        """The counts of each line that has any."""
-        lines: dict[SourceLine, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-        for (line, name), count in self._traffic.items():
+        """The requests of each line that makes any, and their costs."""
+        lines: dict[SourceLine, dict[str, float]] = defaultdict(dict)
+        for (line, name, _), count in self._counts.items():
             lines[line][name] = count
-        for cost, warps in self.statements.items():
-            for name in OPERATIONS:
-                if getattr(cost, name):
-                    lines[cost.line][name] += getattr(cost, name) * warps
         return lines
 
     def work(self, blocks: int, block_threads: int, shared_bytes: int) -> KernelWork:
-        counts = [pair for line in self.lines().values() for pair in line.items()]
+        idle = blocks * -(-block_threads // WARP_THREADS) - self._busy_warps
+        empty = KernelWork(blocks, block_threads, shared_bytes, idle_warps=max(round(idle), 0))
+        return self._work(empty, self._all_counts(), self.statements)
 
-        def total(start: str, end: str = "") -> float:
-            return sum(n for name, n in counts if name.startswith(start) and name.endswith(end))
+    def work_by_line(
+        self, blocks: int, block_threads: int, shared_bytes: int
+    ) -> dict[SourceLine, KernelWork]:
+        """Each line's part of `work`. A sector belongs to the line that touched it first."""
+        empty, counts = KernelWork(blocks, block_threads, shared_bytes), self._all_counts()
+        return {
+            line: self._work(
+                empty,
+                [pair for pair in counts if pair[0][0] == line],
+                [cost for cost in self.statements if cost.line == line],
+            )
+            for line in dict.fromkeys(key[0] for key, _ in counts)
+        }
 
-        return KernelWork(
-            blocks,
-            block_threads,
-            shared_bytes,
-            memory_bytes=self._memory_bytes(),
-            global_requests=total("global", "requests"),
-            global_sectors=total("global", "sectors"),
-            shared_wavefronts=total("shared", "wavefronts"),
-            constant_reads=total("constant_reads"),
-            **{name: total(name) for name in OPERATIONS},
-        )
-
-    def _memory_bytes(self) -> float:
-        """Distinct bytes read plus distinct bytes written, in whole sectors."""
-        total = 0.0
+    def _all_counts(self) -> list[tuple[_Key, float]]:
+        counts = list(self._counts.items())
+        for cost, warps in self.statements.items():
+            counts += [((cost.line, name, 0), getattr(cost, name) * warps) for name in OPERATIONS]
+        for loads in self._block_loads.values():
+            counts += loads.totals().items()
         for (memory, _), sectors in self._sectors.items():
-            end = memory.address % traffic.SECTOR_BYTES + memory.nbytes
-            total += min(sectors.total(), -(-end // traffic.SECTOR_BYTES))
-        return total * traffic.SECTOR_BYTES
+            totals, end = sectors.totals(), memory.address % SECTOR_BYTES + memory.nbytes
+            # A sample that is scaled up can come to more than the array holds.
+            scale = SECTOR_BYTES * min(1, -(-end // SECTOR_BYTES) / sum(totals.values()))
+            for (line, name, _), count in totals.items():
+                counts += [((line, each, 0), count * scale) for each in {name, "memory_bytes"}]
+        return counts
+
+    def _work(
+        self, empty: KernelWork, counts: list[tuple[_Key, float]], costs: Iterable[StatementCost]
+    ) -> KernelWork:
+        totals: dict[str, Any] = defaultdict(float)
+        scatters: dict[str, dict[float, float]] = defaultdict(lambda: defaultdict(float))
+        for (_, name, spread), count in counts:
+            if spread:
+                scatters[name][spread] += count
+            elif name in _WORK:
+                totals[name] += count
+            else:  # such as global_load_sectors, which is part of global_sectors
+                space, _, unit = name.split("_")
+                totals[f"{space}_{unit}"] += count
+        for name, amounts in scatters.items():
+            totals[name] = tuple(Scatter(*pair) for pair in sorted(amounts.items()))
+        sizes = {cost: max(sum(getattr(cost, name) for name in INSTRUCTIONS), 1) for cost in costs}
+        if warps := sum(size * self.statements[cost] for cost, size in sizes.items()):
+            threads = sum(size * self._threads[cost] for cost, size in sizes.items())
+            totals["active_lanes"] = threads / warps
+        totals["memory_bytes"] = round(totals["memory_bytes"], 3)
+        guessed = self.guessed_loops or self._guessed_addresses
+        return replace(empty, **totals, guessed=guessed)

@@ -24,6 +24,7 @@ from gpulab.simt.runtime.stack import deeper_stack
 BATCH_THREADS = 1 << 16
 _BATCH_BYTES = 32 << 20
 """The most shared and local memory that one batch may need."""
+_UNEVEN_SAMPLES = 4
 
 _Counters = TypeVar("_Counters", bound=Counters)
 
@@ -115,7 +116,9 @@ class Launcher:
         return counter
 
     def _run_sample(self, counter: Counters, *, weighted: bool) -> None:
-        blocks, weights = self._schedule.sample(self.blocks, self.threads)
+        # Blocks differ more where the data decides the branches, and a dry run has no other work.
+        times = _UNEVEN_SAMPLES if self._dry_run and not self.program.fixed_branches else 1
+        blocks, weights = self._schedule.sample(self.blocks, self.threads, times)
         self.machine.counter, self.machine.sampling = counter, weighted
         size = self._most_blocks()
         for start in range(0, len(blocks), size):

@@ -108,7 +108,7 @@ class SimtMachine:
         if self.steps > self.allowance.limit and not self.allowance.extend(self.steps):
             raise BudgetExhausted(cost.line, self.lanes.name())
         if self.counter:
-            self.counter.statements[cost] += self.lanes.warps * self.times
+            self.counter.statement(cost, self.lanes, self.times)
 
     def note_statement(self, cost: StatementCost) -> None:
         """For `StepRecorder`: part of a statement runs ahead of `spend`, as a loop's test does."""

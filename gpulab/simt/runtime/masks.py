@@ -187,6 +187,17 @@ class ActiveMask:
         present = np.logical_or.reduceat(self.table, starts, axis=1)
         return float((present.sum(axis=1) * self.batch.weights).sum())
 
+    @cached_property
+    def threads(self) -> float:
+        """How many of the grid's threads these lanes stand for."""
+        per_block = self.batch.threads if self.mask is None else self.table.sum(axis=1)
+        return float((per_block * self.batch.weights).sum())
+
+    @cached_property
+    def per_warp(self) -> np.ndarray:
+        """How many of these lanes each warp of the batch holds."""
+        return np.bincount(self.slots // WARP_THREADS, minlength=len(self.batch.warp_weights))
+
     def compress(self, value: Numbers) -> Numbers:
         """`value` without the lanes that are elsewhere, whose contents mean nothing."""
         if self.mask is None or not varies(value):

@@ -26,12 +26,12 @@ class Schedule(NamedTuple):
     lane_order: Literal[0, 1, -1] = 0
     """Unless 0, code that may wait runs on one lane at a time, going up or down."""
 
-    def sample(self, blocks: int, threads: int) -> tuple[np.ndarray, np.ndarray]:
+    def sample(self, blocks: int, threads: int, times: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """The blocks that run first and are counted, and how many each stands for.
 
         The first and last are often special, so they stand for themselves alone.
         """
-        count = min(max(SAMPLE_THREADS // threads, 6), 16)
+        count = times * min(max(SAMPLE_THREADS // threads, 6), 16)
         if blocks <= count or self.blocks == "all":
             return np.arange(blocks), np.ones(blocks)
         if self.in_order:

@@ -6,7 +6,9 @@ from enum import IntEnum
 from gpulab.lines import SourceLine
 from gpulab.simt.runtime.memory import AccessKind
 
-OPERATIONS = ("float32_ops", "float64_ops", "integer_ops", "special_ops")
+INSTRUCTIONS = ("float32_ops", "float64_ops", "integer_ops", "special_ops", "control_ops")
+OPERATIONS = (*INSTRUCTIONS, "special64_ops", "barriers", "stalls")
+"""What a `StatementCost` counts. `KernelWork` has the same names."""
 
 
 class Dependence(IntEnum):
@@ -51,6 +53,10 @@ class StatementCost:
     float64_ops: float = 0
     integer_ops: float = 0
     special_ops: float = 0
+    control_ops: float = 0
+    special64_ops: float = 0
+    barriers: float = 0
+    stalls: float = 0
 
     def absorb(self, other: "StatementCost") -> None:
         """Add the instructions of `other`."""

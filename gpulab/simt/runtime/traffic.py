@@ -59,18 +59,18 @@ def distinct(units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def wavefronts(addresses: np.ndarray, item_bytes: int, *, store: bool) -> np.ndarray:
     """The passes that each warp needs: a bank serves one word a pass, to any number of lanes."""
     if item_bytes <= BANK_BYTES:
-        return _deepest_bank(addresses // BANK_BYTES, BANKS)
+        return deepest_bank(addresses // BANK_BYTES, BANKS)
     # An 8-byte item fills two banks, so each half of the warp is served by itself, unless lanes
     # read in pairs and the whole warp's answer fits in one pass.
     items = addresses // item_bytes
-    halves = _deepest_bank(items.reshape(-1, 16), BANKS // 2).reshape(-1, 2).sum(axis=1)
+    halves = deepest_bank(items.reshape(-1, 16), BANKS // 2).reshape(-1, 2).sum(axis=1)
     if store:
         return halves
     paired = _in_pairs(items, 1) | _in_pairs(items, 2)
-    return np.where(paired, _deepest_bank(items, BANKS // 2), halves)
+    return np.where(paired, deepest_bank(items, BANKS // 2), halves)
 
 
-def _deepest_bank(words: np.ndarray, banks: int) -> np.ndarray:
+def deepest_bank(words: np.ndarray, banks: int) -> np.ndarray:
     rows, unique = distinct(words)
     depths = np.bincount(rows * banks + unique % banks, minlength=len(words) * banks)
     return depths.reshape(-1, banks).max(axis=1)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpulab.simt.numba.compiler import guards, syntax
+from gpulab.simt.numba.compiler import guards, instructions, syntax
 from gpulab.simt.numba.compiler.flow import Edge, JoinPoint, VariableInfo, narrowed
 from gpulab.simt.numba.compiler.inlining import StatementList
 from gpulab.simt.numba.compiler.iterables import iterable
@@ -23,8 +23,6 @@ from gpulab.simt.runtime.sites import Dependence, Site, StatementCost
 
 _ZERO = np.int64(0)
 """Adding to this is several times faster than calling `np.int64`."""
-_CONTROL_OPS = 4
-"""An iteration's count, test and jump. Numba's range keeps them even where the loop is unrolled."""
 _UNROLLED_FULLY = 32
 _UNROLLED_ITERATIONS = 16
 """So many of an innermost `while i < n: ...; i += step` share one count, test and jump."""
@@ -90,7 +88,7 @@ class _CompiledLoop:
 
 
 def _compile(
-    scope: Scope, node: ast.For | ast.While, top: _Top, carried_names: set[str]
+    scope: Scope, node: ast.For | ast.While, top: _Top, carried_names: set[str], unrolled: int
 ) -> _CompiledLoop:
     """Compile the body again and again, until what comes round the loop adds nothing new.
 
@@ -105,7 +103,8 @@ def _compile(
         entry = head.edge(outside)
         assumed = dict(head.symbols), scope.dependence
         changing = syntax.names_assigned(node)
-        context = Loop(node, head, scope.join_point(node), StatementCost(scope.line), changing)
+        before = StatementCost(scope.line)
+        context = Loop(node, head, scope.join_point(node), before, changing, unrolled)
         finished = scope.join_point(node, repeats=bool(node.orelse))
         loop = _compile_iteration(scope, context, top, entry, finished)
         carried = {
@@ -171,16 +170,26 @@ def _for(node: ast.For, scope: Scope) -> Closure:
     key = object()
     with scope.costing(StatementCost(scope.line)) as fetching:
         items = iterable(scope, node.iter, Code(INT64, temporary(key)))
+    stops_early, length = syntax.contains(node.body, ast.Break, ast.Return), items.count.constant
+    unrolled = length if length and length <= _UNROLLED_FULLY and not stops_early else 0
     with scope.under(
         items.count.dependence, lasting=syntax.contains([node], ast.Return, ast.Raise)
     ):
         carried_names = syntax.names_assigned(*node.body)
         loop = _compile(
-            scope, node, lambda: (None, assign(scope, node.target, items.item)), carried_names
+            scope,
+            node,
+            lambda: (None, assign(scope, node.target, items.item)),
+            carried_names,
+            unrolled,
         )
-    stops_early = syntax.contains(node.body, ast.Break, ast.Return)
-    if stops_early or items.count.constant is None or items.count.constant > _UNROLLED_FULLY:
-        loop.cost.integer_ops += _CONTROL_OPS
+    if length is None:
+        strided = len(getattr(node.iter, "args", ())) == 3
+        scope.charge("control", instructions.RANGE_START, steps=0)
+        scope.charge("control", instructions.RANGE_DIVISION * strided, steps=0)
+        loop.cost.control_ops += instructions.RANGE_ITERATION
+    elif not unrolled:
+        loop.cost.control_ops += instructions.KNOWN_ITERATION
     loop.cost.steps += fetching.steps
     scope.cost.absorb(fetching)
 
@@ -210,9 +219,14 @@ def _while(node: ast.While, scope: Scope) -> Closure:
     counted, carried_names = None, set[str]()
     if counter and not counter.stops_early:
         counted, carried_names = skip_ahead, syntax.names_assigned(*node.body) - {counter.name}
+    geometric = instructions.is_geometric(node)
     with scope.info.new_features() as features:
         loop = _compile(
-            scope, node, lambda: (scope.truth(scope.expression(node.test)), nothing), carried_names
+            scope,
+            node,
+            lambda: (scope.truth(scope.expression(node.test)), nothing),
+            carried_names,
+            int(geometric),
         )
         if "exchange" in features:
             features.add("contention")
@@ -220,9 +234,10 @@ def _while(node: ast.While, scope: Scope) -> Closure:
             features.add("wait")
     if counted and not syntax.contains(node.body, ast.For, ast.While):
         # Less one, since the step has been charged to its own line.
-        loop.cost.integer_ops = _CONTROL_OPS / _UNROLLED_ITERATIONS - 1
-    else:
-        loop.cost.integer_ops += 1
+        loop.cost.integer_ops = -1
+        loop.cost.control_ops = (1 + instructions.KNOWN_ITERATION) / _UNROLLED_ITERATIONS
+    elif not geometric:
+        loop.cost.control_ops += instructions.WHILE_ITERATION
     loop.cost.steps += 5
     return functools.partial(_run_while, loop, counted, skip_ahead, "wait" in features)
 
@@ -243,6 +258,8 @@ def _run_while(
                 machine.watch_for_stall(numbers) if waits and machine.may_stall else numbers
             ):
                 if iteration >= _GUESSED_ITERATIONS and not machine.knows(loop.site):
+                    if machine.counter and machine.running and not when_guessing:
+                        machine.counter.guessed_loops = True
                     break
                 if machine.counter and machine.running:
                     machine.note_statement(loop.cost)

@@ -65,7 +65,7 @@ COMPARISONS: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
     ast.Is: operator.eq,
     ast.IsNot: operator.ne,
 }
-_INTEGER_DIVISION_OPS = 20
+_INTEGER_DIVISION_OPS = 40
 """A GPU has no instruction for it, unless the divisor is known and a multiplication will do."""
 
 
@@ -147,9 +147,11 @@ def _result_type(symbol: str, left: np.dtype, right: np.dtype) -> np.dtype:
 def _charge(scope: Scope, symbol: str, result: np.dtype, left: Code, right: Code) -> None:
     if symbol in ("/", "//", "%"):
         if result.kind in "iu":
-            scope.charge(result, 3 if right.constant else _INTEGER_DIVISION_OPS, steps=4)
+            divisor = abs(int(right.constant or 0))
+            ops = 1 if divisor.bit_count() == 1 else 8 if divisor else _INTEGER_DIVISION_OPS
+            scope.charge(result, ops, steps=4)
         else:
-            scope.charge("special", steps=2 if symbol == "/" else 20)
+            scope.charge_special(result, 0.7, steps=2 if symbol == "/" else 20)
     elif symbol in ("+", "-") and any(s.product and s.type == result for s in (left, right)):
         scope.charge(result, 0)
     else:
@@ -169,7 +171,7 @@ def _power(scope: Scope, base: Code, exponent: Code, result: np.dtype) -> Code:
             return product
 
         return replace(apply(multiply_out, result, base), product=more > 0)
-    scope.charge("special", 2, steps=20)
+    scope.charge_special(result, 4, steps=20)
     function = _integer_power if result.kind in "iu" else np.power
     return apply(function, result, base, scope.convert(exponent, result))
 

@@ -16,6 +16,13 @@ class Registers:
     def holds(self, item: ast.expr) -> bool:
         return ast.unparse(item) in self.held
 
+    @property
+    def holds_global(self) -> bool:
+        return any("global memory" in depends_on for depends_on in self.held.values())
+
+    def after_computing(self, value: ast.expr) -> "Registers":
+        return Registers(self.held | {ast.unparse(value): frozenset(syntax.names_read(value))})
+
     def after_reading(self, item: ast.expr, array: ArrayType) -> "Registers":
         depends_on = frozenset(syntax.names_read(item)) | _spaces(array)
         return Registers(self.held | {ast.unparse(item): depends_on})

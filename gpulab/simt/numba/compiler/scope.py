@@ -165,6 +165,12 @@ class Loop:
     before: StatementCost
     """Where the cost goes of whatever does not change from iteration to iteration."""
     changing: set[str]
+    unrolled: int = 0
+    """How many copies of its body a compiler would put in its place, if any."""
+
+
+_CONVERSION = 0.15
+"""As a share of a typical special function."""
 
 
 class Scope:
@@ -302,6 +308,12 @@ class Scope:
         setattr(self._charged, f"{unit}_ops", getattr(self._charged, f"{unit}_ops") + count)
         self.cost.steps += steps
 
+    def charge_special(self, kind: Type, length: float = 1, *, steps: int) -> None:
+        """Count a division or a math function, which is `length` times as long as most."""
+        self.charge("special", length, steps=steps)
+        if isinstance(kind, np.dtype) and kind.char in "dD":
+            self.charge("special64", length, steps=0)
+
     def site(self, *depends_on: Code, **details: Any) -> Site:
         dependence = max([self.dependence, *(code.dependence for code in depends_on)])
         if dependence == Dependence.MEMORY:
@@ -369,7 +381,7 @@ class Scope:
             return replace(code, type=target)
         # Widening an integer is all but free on a GPU. Other conversions share the special unit.
         free = not is_number(target, "fc") and not is_number(code.type, "fc")
-        self.charge("special", 0 if free else 1)
+        self.charge("special", 0 if free else _CONVERSION)
         return apply(step, target, code)
 
     def _non_number(self, code: Code, target: np.dtype) -> Code:

@@ -10,6 +10,7 @@ from gpulab.simt.numba.compiler.constants import constant, pack
 from gpulab.simt.numba.compiler.flow import Edge, JoinPoint
 from gpulab.simt.numba.compiler.functions import RESULT, call_helper
 from gpulab.simt.numba.compiler.inlining import inlinable
+from gpulab.simt.numba.compiler.instructions import BRANCH
 from gpulab.simt.numba.compiler.scope import Closure, Code, Scope, StatementRules, static
 from gpulab.simt.numba.compiler.subscripts import (
     Element,
@@ -175,7 +176,7 @@ def _if(node: ast.If, scope: Scope) -> Closure:
     test = scope.truth(scope.maybe_none(node.test))
     if test.constant is not None:
         return scope.block(node.body if test.constant else node.orelse)
-    scope.charge("integer", steps=10)
+    scope.charge("control", BRANCH, steps=10)
     after, symbols, registers = scope.join_point(node), scope.symbols, scope.registers
     branches, kept = [], registers
     with scope.under(test.dependence, lasting=syntax.contains([node], *JUMPS)):

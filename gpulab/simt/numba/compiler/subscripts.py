@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from gpulab.simt.numba import indexing, views
+from gpulab.simt.numba.compiler import instructions, syntax
 from gpulab.simt.numba.compiler.constants import constant, pack, static_attribute
 from gpulab.simt.numba.compiler.guards import guards_in
 from gpulab.simt.numba.compiler.inlining import fixed
@@ -67,9 +68,16 @@ class Element:
             scope.registers = scope.registers.after_writing(array)
         elif self.node and scope.registers.holds(self.node):
             pieces = 0
+        else:
+            key = getattr(self.node, "slice", None)
+            nested = key is not None and syntax.contains([key], ast.Subscript)
+            loaded = self.indices.dependence == Dependence.MEMORY > scope.dependence
+            instructions.charge_stall(scope, array, needs_a_load=nested or loaded)
+        if pieces:
+            instructions.charge_address(scope, array, self.node)
         if self.node:
             scope.registers = scope.registers.after_reading(self.node, array)
-        scope.charge("integer", bool(pieces) * (1 + 3 * array.ndim), steps=12)
+        scope.charge("integer", 0, steps=12)
         details = {"text": self.text, "kind": kind, "pieces": pieces, "from_end": self.from_end}
         return scope.site(self.array, self.indices, **details)
 

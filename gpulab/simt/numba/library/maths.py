@@ -92,6 +92,11 @@ _OF_TWO: dict[str, _Function] = {
     "pow": np.power,
     "remainder": remainder,
 }
+_LENGTHS: dict[_Function, float] = {
+    **dict.fromkeys((np.sqrt, np.divide, np.exp, np.exp2), 0.7),
+    **dict.fromkeys((np.maximum, np.minimum, np.fmax, np.fmin, np.isnan, np.conjugate), 0.1),
+}
+"""Against the mean of a division, a root, an exponential and a sine. The others count 2."""
 _NUMPY = (
     *_TRIGONOMETRY,
     *(f"arc{name}" for name in _TRIGONOMETRY),
@@ -116,7 +121,10 @@ def _real(scope: Scope, x: Code) -> Code:
 
 def _of_one(function: _Function, slow: bool, scope: Scope, x: Code, /) -> Code:
     given, x = x.type, _real(scope, x)
-    scope.charge("special" if slow else x.type, steps=10 if slow else 1)
+    if slow:
+        scope.charge_special(x.type, _LENGTHS.get(function, 2), steps=10)
+    else:
+        scope.charge(x.type)
     code = apply(function, BOOL if function in _TESTS.values() else x.type, x)
     keeps = function in _OF_HALVES and (
         given is BFLOAT16 or (is_number(given) and given == FLOAT16)
@@ -130,13 +138,16 @@ def _of_two(function: _Function, scope: Scope, x: Code, y: Code, /) -> Code:
     if function is np.power and kinds[0].kind == "f" and kinds[1] == INT32:
         kind = np.promote_types(FLOAT32, kinds[0])
     flag_widening(scope, kind, x, y)
-    scope.charge(kind if function is np.copysign else "special", steps=20)
+    if function is np.copysign:
+        scope.charge(kind, steps=20)
+    else:
+        scope.charge_special(kind, 4, steps=20)
     return apply(function, kind, scope.convert(x, kind), scope.convert(y, kind))
 
 
 def _of_complex(function: _Function, scope: Scope, z: Code, /) -> Code:
     kind = COMPLEX64 if scope.number(z) in (FLOAT32, COMPLEX64) else COMPLEX128
-    scope.charge("special", 3, steps=50)
+    scope.charge_special(kind, 5, steps=50)
     return apply(function, function(kind.type(1)).dtype, scope.convert(z, kind))
 
 
@@ -184,7 +195,7 @@ def _of_numpy(function: np.ufunc, scope: Scope, *args: Code) -> Code:
     if kind == np.float16:
         kind, kinds = FLOAT32, [FLOAT32] * len(args)
     flag_widening(scope, kind, *args)
-    scope.charge("special", steps=10)
+    scope.charge_special(kind, _LENGTHS.get(function, 2), steps=10)
     return apply(function, kind, *map(scope.convert, args, kinds))
 
 

@@ -1,0 +1,66 @@
+"""How orderly a request's addresses are, and how widely disorderly ones are spread."""
+
+import math
+
+import numpy as np
+
+from gpulab.simt.runtime.memory import BANK_BYTES, BANKS
+from gpulab.simt.runtime.traffic import ABSENT, SECTOR_BYTES, Request, deepest_bank, distinct
+
+SECTOR_BITS = 36
+"""Enough for any sector's number, so that a block's can go above it."""
+_LINE_BYTES, _LINES_A_PASS = 128, 4
+_MOST_BENDS = 0.5
+_MOST_COMPARED = 8192
+
+
+def is_disorderly(request: Request) -> bool:
+    """Whether most lanes lie another distance from the next than from the one before."""
+    addresses = request.addresses[: _MOST_COMPARED // 32]
+    present = addresses != ABSENT
+    in_a_row = present[:, :-2] & present[:, 1:-1] & present[:, 2:]
+    bends = np.count_nonzero(np.diff(addresses, 2)[in_a_row])
+    return bool(bends > _MOST_BENDS * np.count_nonzero(in_a_row))
+
+
+def cache_lines(request: Request) -> np.ndarray:
+    """How many each warp touches."""
+    rows, _ = distinct(request.addresses // _LINE_BYTES)
+    return np.bincount(rows, minlength=len(request.addresses))
+
+
+def l1_passes(request: Request, lines: np.ndarray) -> np.ndarray:
+    """The L1 cache has shared memory's banks, and looks up a few lines a pass."""
+    addresses, item = request.addresses, max(request.item_bytes, BANK_BYTES)
+    return np.maximum(deepest_bank(addresses // item, _LINE_BYTES // item), lines / _LINES_A_PASS)
+
+
+def atomic_passes(request: Request) -> np.ndarray:
+    """How many times each warp's atomic operation has to be served."""
+    addresses, warps = request.addresses, len(request.addresses)
+    if request.space == "shared":
+        # Lanes that want one bank take turns, even for one word.
+        rows, lanes = np.nonzero(addresses != ABSENT)
+        banks = addresses[rows, lanes] // BANK_BYTES % BANKS
+        depths = np.bincount(rows * BANKS + banks, minlength=BANKS * warps)
+        return depths.reshape(-1, BANKS).max(axis=1)
+    different = np.bincount(distinct(addresses)[0], minlength=warps)
+    return request.costs() + (addresses != ABSENT).sum(axis=1) - different
+
+
+def spread_bytes(sectors: np.ndarray, blocks: np.ndarray, most: int, share: float = 1) -> float:
+    """The size of an evenly used table in which different blocks would as often meet in a sector.
+
+    If they never meet, it is a `share` of `most`.
+    It is rounded to a half power of two, so that a launch has few different ones.
+    """
+    sectors, blocks = sectors[:_MOST_COMPARED], blocks[:_MOST_COMPARED]
+    pairs = len(blocks) ** 2 - _equal_pairs(blocks)
+    meetings = _equal_pairs(sectors) - _equal_pairs(blocks << SECTOR_BITS | sectors)
+    size = min(SECTOR_BYTES * pairs / meetings, most) if meetings else most * share
+    return 2 ** (round(2 * math.log2(max(size, SECTOR_BYTES))) / 2)
+
+
+def _equal_pairs(values: np.ndarray) -> int:
+    counts = np.unique(values, return_counts=True)[1]
+    return int(counts @ counts)
