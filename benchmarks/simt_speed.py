@@ -2,8 +2,8 @@
 
 python benchmarks/simt_speed.py [--base COMMIT] [--repeats N] [WORKLOAD ...]
 
-Race and bounds checks are on. Each figure is the least CPU time of several fresh processes.
-A small launch compiles the kernel first, and every result is checked. Needs git.
+Race and bounds checks are on. Each row is the pair of fresh processes with the median ratio of CPU
+times. A small launch compiles the kernel first, and every result is checked. Needs git.
 """
 
 import argparse
@@ -22,24 +22,24 @@ ROOT = Path(__file__).resolve().parents[1]
 class Case(NamedTuple):
     title: str
     size: int
-    small_title: str
-    small: int
-    """A size that the simulator, which starts a Python thread for each CUDA thread, can finish."""
+    simulator_title: str
+    simulator_size: int
+    """The size for the simulator, which starts a Python thread for each CUDA thread."""
     warm_up: int
 
 
-def at_both_sizes(title: str, size: int, small: int, warm_up: int) -> Case:
-    return Case(title.format(size), size, title.format(small), small, warm_up)
+def at_both_sizes(title: str, size: int, simulator_size: int, warm_up: int) -> Case:
+    return Case(title.format(size), size, title.format(simulator_size), simulator_size, warm_up)
 
 
 CASES = {
-    "empty": at_both_sizes("{:,} empty launches", 1000, 1000, 1),
+    "empty": at_both_sizes("{:,} empty launches", 5000, 5000, 1),
     "stencil": Case("500 steps of a 128² stencil", 128, "4 steps of a 16² stencil", 16, 16),
     "life": Case("100 steps of Life, 128²", 128, "4 steps of Life, 16²", 16, 16),
     "matmul": at_both_sizes("Naive matmul, {}²", 512, 32, 16),
     "tiled_matmul": at_both_sizes("Tiled matmul, {}²", 512, 32, 16),
-    "serial_sum": at_both_sizes("One thread sums {:,} items", 100_000, 100_000, 100),
-    "serial_add": at_both_sizes("One thread maps {:,} items", 50_000, 50_000, 100),
+    "serial_sum": at_both_sizes("One thread sums {:,} items", 100_000, 500_000, 100),
+    "serial_add": at_both_sizes("One thread maps {:,} items", 50_000, 300_000, 100),
     "collatz": at_both_sizes("One thread, no memory: Collatz to {:,}", 1000, 1000, 10),
     "saxpy": at_both_sizes("SAXPY, {:,} items", 1 << 23, 1024, 256),
     "transpose": at_both_sizes("Tiled transpose, {}²", 2048, 32, 16),
@@ -67,13 +67,13 @@ def cpu_seconds(package: Path | None, name: str, *sizes: int) -> float:
 def compare(peer: Path | None, name: str, repeats: int) -> str:
     """A row of the table. The two run at once, so that a busy machine slows both alike."""
     case = CASES[name]
-    title, size = (case.title, case.size) if peer else (case.small_title, case.small)
+    title, size = (case.title, case.size) if peer else (case.simulator_title, case.simulator_size)
     with ThreadPoolExecutor(2) as pool:
         pairs = [
             list(pool.map(lambda each: cpu_seconds(each, name, size, case.warm_up), (peer, ROOT)))
             for _ in range(repeats)
         ]
-    theirs, ours = (min(times) for times in zip(*pairs, strict=True))
+    theirs, ours = sorted(pairs, key=lambda pair: pair[0] / pair[1])[(repeats - 1) // 2]
     return f"| {title} | {theirs:.3g} s | {ours:.3g} s | {float(f'{theirs / ours:.2g}'):g} |"
 
 
