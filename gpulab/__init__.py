@@ -36,7 +36,7 @@ _HOMES = {
     "Result": "gpulab.engine.result",
     "Timeline": "gpulab.timeline",
     "extrapolate": "gpulab.devices.current",
-    "inspect_kernel": "gpulab.simt",
+    "inspect_kernel": "gpulab.cuda.inspection",
     "load": "gpulab.engine.api",
     "pageable_array": "gpulab.cuda.memory",
     "process": "gpulab.engine.api",

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from gpulab.errors import GpuLabError
+from gpulab.profiles import Profile, find_profile
 from gpulab.simt.numba.arguments import check_arguments
 from gpulab.simt.numba.frontend import program_for
 from gpulab.simt.numba.kernel import Kernel
@@ -16,28 +17,67 @@ from gpulab.simt.runtime.arguments import ArgumentPath, aligned_copy, arrays_in,
 from gpulab.simt.runtime.counting import Counters
 from gpulab.simt.runtime.launcher import Launcher
 from gpulab.simt.runtime.recording import RecordingFull, WarpAccess, WarpRecorder
+from gpulab.simt.runtime.scheduling import Schedule
 
 
 def inspect_kernel(
     kernel: object, grid: object, block: object, *args: object, shared_bytes: int = 0
 ) -> Report:
-    """Run `kernel[grid, block](*args)` on the CPU, and report on its memory traffic.
+    """`gpulab.inspect_kernel` with no device: it counts every warp, for the default profile."""
+    return inspect_launch(kernel, grid, block, args, shared_bytes, find_profile(), on_host)
 
-    As in a launch, each NumPy array is copied to an aligned allocation of its own, and gets the
-    result if the kernel ends without a fault. A device array is copied and left as it is.
-    Raises `RaceError` or `KernelError` at the first fault. No GPU is needed, or used.
-    """
+
+def inspect_launch(
+    kernel: object,
+    grid: object,
+    block: object,
+    args: Sequence[object],
+    shared_bytes: int,
+    profile: Profile,
+    fetch: Callable[[object], object],
+    *,
+    dry_run: bool = False,
+) -> Report:
+    """Run a launch on copies of its arrays. `fetch` brings a device array to the host."""
     check_arguments(args)
-    inputs = _copies(map_arguments((*args, *Kernel.of(kernel).device_arrays), _on_host))
-    outputs = _copies(inputs)
+    given = (*args, *Kernel.of(kernel).device_arrays)
+    inputs = copies(map_arguments(given, lambda _, argument: fetch(argument)))
+
+    def launcher_on(arrays: Sequence[object]) -> Launcher:
+        return Launcher(program, *shape, arrays, shared_bytes, dry_run=dry_run)
+
+    def watch(chosen: BlockId, warp: int) -> list[WarpAccess]:
+        return _watch(launcher_on(inputs if dry_run else copies(inputs)), chosen, warp, dry_run)
+
+    outputs = inputs if dry_run else copies(inputs)
     try:
         shape = limits.launch_shape(grid, block, shared_bytes)
         program = program_for(kernel, outputs)
-        launcher = Launcher(program, *shape, outputs, shared_bytes)
-        counter = launcher.run(Counters, exact=True)
+        launcher = launcher_on(outputs)
+        counter = launcher.run(Counters, exact=not dry_run)
     except GpuLabError as error:
         error.__traceback__ = None  # As in a launch, the interpreter's frames are left out.
         raise
+    if not dry_run:
+        _copy_back(launcher, outputs, args)
+    by_line = counter.lines()
+    ordered = sorted(by_line, key=lambda line: (line.file, line.number))
+    return Report(
+        program.name,
+        *shape,
+        Counts.total(*by_line.values()),
+        {line: counts for line in ordered if (counts := Counts.total(by_line[line])).rows()},
+        launcher.flags(),
+        launcher.work(counter),
+        watch,
+        profile,
+        dry_run,
+        counter.work_by_line(launcher.blocks, launcher.threads, launcher.shared_bytes),
+        program.debug.listings,
+    )
+
+
+def _copy_back(launcher: Launcher, outputs: Sequence[object], args: Sequence[object]) -> None:
     results = dict(arrays_in(outputs))
     for place, array in arrays_in(args):
         if (
@@ -47,51 +87,33 @@ def inspect_kernel(
         ):
             array[...] = results[place]
 
-    def watch(chosen: BlockId, warp: int) -> list[WarpAccess]:
-        again = Launcher(program, *shape, _copies(inputs), shared_bytes)
-        return _watch(again, chosen, warp)
 
-    return _report(launcher, counter, watch)
-
-
-def _report(
-    launcher: Launcher, counter: Counters, watch: Callable[[BlockId, int], list[WarpAccess]]
-) -> Report:
-    by_line = counter.lines()
-    ordered = sorted(by_line, key=lambda line: (line.file, line.number))
-    lines = {line: counts for line in ordered if (counts := Counts.total(by_line[line])).rows()}
-    return Report(
-        launcher.program.name,
-        launcher.grid,
-        launcher.block,
-        Counts.total(*by_line.values()),
-        lines,
-        launcher.flags(),
-        launcher.work(counter),
-        watch,
-    )
-
-
-def _on_host(place: ArgumentPath, argument: object) -> object:
+def on_host(argument: object) -> object:
     """A device array, Numba's or CuPy's, as a NumPy array."""
     download = getattr(argument, "copy_to_host", None) or getattr(argument, "get", None)
     return download() if download and hasattr(argument, "shape") else argument
 
 
-def _copies(args: Sequence[object]) -> tuple[object, ...]:
+def copies(args: Sequence[object]) -> tuple[object, ...]:
     """`args` with each array copied, strides and all. An array given twice is copied once."""
-    copies: dict[int, np.ndarray] = {}
+    made: dict[int, np.ndarray] = {}
 
     def copy(place: ArgumentPath, argument: object) -> object:
-        if isinstance(argument, np.ndarray | np.void) and id(argument) not in copies:
-            copies[id(argument)] = aligned_copy(np.asarray(argument))
-        return copies.get(id(argument), argument)
+        if isinstance(argument, np.ndarray | np.void) and id(argument) not in made:
+            made[id(argument)] = aligned_copy(np.asarray(argument))
+        return made.get(id(argument), argument)
 
     return map_arguments(args, copy)
 
 
-def _watch(launcher: Launcher, block: BlockId, warp: int) -> list[WarpAccess]:
+def _watch(launcher: Launcher, block: BlockId, warp: int, dry_run: bool) -> list[WarpAccess]:
     number = _block_number(block, launcher.grid)
+    sample = Schedule().sample(launcher.blocks, launcher.threads)[0].tolist()
+    if dry_run and number not in sample:
+        raise GpuLabError(
+            f"This report is from a dry run, which ran only blocks {', '.join(map(str, sample))}. "
+            "Choose one of them, or inspect a smaller launch outside the dry run."
+        )
     warps = -(-launcher.threads // limits.WARP_THREADS)
     if not isinstance(warp, numbers.Integral) or not 0 <= warp < warps:
         raise GpuLabError(f"There is no warp {warp!r}. Each block has warps 0 to {warps - 1}.")

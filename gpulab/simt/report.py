@@ -1,18 +1,26 @@
 """The report that `inspect_kernel` gives, as numbers, text and HTML."""
 
-import html
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 
+from gpulab.charts import Chart
 from gpulab.lines import SourceLine
+from gpulab.profiles import Profile
+from gpulab.schedule import kernel_advice
+from gpulab.schedule.kernel_model import KernelEstimate, Limit, Occupancy, estimate
 from gpulab.schedule.work import KernelWork
+from gpulab.simt.report_html import ListedLine, page
+from gpulab.simt.roofline import roofline
 from gpulab.simt.runtime.flags import Flag
 from gpulab.simt.runtime.limits import Dim3
 from gpulab.simt.runtime.recording import WarpAccess
+from gpulab.timeline.spans import provenance
+from gpulab.timeline.timeline import Paragraph
+from gpulab.units import format_seconds
 
 BlockId = int | tuple[int, ...]
 
-_BASIS = "Counted from the source, for every warp. A compiler may merge or move some accesses."
+_BASIS = "Counted from the source, {}. A compiler may merge or move some accesses."
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +67,7 @@ class Counts:
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Report:
-    """The traffic of one launch, in total and line by line."""
+    """The traffic and the predicted time of one launch, in total and line by line."""
 
     name: str
     grid: Dim3
@@ -70,6 +78,70 @@ class Report:
     flags: tuple[Flag, ...]
     work: KernelWork
     _watch: Callable[[BlockId, int], list[WarpAccess]] = field(compare=False)
+    profile: Profile
+    """The GPU that the times are predicted for."""
+    sampled: bool
+    """Whether the counts are scaled up from some of the blocks, as in a dry run."""
+    _line_work: Mapping[SourceLine, KernelWork]
+    _listings: Callable[[], Sequence[Sequence[SourceLine]]] = field(compare=False)
+
+    @property
+    def seconds(self) -> float:
+        """The kernel's predicted time on the GPU, without copies or the host's call."""
+        return self._estimate.seconds
+
+    @property
+    def provenance(self) -> str:
+        """Where `seconds` came from, in words."""
+        return provenance("predicted", self.profile.name)
+
+    @property
+    def guesses(self) -> tuple[str, ...]:
+        """A sentence for each reason to trust `seconds` less than usual."""
+        return self._estimate.guesses
+
+    @property
+    def limited_by(self) -> Limit:
+        """The part of the GPU that needs the most time."""
+        return self._estimate.limited_by
+
+    @property
+    def occupancy(self) -> Occupancy:
+        return self._estimate.occupancy
+
+    @property
+    def active_lanes(self) -> float:
+        """Of a warp's 32, the mean over the instructions issued."""
+        return self.work.active_lanes
+
+    @property
+    def shares(self) -> dict[SourceLine, float]:
+        """Each line's share of the predicted cost. They add up to 1."""
+        return kernel_advice.line_shares(self._line_work, self.profile)
+
+    def explain(self) -> str:
+        """The one change that would help most, or else what limits the kernel."""
+        time = " ".join([f"It takes {self._time()}.", *self.guesses])
+        if not (advice := kernel_advice.advise(self.work, self.profile)):
+            verdict = kernel_advice.verdict(self.work, self.profile)
+            return Paragraph(" ".join([verdict, time, *self._remarks()]))
+        fault, line = advice.fault, advice.line(self._line_work)
+        place = f" ({line})" if line else ""
+        gains = (
+            "This launch is too short to gain much, but a large one is"
+            if advice.when_large
+            else "It is then"
+        )
+        return Paragraph(
+            f"This kernel suffers from {fault.cause}: {fault.finding}{place}. {time} "
+            f"What would help most: {fault.change}. "
+            f"{gains} predicted to run up to {advice.gain:,.1f} times as fast."
+        )
+
+    def roofline(self) -> Chart:
+        """A chart of how near the kernel comes to the GPU's limits on bytes and arithmetic."""
+        lines = self._line_work.values()
+        return roofline(self.name, lines, self.work.memory_bytes, self.seconds, self.profile)
 
     def warp(self, block: BlockId = 0, warp: int = 0) -> list[WarpAccess]:
         """The accesses of one warp, in the order that it made them: at most the first 1,000.
@@ -78,6 +150,50 @@ class Report:
         again, on a copy of the arguments as they first were.
         """
         return self._watch(block, warp)
+
+    @property
+    def _estimate(self) -> KernelEstimate:
+        return estimate(self.work, self.profile)
+
+    def _time(self) -> str:
+        return f"{format_seconds(self.seconds)} ({self.provenance})"
+
+    def _remarks(self) -> Iterator[str]:
+        """Where to look in a kernel that gets no advice."""
+        if shares := self.shares:
+            line = max(shares, key=shares.__getitem__)
+            yield f"One line has {shares[line]:.0%} of the cost ({line})."
+        if flag := next((flag for flag in self.flags if flag.kind == "float64"), None):
+            yield (
+                f"It also slips into float64 ({flag.line}), which is predicted to cost little "
+                "here, but can cost much on a card with few float64 units."
+            )
+
+    def _summary(self) -> list[str]:
+        """Figures alone. The diagnosis waits for `explain`, so that a reader can try first."""
+        fraction = self.occupancy.fraction
+        occupancy = f"{fraction:.0%}" if fraction >= 0.01 else "under 1%"
+        cap = f", limited by {self.occupancy.limited_by}" * (fraction < 1)
+        return [
+            " ".join([f"Time: {self._time()}. Limit: {self.limited_by}.", *self.guesses]),
+            f"Occupancy: {occupancy}{cap}. Active lanes: {self.active_lanes:.3g} of 32.",
+        ]
+
+    def _source(self) -> list[list[ListedLine]]:
+        """Each function that costs anything. Lines that the program lists in none come last."""
+        left = {(line.file, line.number): (line, share) for line, share in self.shares.items()}
+        functions = [
+            [
+                ListedLine(line.number, line.text, left.pop((line.file, line.number), (line, 0))[1])
+                for line in listing
+            ]
+            for listing in self._listings()
+        ]
+        functions.append([ListedLine(line.number, line.text, n) for line, n in left.values()])
+        return [lines for lines in functions if any(line.share for line in lines)]
+
+    def _basis(self) -> str:
+        return _BASIS.format("in a sample of the blocks" if self.sampled else "for every warp")
 
     def _title(self) -> str:
         grid, block = (
@@ -105,25 +221,15 @@ class Report:
             )
             for row in table
         )
-        return "\n".join([self._title(), *rows, *map(str, self.flags), _BASIS])
+        source = (
+            f"{line.percent:>4}{line.number:>5} {line.text}".rstrip()
+            for lines in self._source()
+            for line in lines
+        )
+        head = [self._title(), *self._summary(), "", *source, ""]
+        return "\n".join([*head, *rows, *map(str, self.flags), self._basis()])
 
     def _repr_html_(self) -> str:
-        head, *rows = ([html.escape(cell) for cell in row] for row in self._table())
-        body = "".join(
-            _row("td", [f"<code>{row[0]}</code>" * bool(row[0]), *row[1:]]) for row in rows
+        return page(
+            self._title(), self._summary(), self._source(), self._table(), self.flags, self._basis()
         )
-        flags = "".join(
-            f"<p><code>{html.escape(str(flag.line))}</code><br>{html.escape(flag.message)}</p>"
-            for flag in self.flags
-        )
-        return (
-            f"<p><b>{html.escape(self._title())}</b></p>"
-            f"<table><thead>{_row('th', head)}</thead><tbody>{body}</tbody></table>"
-            f"{flags}<p><small>{_BASIS}</small></p>"
-        )
-
-
-def _row(tag: str, cells: list[str]) -> str:
-    sides = zip(cells, ("left", "left", "right", "right", "right"), strict=True)
-    row = "".join(f'<{tag} style="text-align:{side}">{cell}</{tag}>' for cell, side in sides)
-    return f"<tr>{row}</tr>"

@@ -1,7 +1,7 @@
 """`replay_kernel`: runs a kernel on the CPU so that it can be stepped through."""
 
 from gpulab.errors import GpuLabError
-from gpulab.simt.inspection import _copies, _on_host
+from gpulab.simt.inspection import copies, on_host
 from gpulab.simt.numba.arguments import check_arguments
 from gpulab.simt.numba.frontend import program_for
 from gpulab.simt.numba.kernel import Kernel
@@ -20,11 +20,11 @@ def replay_kernel(
     """
     check_arguments(args)
     captured = () if isinstance(kernel, Program) else Kernel.of(kernel).device_arrays
-    inputs = _copies(map_arguments((*args, *captured), _on_host))
+    inputs = copies(map_arguments((*args, *captured), lambda _, arg: on_host(arg)))
     try:
         shape = launch_shape(grid, block, shared_bytes)
         program = kernel if isinstance(kernel, Program) else program_for(kernel, inputs)
-        return Replay(program, *shape, lambda: _copies(inputs), shared_bytes)
+        return Replay(program, *shape, lambda: copies(inputs), shared_bytes)
     except GpuLabError as error:
         error.__traceback__ = None  # As in a launch, the interpreter's frames are left out.
         raise

@@ -5,6 +5,7 @@ from typing import Literal
 
 from gpulab.lines import SourceLine
 from gpulab.profiles import Profile
+from gpulab.schedule.work import KernelWork
 from gpulab.units import format_seconds
 
 Basis = Literal["measured", "recorded", "predicted"]
@@ -40,6 +41,8 @@ class Span:
     block_threads: int | None = None
     worker: int | None = None
     """For a read or write: the host thread that did it."""
+    work: KernelWork | None = field(default=None, compare=False, repr=False)
+    """For a Python kernel on the virtual GPU: what was counted in it. It is not saved."""
 
     @property
     def seconds(self) -> float:

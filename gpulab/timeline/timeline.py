@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from gpulab.charts.canvas import Canvas
 
 
-class _Paragraph(str):
+class Paragraph(str):
     """Text that a notebook shows as prose, not in quotes."""
 
     def _repr_html_(self) -> str:
@@ -26,7 +26,7 @@ class Timeline(TimelineData):
         """Why the run took as long as it did, and what would shorten it."""
         from gpulab.timeline.explain import explain
 
-        return _Paragraph(explain(self))
+        return Paragraph(explain(self))
 
     def draw(self, lanes: RowsBy = "engine", *, rows: RowsBy | None = None) -> "Chart":
         """A chart for a notebook, with `rows` for each "engine" or each "stream".

@@ -115,6 +115,7 @@ class TraceRecorder(Listener):
             work.blocks if work else None,
             work.block_threads if work else None,
             label.worker,
+            work if operation.numba else None,
         )
 
 

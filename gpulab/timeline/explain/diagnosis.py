@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from gpulab.timeline.explain import chunks, host, kernels, streams
+from gpulab.timeline.explain import chunks, host, kernel_source, kernels, streams
 from gpulab.timeline.explain.advice import Advice
 from gpulab.timeline.explain.controls import ANY, ENGINE, Controls
 from gpulab.timeline.explain.sketch import Part
@@ -20,10 +20,19 @@ _RULES = (
     chunks.chunk_size,
     kernels.block_size,
     kernels.small_grid,
+    kernel_source.kernel_fault,
     host.few_readers,
 )
 _LAST_RESORTS = (chunks.chunks_and_more, streams.one_copy_engine)
 """Several changes at once, and another card."""
+_MENDS = (
+    host.pinned,
+    host.well_read,
+    kernels.reblocked,
+    kernels.regridded,
+    kernel_source.rewritten,
+)
+"""What the best possible run would have."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,7 @@ def diagnose(timeline: TimelineData, controls: Controls = ANY) -> Diagnosis | No
     # How fast pinned copies would be is a guess without a profile, and no guess is shown.
     ideal = survey.sketch
     if timeline.profile:
-        for mend in (host.pinned, host.well_read, kernels.reblocked, kernels.regridded):
+        for mend in _MENDS:
             ideal = mend(survey, ideal)
     bound_by, best_seconds = max(ideal.loads.items(), key=lambda load: load[1])
     seconds = max(timeline.seconds, survey.window_seconds)

@@ -1,4 +1,4 @@
-"""Rules about the shape of a launch. A timeline shows blocks and threads, but not their work."""
+"""Rules about the shape of a launch. They need only blocks and threads, which any span has."""
 
 import math
 from dataclasses import replace
@@ -14,7 +14,7 @@ _LONG_KERNEL_SECONDS = 50e-6
 
 
 def block_size(survey: Survey) -> Advice | None:
-    poor = [span for span in survey.of["kernel"] if _wasted_share(span, survey)]
+    poor = [span for span in survey.of["kernel"] if wasted_share(span, survey)]
     if not poor:
         return None
     worst = max(poor, key=lambda span: span.seconds)
@@ -38,7 +38,7 @@ def block_size(survey: Survey) -> Advice | None:
 
 
 def small_grid(survey: Survey) -> Advice | None:
-    worst = max(_on_small_grids(survey), key=lambda span: span.seconds, default=None)
+    worst = max(on_small_grids(survey), key=lambda span: span.seconds, default=None)
     if not worst:
         return None
     room = survey.multiprocessors
@@ -55,11 +55,11 @@ def small_grid(survey: Survey) -> Advice | None:
 def regridded(survey: Survey, sketch: Sketch) -> Sketch:
     """`sketch` with every long kernel spread over all multiprocessors."""
     room = survey.multiprocessors
-    wasted = sum(span.seconds * (1 - (span.blocks or 0) / room) for span in _on_small_grids(survey))
-    return _less_kernel(survey, sketch, wasted)
+    wasted = sum(span.seconds * (1 - (span.blocks or 0) / room) for span in on_small_grids(survey))
+    return less_kernel(survey, sketch, wasted)
 
 
-def _on_small_grids(survey: Survey) -> list[Span]:
+def on_small_grids(survey: Survey) -> list[Span]:
     """Long kernels that leave most multiprocessors without a block."""
     if not survey.profile or survey.is_chunked:
         return []
@@ -69,16 +69,16 @@ def _on_small_grids(survey: Survey) -> list[Span]:
 
 def reblocked(survey: Survey, sketch: Sketch) -> Sketch:
     """`sketch` with a good block size in every launch."""
-    wasted = sum(span.seconds * _wasted_share(span, survey) for span in survey.of["kernel"])
-    return _less_kernel(survey, sketch, wasted)
+    wasted = sum(span.seconds * wasted_share(span, survey) for span in survey.of["kernel"])
+    return less_kernel(survey, sketch, wasted)
 
 
-def _less_kernel(survey: Survey, sketch: Sketch, wasted: float) -> Sketch:
+def less_kernel(survey: Survey, sketch: Sketch, wasted: float) -> Sketch:
     whole = sum(span.seconds for span in survey.of["kernel"] + survey.of["d2d"])
     return replace(sketch, kernel=sketch.kernel * (1 - wasted / whole)) if wasted else sketch
 
 
-def _wasted_share(kernel: Span, survey: Survey) -> float:
+def wasted_share(kernel: Span, survey: Survey) -> float:
     """How much of a kernel's time a better block size should save."""
     threads, blocks, profile = kernel.block_threads, kernel.blocks, survey.profile
     if not threads or not blocks or threads >= _GOOD_BLOCK_THREADS or not kernel.seconds:

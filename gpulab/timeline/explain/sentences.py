@@ -1,8 +1,9 @@
 """A diagnosis in a few plain sentences."""
 
 from gpulab.timeline.explain.advice import Advice
-from gpulab.timeline.explain.controls import ANY, Controls
+from gpulab.timeline.explain.controls import ANY, CODE, Controls
 from gpulab.timeline.explain.diagnosis import Diagnosis, diagnose
+from gpulab.timeline.explain.kernel_source import worst_kernel
 from gpulab.timeline.explain.survey import Survey, busy_seconds
 from gpulab.timeline.spans import TimelineData
 from gpulab.units import format_rate, format_seconds
@@ -13,6 +14,9 @@ _BEYOND_TUNING = {
     "disk": "only fewer bytes or faster storage would",
 }
 _PARTS = {"link": "the link", "kernel": "the kernel", "disk": "storage"}
+_LOOK_INSIDE = (
+    "A measured timeline cannot tell whether a kernel could be faster: gpulab.inspect_kernel can."
+)
 
 
 def explain(timeline: TimelineData, controls: Controls = ANY) -> str:
@@ -23,15 +27,43 @@ def explain(timeline: TimelineData, controls: Controls = ANY) -> str:
     distance = _distance(timeline, diagnosis)
     if diagnosis.fault:
         return f"{diagnosis.fault.finding} {distance} {_cure(diagnosis.advice, controls)}"
-    if _is_tiny(diagnosis):
+    can_edit = controls.has(CODE) and diagnosis.survey.controls.has(CODE)
+    if can_edit and (worst := worst_kernel(diagnosis.survey)):
         return (
-            f"The fixed cost of each call limits this run, as it holds so little work. {distance} "
-            "No setting would gain much."
+            f"{_cause(timeline, diagnosis)} {distance} {worst.finding} Mending that gains little "
+            f"in this run, but would where the kernel counts for more: {worst.change}."
         )
-    if timeline.seconds > 1.3 * diagnosis.best_seconds:
-        return f"{_idleness(diagnosis.survey)} {distance} No single change stands out."
-    beyond = _BEYOND_TUNING[diagnosis.bound_by]
-    return f"{_limit(diagnosis)} {distance} No one setting would gain much: {beyond}."
+    return f"{_cause(timeline, diagnosis)} {distance} {_outlook(timeline, diagnosis)}"
+
+
+def _cause(timeline: TimelineData, diagnosis: Diagnosis) -> str:
+    """What limits a run that has no fault worth mending."""
+    if _is_tiny(diagnosis):
+        return "The fixed cost of each call limits this run, as it holds so little work."
+    if _is_far(timeline, diagnosis):
+        return _idleness(diagnosis.survey)
+    return _limit(diagnosis)
+
+
+def _outlook(timeline: TimelineData, diagnosis: Diagnosis) -> str:
+    if _rests_on_unseen_kernels(timeline, diagnosis):
+        return _LOOK_INSIDE
+    if _is_tiny(diagnosis):
+        return "No setting would gain much."
+    if _is_far(timeline, diagnosis):
+        return "No single change stands out."
+    return f"No one setting would gain much: {_BEYOND_TUNING[diagnosis.bound_by]}."
+
+
+def _is_far(timeline: TimelineData, diagnosis: Diagnosis) -> bool:
+    return timeline.seconds > 1.3 * diagnosis.best_seconds
+
+
+def _rests_on_unseen_kernels(timeline: TimelineData, diagnosis: Diagnosis) -> bool:
+    """Whether the best possible time is only that of the reader's kernels as they are."""
+    survey = diagnosis.survey
+    unseen = timeline.basis != "predicted" and not survey.numbered and bool(survey.of["kernel"])
+    return unseen and diagnosis.bound_by == "kernel"
 
 
 def _cure(advice: Advice | None, controls: Controls) -> str:
@@ -45,7 +77,8 @@ def _cure(advice: Advice | None, controls: Controls) -> str:
 
 def _distance(timeline: TimelineData, diagnosis: Diagnosis) -> str:
     took = f"It takes {format_seconds(timeline.seconds)} ({timeline.provenance})"
-    if not diagnosis.best_seconds:
+    unseen = not diagnosis.fault and _rests_on_unseen_kernels(timeline, diagnosis)
+    if unseen or not diagnosis.best_seconds:
         return f"{took}."
     if not timeline.profile and diagnosis.survey.blocked_by_pageable:
         return f"{took}; after `gpulab calibrate`, this will say how far that is from the best."

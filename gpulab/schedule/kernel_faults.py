@@ -1,0 +1,308 @@
+"""The usual faults of a kernel. Each rule looks for one, and gives the counts with it mended."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from gpulab.profiles.profile import Gpu
+from gpulab.schedule.costs import SECTOR_BYTES, WARP_THREADS
+from gpulab.schedule.kernel_model import occupancy
+from gpulab.schedule.work import KernelWork, Scatter
+from gpulab.units import format_size
+
+Cause = Literal[
+    "uncoalesced access",
+    "bank conflicts",
+    "divergence",
+    "atomic contention",
+    "accidental float64",
+    "too few blocks",
+    "low occupancy",
+    "idle threads",
+]
+
+GOOD_BLOCK_THREADS = 256
+
+_PER_INSTRUCTION = (
+    "float32_ops", "float64_ops", "integer_ops", "special_ops", "special64_ops", "control_ops",
+    "global_requests", "shared_requests", "constant_requests", "constant_reads", "stalls",
+)  # fmt: skip
+"""The counts that fall if the same threads do the same work in fewer warps."""
+_TOLERATED_WASTE = 1 / 3
+"""A row that starts in mid-sector, or a tile's halo, wastes less than this."""
+_ITEM_INSTRUCTIONS = 16
+"""About what a thread issues to find one item and work on it. Less than that cannot be split."""
+_CONVERSION_OPS = 0.15
+"""A conversion, in special operations. Each float64 operation is taken to need at most one."""
+_PRIVATE_BYTES = 32 << 10
+"""The largest table of which each block can keep a copy in shared memory."""
+
+
+@dataclass(frozen=True)
+class KernelFault:
+    """What is wrong, what to do, and the counts if that were done."""
+
+    cause: Cause
+    finding: str
+    change: str
+    mended: KernelWork
+    blame: Callable[[KernelWork], float] | None = None
+    """How much of the fault one line's counts hold. None if it lies in the launch's shape."""
+
+
+def uncoalesced_access(work: KernelWork, gpu: Gpu) -> KernelFault | None:
+    needed = work.global_sectors - work.wasted_sectors
+    if work.wasted_sectors <= _TOLERATED_WASTE * work.global_sectors:
+        return None
+    gathered = _amount(work.gathers)
+    mended = replace(
+        work,
+        global_sectors=needed,
+        wasted_sectors=0,
+        memory_bytes=min(work.memory_bytes, needed * SECTOR_BYTES),
+        l1_replays=0,
+        scattered_lines=0,
+        l2_load_sectors=min(work.l2_load_sectors + gathered, needed),
+        partial_store_sectors=0,
+        gathers=(),
+        gathered_bytes=0,
+    )
+    return KernelFault(
+        "uncoalesced access",
+        f"its warps touch {work.global_sectors / needed:.1f} times the sectors that their items "
+        "would fill",
+        "sort or group the indices, so that neighbouring threads look up neighbouring items"
+        if gathered > work.wasted_sectors / 2
+        else "let neighbouring threads touch neighbouring items, with threadIdx.x in the last "
+        "index, or turn a tile round in shared memory",
+        mended,
+        lambda line: line.wasted_sectors,
+    )
+
+
+def bank_conflicts(work: KernelWork, gpu: Gpu) -> KernelFault | None:
+    needed = work.shared_wavefronts - work.conflict_wavefronts
+    if not work.conflict_wavefronts:
+        return None
+    return KernelFault(
+        "bank conflicts",
+        f"shared memory takes {work.shared_wavefronts / needed:.1f} times the wavefronts that "
+        "its items need",
+        "pad each row of the shared array by one item, or let neighbouring threads use "
+        "neighbouring words",
+        replace(work, shared_wavefronts=needed, conflict_wavefronts=0),
+        lambda line: line.conflict_wavefronts,
+    )
+
+
+def divergence(work: KernelWork, gpu: Gpu) -> KernelFault | None:
+    lanes = _launched_lanes(work)
+    # In a launch of a few warps, the ragged end of the data would pass for divergence.
+    if work.active_lanes > 0.75 * lanes or _warps(work) - work.idle_warps < 4:
+        return None
+    return KernelFault(
+        "divergence",
+        f"on average only {work.active_lanes:.0f} of a warp's {WARP_THREADS} lanes are active",
+        "deal out the work so that the threads of a warp take the same branches, and loop "
+        "equally often",
+        _packed(work, lanes),
+        lambda line: _issued(line) * (lanes - line.active_lanes),
+    )
+
+
+def atomic_contention(work: KernelWork, gpu: Gpu) -> KernelFault | None:
+    blocks = min(work.blocks, _blocks_to_fill(work.block_threads, gpu))
+
+    def once_a_block(atomics: tuple[Scatter, ...]) -> tuple[Scatter, ...]:
+        return tuple(
+            Scatter(spread, min(passes, blocks * spread / SECTOR_BYTES))
+            if spread <= _PRIVATE_BYTES
+            else Scatter(spread, passes)
+            for spread, passes in atomics
+        )
+
+    mended = replace(
+        work,
+        integer_atomics=once_a_block(work.integer_atomics),
+        float_atomics=once_a_block(work.float_atomics),
+    )
+    if _global_atomics(mended) < _global_atomics(work) / 2:
+        fewer = f", on {blocks:,} blocks with a grid-stride loop" * (blocks < work.blocks)
+        return KernelFault(
+            "atomic contention",
+            "its atomics queue for the same few addresses in global memory",
+            "combine each block's values in shared memory first, and add them to global memory "
+            f"once a block{fewer}",
+            mended,
+            _global_atomics,
+        )
+    # Lanes that pick banks at random meet three or four deep, and no change avoids that.
+    if (passes := _shared_atomics(work)) <= 4 * work.shared_requests:
+        return None
+    share = work.shared_requests / passes
+    return KernelFault(
+        "atomic contention",
+        "the lanes of a warp queue for the same few words of shared memory",
+        "combine values in a variable, or across the warp with shuffles, before the atomic",
+        replace(
+            work,
+            shared_integer_atomics=work.shared_integer_atomics * share,
+            shared_float_atomics=work.shared_float_atomics * share,
+        ),
+        _shared_atomics,
+    )
+
+
+def accidental_float64(work: KernelWork, gpu: Gpu) -> KernelFault | None:
+    if not _float64(work):
+        return None
+    # Conversions to and from float64 go too. They are counted among the special operations.
+    conversions = min(work.special_ops - work.special64_ops, _CONVERSION_OPS * work.float64_ops)
+    return KernelFault(
+        "accidental float64",
+        "it computes in float64, as any sum or product with a plain Python float does",
+        "if float32 is precise enough, write constants as float32(0.5), and pass float32 "
+        "numbers and arrays",
+        replace(
+            work,
+            float32_ops=work.float32_ops + work.float64_ops,
+            special_ops=work.special_ops - conversions,
+            float64_ops=0,
+            special64_ops=0,
+        ),
+        _float64,
+    )
+
+
+def too_few_blocks(work: KernelWork, gpu: Gpu) -> KernelFault | None:
+    threads = max(work.block_threads, GOOD_BLOCK_THREADS)
+    pieces = _issued(work) * work.active_lanes / _ITEM_INSTRUCTIONS
+    blocks = min(_blocks_to_fill(threads, gpu), int(pieces / threads))
+    enough = occupancy(work, gpu).limited_by != "grid size"
+    if enough or blocks * threads < 4 * work.blocks * work.block_threads:
+        return None
+    return KernelFault(
+        "too few blocks",
+        f"a grid of {work.blocks:,} fills {_percent(occupancy(work, gpu).fraction)} of the GPU's "
+        f"{gpu.multiprocessors} multiprocessors",
+        f"if the work can be split further, launch {blocks:,} blocks of {threads} threads",
+        replace(_packed(work, WARP_THREADS * _use(work)), blocks=blocks, block_threads=threads),
+    )
+
+
+def low_occupancy(work: KernelWork, gpu: Gpu) -> KernelFault | None:
+    occupied, threads = occupancy(work, gpu), work.block_threads
+    fills = f"fill {_percent(occupied.fraction)} of a multiprocessor"
+    if occupied.limited_by == "shared memory":
+        room = gpu.shared_bytes_per_multiprocessor * threads // gpu.threads_per_multiprocessor
+        return KernelFault(
+            "low occupancy",
+            f"blocks of {threads} threads that hold {format_size(work.shared_bytes)} of shared "
+            f"memory {fills}",
+            f"hold at most {format_size(room // 1024 * 1024 or room)} a block, or share it among "
+            "more threads",
+            replace(work, shared_bytes=room),
+        )
+    if occupied.limited_by == "grid size" or _has_ragged_warps(work):
+        return None
+    if occupied.fraction > 0.75 and threads >= GOOD_BLOCK_THREADS:
+        return None
+    reason = fills if occupied.fraction <= 0.75 else "end faster than the GPU starts new ones"
+    return _reblocked("low occupancy", f"blocks of {threads} threads {reason}", work)
+
+
+def idle_threads(work: KernelWork, gpu: Gpu) -> KernelFault | None:
+    warps, threads = _warps(work), work.block_threads
+    idle = work.idle_warps / warps
+    # A warp that computes at length and finds nothing to store has not been idle.
+    only_test_an_index = _issued(work) < 2 * _ITEM_INSTRUCTIONS * warps
+    if idle > 0.5 and only_test_an_index:
+        blocks = max(1, math.ceil(work.blocks * (1 - idle)))
+        indexing = {
+            name: getattr(work, name) * (1 - idle) for name in ("integer_ops", "control_ops")
+        }
+        return KernelFault(
+            "idle threads",
+            f"{_percent(idle)} of its {work.blocks * threads:,} threads touch no memory",
+            f"launch only the blocks that the items need, which is (items + {threads - 1}) // "
+            f"{threads}",
+            replace(work, blocks=blocks, idle_warps=0, **indexing),
+        )
+    if not _has_ragged_warps(work):
+        return None
+    empty = _percent(1 - _launched_lanes(work) / WARP_THREADS)
+    finding = f"{threads}-thread blocks leave {empty} of their warps' lanes empty"
+    return _reblocked("idle threads", finding, work)
+
+
+SOURCE_RULES = (
+    uncoalesced_access,
+    bank_conflicts,
+    divergence,
+    atomic_contention,
+    accidental_float64,
+)
+GRID_RULES = (too_few_blocks, low_occupancy, idle_threads)
+
+
+def _reblocked(cause: Cause, finding: str, work: KernelWork) -> KernelFault:
+    blocks = math.ceil(work.blocks * work.block_threads / GOOD_BLOCK_THREADS)
+    packed = _packed(work, WARP_THREADS * _use(work))
+    mended = replace(packed, blocks=blocks, block_threads=GOOD_BLOCK_THREADS)
+    return KernelFault(cause, finding, f"launch blocks of {GOOD_BLOCK_THREADS} threads", mended)
+
+
+def _packed(work: KernelWork, lanes: float) -> KernelWork:
+    """The same work, with so many lanes active in each instruction."""
+    share = work.active_lanes / lanes
+    counts = {name: getattr(work, name) * share for name in _PER_INSTRUCTION}
+    wavefronts = work.shared_wavefronts - work.shared_requests * (1 - share)
+    return replace(work, active_lanes=lanes, shared_wavefronts=wavefronts, **counts)
+
+
+def _issued(work: KernelWork) -> float:
+    arithmetic = work.float32_ops + work.float64_ops + work.integer_ops + work.special_ops
+    return arithmetic + work.control_ops + work.global_requests + work.shared_requests
+
+
+def _warps(work: KernelWork) -> int:
+    return work.blocks * math.ceil(work.block_threads / WARP_THREADS)
+
+
+def _launched_lanes(work: KernelWork) -> float:
+    """The mean lanes of a warp that hold a thread."""
+    return work.blocks * work.block_threads / _warps(work)
+
+
+def _use(work: KernelWork) -> float:
+    """The share of those lanes that is active."""
+    return work.active_lanes / _launched_lanes(work)
+
+
+def _has_ragged_warps(work: KernelWork) -> bool:
+    return _launched_lanes(work) <= 0.8 * WARP_THREADS
+
+
+def _blocks_to_fill(block_threads: int, gpu: Gpu) -> int:
+    return gpu.multiprocessors * occupancy(KernelWork(1, block_threads), gpu).blocks
+
+
+def _amount(accesses: Iterable[Scatter]) -> float:
+    return sum(each.amount for each in accesses)
+
+
+def _global_atomics(work: KernelWork) -> float:
+    return _amount(work.integer_atomics + work.float_atomics)
+
+
+def _shared_atomics(work: KernelWork) -> float:
+    return work.shared_integer_atomics + work.shared_float_atomics
+
+
+def _float64(work: KernelWork) -> float:
+    return work.float64_ops + work.special64_ops
+
+
+def _percent(share: float) -> str:
+    return "under 1%" if share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
