@@ -29,7 +29,7 @@ _PER_INSTRUCTION = (
     "global_requests", "shared_requests", "constant_requests", "constant_reads", "stalls",
 )  # fmt: skip
 """The counts that fall if the same threads do the same work in fewer warps."""
-_TOLERATED_WASTE = 1 / 3
+_TOLERATED_WASTE = 0.3
 """A row that starts in mid-sector, or a tile's halo, wastes less than this."""
 _ITEM_INSTRUCTIONS = 16
 """About what a thread issues to find one item and work on it. Less than that cannot be split."""
