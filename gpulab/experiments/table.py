@@ -91,7 +91,7 @@ class Table:
 
         def line(tag: str, cells: list[str]) -> str:
             return "".join(
-                f'<{tag} style="text-align:{side}">{html.escape(cell)}</{tag}>'
+                f'<{tag} style="text-align:{side}">{_breakable(cell)}</{tag}>'
                 for side, cell in zip(sides, cells, strict=True)
             )
 
@@ -99,7 +99,7 @@ class Table:
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._footnotes())
         return (
             f"<p><b>{html.escape(self._caption())}</b></p>"
-            '<table style="margin-left:0;white-space:nowrap">'
+            '<table style="margin-left:0">'
             f"<thead><tr>{line('th', list(self.columns))}</tr></thead>"
             f"<tbody>{body}</tbody></table>{notes}"
         )
@@ -143,3 +143,8 @@ def each_of(given: Any) -> list[Any]:
     several = isinstance(given, Iterable) and not isinstance(given, str | bytes)
     values = given if several else [given]
     return [value.item() if isinstance(value, np.generic) else value for value in values]
+
+
+def _breakable(cell: str) -> str:
+    """A long name may go on two lines, so that the table fits a narrow pane."""
+    return html.escape(cell).replace("_", "_<wbr>")

@@ -5,7 +5,7 @@ import numpy as np
 from gpulab.simt.runtime.machine import SimtMachine
 from gpulab.simt.runtime.masks import Numbers, as_slice
 from gpulab.simt.runtime.memory import Address
-from gpulab.simt.runtime.sites import Site
+from gpulab.simt.runtime.sites import Dependence, Site
 
 _COUNTING_STEPS, _CHECKING_STEPS = 100, 40
 
@@ -46,6 +46,9 @@ def check(machine: SimtMachine, site: Site, address: Address, value: Numbers | N
         address.cells, address.shift = np.clip(address.absolute(), 0, memory.cells - width), 0
     elif memory.space == "global" and not machine.verified:
         buffer.footprints[site.kind].add(address.cells, address.shift, width)
+    if machine.counter and memory.space == "local" and site.dependence == Dependence.MEMORY:
+        places = address.absolute() - machine.lanes.compress(buffer.origin)
+        machine.counter.spill(site, machine.lanes, machine.lanes.per_lane(places), machine.times)
     if machine.counter and site.pieces and memory.space != "local":
         machine.steps += (
             _COUNTING_STEPS

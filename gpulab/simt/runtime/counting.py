@@ -134,6 +134,20 @@ class Counters:
                 sector |= int(lanes.batch.blocks[lanes.rows[0]]) << SECTOR_BITS
                 self._block_loads[memory].add_one(sector, weight, (site.line, "l2_load_sectors", 0))
 
+    def spill(self, site: Site, lanes: ActiveMask, places: np.ndarray, times: float) -> None:
+        """Count an access to a local array that data indexes, and that registers so cannot hold.
+
+        A cache line holds one place of all 32 lanes, and stores go through to the L2 cache.
+        """
+        weights = lanes.batch.warp_weights * times * site.pieces
+        by_warp = lanes.by_warp(places, traffic.ABSENT)
+        warps, _ = traffic.distinct(by_warp)
+        self._counts[site.line, "l1_replays", 0] += float(weights[warps].sum())
+        if site.kind == "store":
+            quarters, _ = traffic.distinct(by_warp.reshape(-1, WARP_THREADS // 4))
+            sectors = float(weights[quarters // 4].sum())
+            self._counts[site.line, "partial_store_sectors", 0] += sectors
+
     def atomic(
         self,
         site: Site,

@@ -18,7 +18,6 @@ KNOWN_ITERATION = 3
 WHILE_ITERATION = 5
 
 _PARTLY_UNROLLED = 4
-"""So many iterations of a plain `for` loop issue their loads together."""
 _GLOBAL_AXIS, _GLOBAL_AXIS_IN_LOOP, _STRIDE, _LOCAL_AXIS = 3, 5, 4, 2
 
 
@@ -53,11 +52,16 @@ def charge_stall(scope: Scope, array: ArrayType, *, needs_a_load: bool) -> None:
         if needs_a_load or _stores_globally(scope, loop.node):
             break
         if not loop.unrolled:
-            innermost = not syntax.contains(loop.node.body, ast.For, ast.While, ast.If)
-            share /= _PARTLY_UNROLLED if innermost and isinstance(loop.node, ast.For) else 1
+            share /= copies_of(loop.node)
             break
         share /= loop.unrolled
     scope.cost.stalls += share
+
+
+def copies_of(loop: ast.For | ast.While) -> int:
+    """How many iterations the compiler puts together, in a loop too long to unroll in full."""
+    plain = isinstance(loop, ast.For) and not syntax.contains(loop.body, ast.For, ast.While, ast.If)
+    return _PARTLY_UNROLLED if plain else 1
 
 
 def _stores_globally(scope: Scope, loop: ast.stmt) -> bool:

@@ -189,7 +189,7 @@ def _for(node: ast.For, scope: Scope) -> Closure:
         scope.charge("control", instructions.RANGE_DIVISION * strided, steps=0)
         loop.cost.control_ops += instructions.RANGE_ITERATION
     elif not unrolled:
-        loop.cost.control_ops += instructions.KNOWN_ITERATION
+        loop.cost.control_ops += instructions.KNOWN_ITERATION / instructions.copies_of(node)
     loop.cost.steps += fetching.steps
     scope.cost.absorb(fetching)
 

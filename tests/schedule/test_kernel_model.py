@@ -1,0 +1,120 @@
+"""The kernel model, against a card's recordings and against what each of its terms is for."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import gpulab
+from gpulab import cuda, experiments, simt
+from gpulab.kernels import saxpy
+from gpulab.profiles import find_profile
+from gpulab.schedule.kernel_model import estimate, occupancy
+from gpulab.schedule.work import KernelWork
+from gpulab.units import KiB, MiB
+
+H200 = find_profile("h200")
+RNG = np.random.default_rng(0)
+
+
+def work_of(kernel, threads, *args):
+    return simt.run(kernel, threads // 256, 256, args, dry_run=True).work
+
+
+@pytest.mark.parametrize(
+    ("variant", "kernel", "items_a_thread"),
+    [
+        ("one_item", saxpy.one_item, 1),
+        *((f"neighbours_{n}", kernel, n) for n, kernel in saxpy.NEIGHBOURS.items()),
+        ("strided_4", saxpy.STRIDED[4], 4),
+        ("loads_first", saxpy.loads_first, 4),
+    ],
+)
+def test_the_saxpy_ladder_is_predicted_as_it_was_recorded(virtual, variant, kernel, items_a_thread):
+    recorded = experiments.saxpy(variant=variant, block_size=256, items=2**26).row()["seconds"]
+    with gpulab.trace(dry_run=True) as timeline:
+        x, y = (cuda.device_array(2**26, np.float32) for _ in range(2))
+        kernel[2**18 // items_a_thread, 256](np.float32(2), x, y)
+    # The model knows one cost for a part-filled sector, though those in one line come cheaper.
+    most = 1.6 if variant == "neighbours_8" else 1.25
+    assert 1 / most < timeline.spans[0].seconds / recorded < most
+
+
+@cuda.jit
+def add_to(bins, places):
+    cuda.atomic.add(bins, places[cuda.grid(1)], 1)
+
+
+@cuda.jit
+def add_to_first(bins):
+    cuda.atomic.add(bins, 0, 1)
+
+
+def test_float_atomics_on_one_address_take_turns_and_a_warps_integer_ones_are_combined():
+    floats, integers = (work_of(add_to_first, 2**20, np.zeros(1, kind)) for kind in ("f4", "i4"))
+    assert (floats.float_atomics, integers.integer_atomics) == (((32, 2**20),), ((32, 2**15),))
+    estimated, a_pass = estimate(floats, H200), H200.memory.float_atomic_seconds[0][1]
+    assert estimated.seconds == pytest.approx(2**20 * a_pass, rel=0.01)
+    assert estimated.limited_by == "atomics"
+    assert "Atomics" in estimated.guesses[0]
+
+
+def test_contention_follows_the_addresses_used_and_not_the_arrays_size():
+    bins = np.zeros(2**20, np.int32)
+    few, many = (work_of(add_to, 2**20, bins, RNG.integers(0, n, 2**20)) for n in (256, 2**20))
+    assert few.integer_atomics[0].spread_bytes == KiB
+    assert estimate(few, H200).seconds > 10 * estimate(many, H200).seconds
+
+
+@cuda.jit
+def look_up(table, places, out):
+    i = cuda.grid(1)
+    out[i] = table[places[i]]
+
+
+def test_a_look_up_is_slower_in_each_level_of_memory():
+    def seconds(nbytes):
+        table, places = np.zeros(nbytes // 4, np.int32), RNG.integers(0, nbytes // 4, 2**22, "i4")
+        return estimate(work_of(look_up, 2**22, table, places, places.copy()), H200).seconds
+
+    in_l1, in_l2, in_main = map(seconds, (4 * KiB, 8 * MiB, 256 * MiB))
+    assert 1.3 * in_l1 < in_l2 < in_main / 2
+
+
+@cuda.jit
+def count_locally(places, out):
+    counts = cuda.local.array(8, np.int32)
+    counts[places[cuda.grid(1)]] = 1
+    out[0] = 1
+
+
+def test_a_local_array_that_data_indexes_goes_through_the_caches():
+    work = work_of(count_locally, 256, np.arange(256) % 8, np.zeros(1))
+    assert (work.l1_replays, work.partial_store_sectors) == (8 * 8 + 8, 8 * 32)
+
+
+def test_a_dry_run_without_the_data_says_that_it_guesses(virtual):
+    with gpulab.trace(dry_run=True):
+        table, places, out = (cuda.device_array(2**20, np.int32) for _ in range(3))
+        work = gpulab.inspect_kernel(look_up, 2**12, 256, table, places, out).work
+    assert "data that the dry run does not have" in estimate(work, H200).guesses[0]
+
+
+def test_a_profile_without_a_memory_section_predicts_and_says_what_it_lacks():
+    work = KernelWork(2**16, 256, memory_bytes=2**28, global_requests=2**20, global_sectors=2**23)
+    old, new = estimate(work, replace(H200, memory=None)), estimate(work, H200)
+    assert old.seconds == pytest.approx(new.seconds, rel=0.05)
+    assert ("gpulab calibrate" in old.guesses[0], new.guesses) == (True, ())
+
+
+@pytest.mark.parametrize(
+    ("launch", "fraction", "limit"),
+    [
+        ((10_000, 256, 0), 1, "threads"),
+        ((10_000, 32, 0), 0.5, "block size"),
+        ((10_000, 256, 48 * KiB), 0.5, "shared memory"),
+        ((132, 256, 0), 0.125, "grid size"),
+    ],
+)
+def test_occupancy_names_its_limit(launch, fraction, limit):
+    assert occupancy(KernelWork(*launch), H200.gpu)[:2] == (fraction, limit)
