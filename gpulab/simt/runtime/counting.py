@@ -21,6 +21,8 @@ from gpulab.simt.runtime.traffic import SECTOR_BYTES, Request
 
 _DIRECTIONS = {"load": [False], "store": [True], "atomic": [False, True], "cas": [False, True]}
 """Whether an access adds to the sectors written, or those read."""
+_MISALIGNED_WASTE = 0.35
+"""The share of its sectors that a coalesced request can waste at the ends of its rows."""
 _COALESCED_SECTORS = 5
 """What 32 neighbouring floats touch at most."""
 _WASTE = {"global": ("wasted_sectors", SECTOR_BYTES), "shared": ("conflict_wavefronts", 128)}
@@ -100,7 +102,7 @@ class Counters:
         line, (warps, sectors) = site.line, request.sectors
         blocks, spread = lanes.batch.blocks[warps // lanes.batch.block_warps], 0.0
         excess = 1 - lanes.threads * request.item_bytes / SECTOR_BYTES / cost
-        if excess > 0 and cost > _COALESCED_SECTORS * lanes.warps:
+        if excess > _MISALIGNED_WASTE and cost > _COALESCED_SECTORS * lanes.warps:
             lines = locality.cache_lines(request)
             replays = np.maximum(locality.l1_passes(request, lines) - 1, 0)
             self._counts[line, "l1_replays", 0] += float(replays @ weights)
