@@ -10,23 +10,17 @@ import numpy as np
 
 from gpulab.lines import SourceLine
 from gpulab.schedule.work import KernelWork, Scatter
-from gpulab.simt.runtime import locality, traffic
+from gpulab.simt.runtime import locality, requests, traffic
 from gpulab.simt.runtime.limits import RESIDENT_THREADS, WARP_THREADS
 from gpulab.simt.runtime.locality import SECTOR_BITS
 from gpulab.simt.runtime.masks import ActiveMask, BlockBatch
 from gpulab.simt.runtime.memory import Buffer, Segment
 from gpulab.simt.runtime.sector_set import SectorSet
 from gpulab.simt.runtime.sites import INSTRUCTIONS, OPERATIONS, Dependence, Site, StatementCost
-from gpulab.simt.runtime.traffic import SECTOR_BYTES, Request
+from gpulab.simt.runtime.traffic import SECTOR_BYTES
 
 _DIRECTIONS = {"load": [False], "store": [True], "atomic": [False, True], "cas": [False, True]}
 """Whether an access adds to the sectors written, or those read."""
-_MISALIGNED_WASTE = 0.35
-"""The share of its sectors that a coalesced request can waste at the ends of its rows."""
-_COALESCED_SECTORS = 5
-"""What 32 neighbouring floats touch at most."""
-_WASTE = {"global": ("wasted_sectors", SECTOR_BYTES), "shared": ("conflict_wavefronts", 128)}
-"""By memory space: the count of what is wasted, and the bytes that one unit of cost can move."""
 _WORK = {field.name for field in fields(KernelWork)}
 
 _Key = tuple[SourceLine, str, float]
@@ -70,17 +64,22 @@ class Counters:
         if lanes.alone and site.pieces == 1:
             self._access_alone(site, memory, cells.item(), lanes, lanes.warps * times)
             return
-        weights = lanes.batch.warp_weights * times
-        for request in traffic.requests(site, buffer, item, lanes, cells):
-            costs = request.costs()
-            cost = float(costs @ weights)
-            if request.kind != "atomic" and memory.space in _WASTE:
-                name, unit_bytes = _WASTE[memory.space]
-                needed = -(-lanes.per_warp * request.item_bytes // unit_bytes)
-                self._counts[site.line, name, 0] += float(np.maximum(costs - needed, 0) @ weights)
-            self._add(site, memory, lanes.warps * times, cost)
+        for cost in requests.costs(site, buffer, item, lanes, cells):
+            self._add(site, memory, lanes.warps * times, cost.units * times)
+            for name, count in cost.counts.items():
+                self._counts[site.line, name, 0] += count * times
             if memory.space == "global":
-                self._global(site, memory, request, lanes, weights, cost / times)
+                self._add_sectors(site, memory, cost, cost.weights * times)
+
+    def _add_sectors(
+        self, site: Site, memory: Segment, cost: requests.RequestCost, weights: np.ndarray
+    ) -> None:
+        key = site.line, "gathered_bytes" if cost.spread else "memory_bytes", 0.0
+        for written in _DIRECTIONS[site.kind]:
+            self._sectors[memory, written].add(cost.sectors, weights, key)
+        if site.kind == "load":
+            key = site.line, "gathers" if cost.spread else "l2_load_sectors", cost.spread
+            self._block_loads[memory].add(cost.blocks << SECTOR_BITS | cost.sectors, weights, key)
 
     def _note_busy(self, lanes: ActiveMask) -> None:
         batch = lanes.batch
@@ -89,37 +88,6 @@ class Counters:
         if not (busy := self._busy[batch]).all():
             self._busy_warps += float(batch.warp_weights @ (~busy & (lanes.per_warp > 0)))
             busy |= lanes.per_warp > 0
-
-    def _global(
-        self,
-        site: Site,
-        memory: Segment,
-        request: Request,
-        lanes: ActiveMask,
-        weights: np.ndarray,
-        cost: float,
-    ) -> None:
-        line, (warps, sectors) = site.line, request.sectors
-        blocks, spread = lanes.batch.blocks[warps // lanes.batch.block_warps], 0.0
-        excess = 1 - lanes.threads * request.item_bytes / SECTOR_BYTES / cost
-        if excess > _MISALIGNED_WASTE and cost > _COALESCED_SECTORS * lanes.warps:
-            lines = locality.cache_lines(request)
-            replays = np.maximum(locality.l1_passes(request, lines) - 1, 0)
-            self._counts[line, "l1_replays", 0] += float(replays @ weights)
-            if site.kind == "store":
-                self._counts[line, "partial_store_sectors", 0] += excess * float(
-                    weights[warps].sum()
-                )
-            elif site.kind == "load":
-                self._counts[line, "scattered_lines", 0] += float(lines @ weights)
-                if locality.is_disorderly(request):
-                    spread = locality.spread_bytes(sectors, blocks, memory.nbytes)
-        key = line, "gathered_bytes" if spread else "memory_bytes", 0.0
-        for written in _DIRECTIONS[site.kind]:
-            self._sectors[memory, written].add(sectors, weights[warps], key)
-        if site.kind == "load":
-            key = line, "gathers" if spread else "l2_load_sectors", spread
-            self._block_loads[memory].add(blocks << SECTOR_BITS | sectors, weights[warps], key)
 
     def _access_alone(
         self, site: Site, memory: Segment, cell: int, lanes: ActiveMask, weight: float
@@ -183,10 +151,10 @@ class Counters:
         else:
             self._counts[site.line, f"{kind}_atomics", spread] += passes * times
 
-    def _add(self, site: Site, memory: Segment, requests: float, cost: float) -> None:
+    def _add(self, site: Site, memory: Segment, count: float, cost: float) -> None:
         kind = "atomic" if site.kind == "cas" else site.kind
         name = "constant" if memory.space == "constant" else f"{memory.space}_{kind}"
-        self._counts[site.line, f"{name}_requests", 0] += requests
+        self._counts[site.line, f"{name}_requests", 0] += count
         self._counts[site.line, f"{name}_{traffic.UNITS[memory.space]}", 0] += cost
 
     def lines(self) -> dict[SourceLine, dict[str, float]]:

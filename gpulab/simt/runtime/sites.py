@@ -1,6 +1,7 @@
 """What a front end tells the runtime about each access and statement in the source."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 from gpulab.lines import SourceLine
@@ -41,6 +42,8 @@ class Site:
     """Whether it may learn of another thread's signal: an atomic or a guard whose value is used."""
     idempotent: bool = False
     """Whether it is an atomic operation, such as `min`, that changes nothing when repeated."""
+    costs: dict[Hashable, object] = field(default_factory=dict, init=False, repr=False)
+    """What `requests.costs` has worked out for it."""
 
 
 @dataclass(slots=True, eq=False)
