@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from gpulab.profiles.profile import Curve, Gpu, Profile
+from gpulab.schedule import plain_model
 from gpulab.schedule.costs import SECTOR_BYTES, WARP_THREADS, interpolate
 from gpulab.schedule.work import KernelWork, Scatter
 
@@ -90,6 +91,8 @@ def estimate(work: KernelWork, profile: Profile) -> KernelEstimate:
     limits["latency"] = max(waves, 1) * max(waiting, working)
     limits["launch"] = max(starting, compute.kernel_seconds + first_trip)
     seconds = compute.kernel_seconds + first_trip + whole
+    if profile.memory is None:
+        seconds, busy = plain_model.kernel_time(work, profile, occupied.blocks)
     return KernelEstimate(seconds, busy, limits, occupied, tuple(_guesses(work, profile)))
 
 

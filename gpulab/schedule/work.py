@@ -37,6 +37,8 @@ class KernelWork:
     """Those of `special_ops` that work on float64."""
     control_ops: float = 0
     """Instructions that the source does not show: addresses, branches and loop control."""
+    plain_control_ops: float = 0
+    """The same, at the flat rates that `plain_model` goes by."""
     shared_requests: float = 0
     constant_requests: float = 0
     barriers: float = 0

@@ -25,6 +25,14 @@ _EDIT = """([old, text]) => {
     const cell = cells.find(each => each.source.includes(old));
     cell.source = cell.source.replace(old, text);
 }"""
+_SWITCH = """async path => {
+    const open = jupyterapp.shell.currentWidget;
+    await open.sessionContext.shutdown();
+    open.dispose();
+    const next = await jupyterapp.commands.execute('docmanager:open', { path });
+    await next.context.ready;
+    await next.sessionContext.ready;
+}"""
 _LAPTOP = {"width": 1280, "height": 900}
 _SETTINGS = {
     # Cells out of sight must be in the page to be found.
@@ -124,9 +132,18 @@ class Notebook:
         self.outside_requests = []
         self.page.route(lambda url: not url.startswith(address), self._refuse)
         self.page.goto(f"{address}lab/workspaces/{secrets.token_hex(4)}/tree/{name}?token={token}")
+        self._wait_for_kernel()
+
+    def _wait_for_kernel(self):
         self.page.wait_for_function(
             "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'"
         )
+
+    def switch_to(self, name):
+        """Open another notebook in its place, which is far quicker than loading the page."""
+        self.page.set_viewport_size(_LAPTOP)
+        self.page.evaluate(_SWITCH, name)
+        self._wait_for_kernel()
 
     def _refuse(self, route):
         self.outside_requests.append(route.request.url)

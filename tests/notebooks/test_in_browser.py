@@ -46,29 +46,35 @@ def move_and_return(explorer, control):
     wait_until(lambda: explorer.evaluate(DRAWN) == before, f"{name} to restore the chart")
 
 
+@pytest.fixture(scope="module")
+def notebook(browser, lab, folder):
+    with closing(Notebook(browser, lab, notebook_of(folder, "empty.ipynb", ""))) as opened:
+        yield opened
+
+
 @pytest.mark.parametrize("name", sorted(path.name for path in LESSONS.glob("*.ipynb")))
-def test_a_lessons_controls_change_its_charts_and_fit_a_narrow_pane(browser, lab, name):
-    with closing(Notebook(browser, lab, name)) as notebook:
-        notebook.run_all()
-        page = notebook.page
-        assert not page.locator(".jp-InputPrompt", has_text="[ ]").count(), "A cell failed."
-        for guesses in page.locator(".gpulab-guesses").all():
-            guesses.locator("button").first.click()
-        wait_until(lambda: not page.locator("summary", has_text="give the answer").count(), "folds")
-        page.wait_for_selector(f"{EXPLORERS} .js-plotly-plot")
-        explorers = page.locator(EXPLORERS).all()
-        explorer = max(explorers, key=lambda each: each.locator(".gpulab-control").count())
-        controls = explorer.locator(".gpulab-control:not(:has([disabled]))").all()
-        sliders = explorer.locator(".gpulab-control:has(.noUi-handle)").all()
-        if name == "04_streams.ipynb":
-            assert len(sliders) == 7
-        for control in sliders if name == "04_streams.ipynb" else controls[:1]:
-            move_and_return(explorer, control)
-        assert not page.locator(".jupyter-widgets-error-widget").count()
-        notebook.set_pane_width(560)
-        wait_until(lambda: page.evaluate(OVERHANG) <= 1, "everything to fit the pane")
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
-        assert notebook.outside_requests == []
+def test_a_lessons_controls_change_its_charts_and_fit_a_narrow_pane(notebook, name):
+    notebook.switch_to(name)
+    notebook.run_all()
+    page = notebook.page
+    assert not page.locator(".jp-InputPrompt", has_text="[ ]").count(), "A cell failed."
+    for guesses in page.locator(".gpulab-guesses").all():
+        guesses.locator("button").first.click()
+    wait_until(lambda: not page.locator("summary", has_text="give the answer").count(), "folds")
+    page.wait_for_selector(f"{EXPLORERS} .js-plotly-plot")
+    explorers = page.locator(EXPLORERS).all()
+    explorer = max(explorers, key=lambda each: each.locator(".gpulab-control").count())
+    controls = explorer.locator(".gpulab-control:not(:has([disabled]))").all()
+    sliders = explorer.locator(".gpulab-control:has(.noUi-handle)").all()
+    if name == "04_streams.ipynb":
+        assert len(sliders) == 7
+    for control in sliders if name == "04_streams.ipynb" else controls[:1]:
+        move_and_return(explorer, control)
+    assert not page.locator(".jupyter-widgets-error-widget").count()
+    notebook.set_pane_width(560)
+    wait_until(lambda: page.evaluate(OVERHANG) <= 1, "everything to fit the pane")
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
+    assert notebook.outside_requests == []
 
 
 def test_a_click_on_the_map_moves_the_sliders(browser, lab, folder):

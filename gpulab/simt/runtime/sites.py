@@ -8,7 +8,7 @@ from gpulab.lines import SourceLine
 from gpulab.simt.runtime.memory import AccessKind
 
 INSTRUCTIONS = ("float32_ops", "float64_ops", "integer_ops", "special_ops", "control_ops")
-OPERATIONS = (*INSTRUCTIONS, "special64_ops", "barriers", "stalls")
+OPERATIONS = (*INSTRUCTIONS, "special64_ops", "plain_control_ops", "barriers", "stalls")
 """What a `StatementCost` counts. `KernelWork` has the same names."""
 
 
@@ -57,6 +57,7 @@ class StatementCost:
     integer_ops: float = 0
     special_ops: float = 0
     control_ops: float = 0
+    plain_control_ops: float = 0
     special64_ops: float = 0
     barriers: float = 0
     stalls: float = 0
