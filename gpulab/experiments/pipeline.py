@@ -224,7 +224,8 @@ def _work(settings: PipelineSettings, nbytes: int) -> KernelWork:
     # What the virtual GPU counts in the Numba kernel: wider indexes, and a loop unrolled by four.
     warps = work.global_requests / 2
     control_ops = warps * (13 + settings.kernel_rounds / 4)
-    return replace(work, integer_ops=warps, control_ops=control_ops)
+    plain = warps * (11 + settings.kernel_rounds / 4)
+    return replace(work, integer_ops=warps, control_ops=control_ops, plain_control_ops=plain)
 
 
 def _span(done: Timed, chunk: int | None, origin: float) -> Span:

@@ -90,7 +90,7 @@ def count_locally(places, out):
 
 def test_a_local_array_that_data_indexes_goes_through_the_caches():
     work = work_of(count_locally, 256, np.arange(256) % 8, np.zeros(1))
-    assert (work.l1_replays, work.partial_store_sectors) == (8 * 8 + 8, 8 * 32)
+    assert (work.l1_replays, work.partial_store_sectors) == (8 * 8, 8 * 32)
 
 
 def test_a_dry_run_without_the_data_says_that_it_guesses(virtual):
@@ -118,3 +118,14 @@ def test_a_profile_without_a_memory_section_predicts_and_says_what_it_lacks():
 )
 def test_occupancy_names_its_limit(launch, fraction, limit):
     assert occupancy(KernelWork(*launch), H200.gpu)[:2] == (fraction, limit)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "blocks", "seconds"),
+    [(saxpy.grid_stride, 2**15, 217.21e-6), (saxpy.one_item, 2**18, 218.58e-6)],
+)
+def test_a_profile_without_a_memory_section_gives_the_times_of_cab005f(kernel, blocks, seconds):
+    with gpulab.use(replace(H200, memory=None)), gpulab.trace(dry_run=True) as timeline:
+        x, y = (cuda.device_array(2**26, np.float32) for _ in range(2))
+        kernel[blocks, 256](np.float32(2), x, y)
+    assert timeline.spans[0].seconds == pytest.approx(seconds, rel=1e-3)

@@ -16,6 +16,8 @@ RANGE_ITERATION, RANGE_START, RANGE_DIVISION = 12, 10, 50
 KNOWN_ITERATION = 3
 """An iteration's count, test and jump, in a loop of known length that is too long to unroll."""
 WHILE_ITERATION = 5
+PLAIN_ITERATION = 4
+"""Any iteration, in the model that grading keeps to."""
 
 _PARTLY_UNROLLED = 4
 _GLOBAL_AXIS, _GLOBAL_AXIS_IN_LOOP, _STRIDE, _LOCAL_AXIS = 3, 5, 4, 2

@@ -190,6 +190,7 @@ def _for(node: ast.For, scope: Scope) -> Closure:
         loop.cost.control_ops += instructions.RANGE_ITERATION
     elif not unrolled:
         loop.cost.control_ops += instructions.KNOWN_ITERATION / instructions.copies_of(node)
+    loop.cost.plain_control_ops += instructions.PLAIN_ITERATION * (not unrolled)
     loop.cost.steps += fetching.steps
     scope.cost.absorb(fetching)
 
@@ -236,8 +237,10 @@ def _while(node: ast.While, scope: Scope) -> Closure:
         # Less one, since the step has been charged to its own line.
         loop.cost.integer_ops = -1
         loop.cost.control_ops = (1 + instructions.KNOWN_ITERATION) / _UNROLLED_ITERATIONS
-    elif not geometric:
-        loop.cost.control_ops += instructions.WHILE_ITERATION
+        loop.cost.plain_control_ops = instructions.PLAIN_ITERATION / _UNROLLED_ITERATIONS
+    else:
+        loop.cost.control_ops += instructions.WHILE_ITERATION * (not geometric)
+        loop.cost.plain_control_ops += 1
     loop.cost.steps += 5
     return functools.partial(_run_while, loop, counted, skip_ahead, "wait" in features)
 

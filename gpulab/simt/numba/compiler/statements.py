@@ -177,6 +177,7 @@ def _if(node: ast.If, scope: Scope) -> Closure:
     if test.constant is not None:
         return scope.block(node.body if test.constant else node.orelse)
     scope.charge("control", BRANCH, steps=10)
+    scope.charge("plain_control", steps=0)
     after, symbols, registers = scope.join_point(node), scope.symbols, scope.registers
     branches, kept = [], registers
     with scope.under(test.dependence, lasting=syntax.contains([node], *JUMPS)):

@@ -77,7 +77,7 @@ class Element:
             instructions.charge_address(scope, array, self.node)
         if self.node:
             scope.registers = scope.registers.after_reading(self.node, array)
-        scope.charge("integer", 0, steps=12)
+        scope.charge("plain_control", bool(pieces) * (1 + 3 * array.ndim), steps=12)
         details = {"text": self.text, "kind": kind, "pieces": pieces, "from_end": self.from_end}
         return scope.site(self.array, self.indices, **details)
 

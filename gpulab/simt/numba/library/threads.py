@@ -38,6 +38,7 @@ def _along_axes(scope: Scope, ndim: Code, value: Callable[[BlockBatch, int], Val
         scope.refuse("cuda.grid and cuda.gridsize take 1, 2 or 3, written out.")
     axes = range(ndim.constant)
     scope.charge("control", 4 * len(axes), steps=2 * len(axes))
+    scope.charge("plain_control", 2 * len(axes), steps=0)
     if len(axes) == 1:
         return Code(INT64, lambda machine: machine.lanes.narrow(value(machine.batch, 0)))
     kind = TupleType((INT64,) * len(axes))
@@ -55,6 +56,7 @@ def _gridsize(scope: Scope, ndim: Code) -> Code:
 def _syncthreads(scope: Scope) -> Code:
     scope.info.features.add("collective")
     scope.charge("control", steps=10)
+    scope.charge("plain_control", steps=0)
     scope.cost.barriers += 1
     scope.forget_loads()
     site = scope.site()
