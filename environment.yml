@@ -17,8 +17,12 @@ dependencies:
   - psutil>=6.0
   - scipy>=1.14
   - tqdm>=4.66
-  # FITS files, grading, and the tests
+  # More formats, clusters, grading, and the tests
   - astropy-base>=7.0
+  - h5py>=3.11
+  - pysoundfile>=0.13
+  - zarr>=3.0
+  - distributed>=2025.1
   - nbgrader>=0.9.5
   - hypothesis
   - nbval
@@ -28,4 +32,5 @@ dependencies:
   - pip
   - pip:
       - playwright
+      - sigmf
       - --editable .

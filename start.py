@@ -5,7 +5,8 @@
     python3 start.py lint            run ruff, mypy and import-linter
     python3 start.py setup           only install, even if all seems to be there
     python3 start.py doctor          any other gpulab command, such as run or calibrate
-    python3 start.py --extra fits    also install an extra, and keep it: fits or instructor
+    python3 start.py --extra fits    also install an extra, and keep it:
+                                     audio, dask, fits, hdf5, instructor or zarr
 
 The first run needs the network. Later ones install nothing unless the lock or the driver changes.
 """
@@ -38,7 +39,7 @@ RECEIPT = VENV / "gpulab-setup.json"
 RECEIPT_VERSION = 1
 UV = "uv>=0.13,<0.14"
 
-EXTRAS = ("fits", "instructor")
+EXTRAS = ("audio", "dask", "fits", "hdf5", "instructor", "zarr")
 NEEDS = {"test": {"--group=test", "--group=compile"}, "lint": {"--group=lint", "--group=test"}}
 LINTERS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"])
 
@@ -74,7 +75,7 @@ def take_extras(args: list[str]) -> tuple[set[str], list[str]]:
             continue
         name = name or next(remaining, "")
         if name not in EXTRAS:
-            sys.exit(f"There is no extra {name!r}. Choose {' or '.join(EXTRAS)}.")
+            sys.exit(f"There is no extra {name!r}. Choose from {', '.join(EXTRAS)}.")
         extras.add(f"--extra={name}")
     return extras, others
 

@@ -80,8 +80,13 @@ def test_a_failed_install_is_tried_again(start):
 
 
 def test_an_unknown_extra(start):
-    with pytest.raises(SystemExit, match="Choose fits or instructor"):
+    with pytest.raises(SystemExit, match="Choose from audio, dask, fits"):
         start.main(["--extra", "cuda"])
+
+
+def test_every_extra_but_cuda_can_be_asked_for(start):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert set(project["optional-dependencies"]) == {*start.EXTRAS, "cuda12", "cuda13"}
 
 
 def python(code):

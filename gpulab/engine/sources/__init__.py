@@ -6,13 +6,13 @@ from typing import cast
 import numpy as np
 
 from gpulab.engine.sources.arrays import open_array
-from gpulab.engine.sources.base import Source
+from gpulab.engine.sources.base import Extent, Source
 from gpulab.engine.sources.files import open_file
 from gpulab.engine.sources.options import SourceOptions
 from gpulab.errors import GpuLabError
 from gpulab.unbacked import HostArray
 
-__all__ = ["Source", "SourceOptions", "open_source"]
+__all__ = ["Extent", "Source", "SourceOptions", "open_source"]
 
 
 def open_source(source: object, options: SourceOptions) -> Source:

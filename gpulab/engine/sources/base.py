@@ -1,7 +1,8 @@
 """What the engine may ask of a source."""
 
 from abc import ABC, abstractmethod
-from typing import Self
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -9,11 +10,21 @@ from gpulab.engine.layout import Layout
 from gpulab.errors import GpuLabError
 
 
+class Extent(NamedTuple):
+    """Stored bytes that lie side by side in one open file."""
+
+    fd: int
+    offset: int
+    nbytes: int
+
+
 class Source(ABC):
     """The stored bytes of one array, numbered from 0 to `layout.stored_bytes`."""
 
     name: str
     layout: Layout
+    preadable: bool = False
+    """Whether `open_extents` works, so that `pread` can fetch the bytes with no Python."""
     file: tuple[int, int] | None = None
     """The descriptor and the offset of stored byte 0, where `pread` is the way to read."""
     stored: np.ndarray | None = None
@@ -31,6 +42,14 @@ class Source(ABC):
 
         Blocks, with the GIL released. Any number of threads may call it at once.
         """
+
+    def open_extents(self, start: int, stop: int) -> AbstractContextManager[list[Extent]]:
+        """Where stored bytes `start` to `stop` lie, in order. No extent is empty.
+
+        The descriptors stay valid until the block ends. Any number of blocks may be open at once,
+        from any threads. Only for a source that is `preadable`.
+        """
+        raise NotImplementedError(f"{self.name} cannot be read with pread.")
 
     @abstractmethod
     def close(self) -> None:

@@ -3,12 +3,13 @@
 import mmap
 import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 
 from gpulab.engine.sources import fits, npy, raw, wav
-from gpulab.engine.sources.base import Source
+from gpulab.engine.sources.base import Extent, Source
 from gpulab.engine.sources.handle import FileHandle, user_path
 from gpulab.engine.sources.mapped import copy_mapped
 from gpulab.engine.sources.options import SourceOptions, spell
@@ -42,12 +43,17 @@ class FileSource(Source):
     def __init__(self, handle: FileHandle, extent: StoredArray) -> None:
         self.name, self.layout, self.identity = handle.name, extent.layout, handle.identity
         self._handle, self._start = handle, extent.start
-        if hasattr(os, "preadv"):
+        self.preadable = hasattr(os, "preadv")
+        if self.preadable:
             self.file = handle.stream.fileno(), extent.start
 
     def read_into(self, buffer: np.ndarray, start: int) -> None:
         if self._handle.fill(buffer.data, self._start + start) < buffer.size:
             raise self.shrunk_error()
+
+    def open_extents(self, start: int, stop: int) -> AbstractContextManager[list[Extent]]:
+        extent = Extent(self._handle.stream.fileno(), self._start + start, stop - start)
+        return nullcontext([extent] if extent.nbytes else [])
 
     def has_changed(self) -> bool:
         return self._handle.has_changed()
@@ -61,7 +67,7 @@ class MappedFileSource(FileSource):
 
     def __init__(self, handle: FileHandle, extent: StoredArray) -> None:
         super().__init__(handle, extent)
-        self.file = None
+        self.file, self.preadable = None, False
         try:
             self._map = mmap.mmap(handle.stream.fileno(), extent.stop, access=mmap.ACCESS_READ)
         except (OSError, ValueError) as error:

@@ -38,9 +38,17 @@ def test_many_threads_read_at_once(path, options):
     with open_source(path, options) as source, ThreadPoolExecutor(8) as threads:
         starts = range(0, stored.size, 199)
         list(threads.map(lambda at: source.read_into(stored[at : at + 199], at), starts))
-        pread = hasattr(os, "preadv") and options.read_method == "pread"
-        assert (source.file and source.file[1]) == (8 if pread else None)
+        assert source.preadable == (hasattr(os, "preadv") and options.read_method == "pread")
     assert np.array_equal(stored.view(ITEMS.dtype), ITEMS[1:])
+
+
+@posix
+def test_extents_say_where_to_pread(path):
+    with open_source(path, SourceOptions(dtype=ITEMS.dtype, offset=8)) as source:
+        with source.open_extents(16, 40) as [(fd, offset, nbytes)]:
+            assert os.pread(fd, nbytes, offset) == ITEMS[3:6].tobytes()
+        with source.open_extents(16, 16) as extents:
+            assert extents == []
 
 
 @posix
