@@ -136,10 +136,10 @@ def process(
         # A dry run must not touch a file, but its downloads need to know of a pinned array.
         if output and (has_result or job.destination == "pinned"):
             sink = stack.enter_context(open_sink(*result, **how, sources=sources))
-        scratch, seconds = running.run(device, job, plan, sources, sink, progress)
+        partial, seconds = running.run(device, job, plan, sources, sink, progress)
     value = None
     if has_result:
-        value = sink.value if sink else recipe.summarize and recipe.summarize(scratch)
+        value = sink.value if sink else recipe.reduction and recipe.reduction.value([partial])
     nbytes = job.stored_bytes(recipe.count)
     wall_seconds = time.perf_counter() - started
     return Result(value, seconds, device.basis, device.source, wall_seconds, nbytes, plan)

@@ -1,7 +1,7 @@
 """One call to the engine: where its chunks come from, what is done to them, and where they go."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -11,7 +11,7 @@ from gpulab.devices.handles import DeviceArray
 from gpulab.devices.launches import Launch
 from gpulab.engine.decoding import Pass, passes, uploaded_dtype
 from gpulab.engine.layout import Encoding
-from gpulab.engine.recipe import Operands, Recipe
+from gpulab.engine.recipe import Chunk, Operands, Recipe
 from gpulab.kernels.engine import decode
 
 Destination = Literal["file", "array", "pinned", "device", "summary"]
@@ -39,6 +39,25 @@ class EngineJob:
     """There is one source, and it is a file to be read with `pread`."""
     destination: Destination
     swap_output: bool = False
+    only: range | None = None
+    """The frames to do, where the job is a part of the work."""
+
+    def part(self, first: int, stop: int) -> "EngineJob":
+        """The job of frames `first` up to `stop`. Its results go where the whole job's would.
+
+        Given the same chunk size, a part that starts where a chunk does has the whole job's
+        chunks, and so gives the same bytes.
+        """
+        return replace(self, only=range(self.recipe.frames)[first:stop])
+
+    @cached_property
+    def frames(self) -> range:
+        return range(self.recipe.frames) if self.only is None else self.only
+
+    @property
+    def items(self) -> int:
+        """How many it reads from each source, counting once those that two chunks share."""
+        return len(self.recipe.items_of(self.frames))
 
     @cached_property
     def _passes(self) -> list[list[Pass]]:
@@ -66,46 +85,60 @@ class EngineJob:
     @property
     def tunable(self) -> bool:
         """Whether the compiled loop could run it. It reads one file and downloads nothing."""
-        return self.preadable and not self.downloads
+        return self.preadable and not self.downloads and self.recipe.tunable
 
     @property
     def resident_bytes(self) -> int:
         """The array that `load` leaves on the device."""
-        return self.result_bytes(self.recipe.count) if self.destination == "device" else 0
+        return self.result_bytes(self.recipe.frames) if self.destination == "device" else 0
 
     def stored_bytes(self, items: int) -> int:
         """What `items` from each source come to."""
         return items * sum(encoding.stride_bytes for encoding in self.encodings)
 
-    def result_bytes(self, items: int) -> int:
-        """The size of the results for the first `items`."""
-        recipe = self.recipe
-        size = recipe.output.encoding.dtype.itemsize if recipe.output else 0
-        return -(-items // recipe.frame) * recipe.results_per_frame * size
+    @property
+    def table_bytes(self) -> int:
+        return 0 if self.recipe.table is None else self.recipe.table.nbytes
 
-    def host_buffers(self, items: int) -> list[int]:
+    def result_bytes(self, frames: int) -> int:
+        """The size of the results for the first `frames`."""
+        output = self.recipe.output
+        if output is None:
+            return 0
+        results = min(frames * self.recipe.results_per_frame, output.count)
+        return results * output.encoding.dtype.itemsize
+
+    def host_buffers(self, chunk_items: int) -> list[int]:
         """Bytes in one slot of the pinned ring: a buffer for each source, then one for results."""
+        items = chunk_items + sum(self.recipe.halo)
         sources = zip(self.encodings, self.staged, strict=True)
         sizes = [items * encoding.stride_bytes * staged for encoding, staged in sources]
-        return [*sizes, self.result_bytes(items) * self.writes]
+        return [*sizes, self.result_bytes(chunk_items // self.recipe.frame) * self.writes]
 
-    def device_buffers(self, items: int) -> list[int]:
-        """Bytes in one set of device buffers, in the order that `work` takes them."""
-        sizes = []
+    def device_buffers(self, chunk_items: int) -> list[int]:
+        """Bytes in one set of device buffers, in the order that `work` takes them.
+
+        The last three are the result, the scratch space and the tallies.
+        """
+        recipe, sizes = self.recipe, []
+        items = chunk_items + sum(recipe.halo)
         for encoding, steps in zip(self.encodings, self._passes, strict=True):
             sizes.append(items * encoding.stride_bytes)
             sizes += [items * step.dtype.itemsize for step in steps if not step.in_place]
-        if not self.recipe.in_place:
-            sizes.append(self.result_bytes(items))
+        if not recipe.in_place:
+            made = items if recipe.halo_has_results else chunk_items
+            results = made // recipe.frame * recipe.results_per_frame
+            sizes.append(results * self._result_dtype.itemsize)
         if self.destination == "device":
             sizes[-1] = 0  # The chunk's own part of the array stands in for it.
-        return [*sizes, self.recipe.scratch_bytes(items)]
+        tallies = recipe.reduction.tally_bytes(chunk_items) if recipe.reduction else 0
+        return [*sizes, recipe.scratch_bytes(chunk_items), tallies]
 
     def work(
-        self, buffers: Sequence[DeviceArray], items: int, buffer: int, turn: int, block_size: int
+        self, buffers: Sequence[DeviceArray], table: DeviceArray, chunk: Chunk, block_size: int
     ) -> ChunkWork:
         """Decode, apply the op, and put the result in the byte order to be stored."""
-        spare, recipe = iter(buffers), self.recipe
+        spare, recipe, items = iter(buffers), self.recipe, len(chunk.items)
         uploads, inputs = [], []
         launches: list[Launch] = []
         for encoding, steps in zip(self.encodings, self._passes, strict=True):
@@ -114,15 +147,26 @@ class EngineJob:
             x = uploads[-1].view(uploaded_dtype(encoding))
             whole = _decode(steps, x, raw, spare, items, block_size, launches)
             inputs.append(whole.view(recipe.dtype))
-        dtype = recipe.output.encoding.dtype if recipe.output else recipe.dtype
-        out = inputs[-1] if recipe.in_place else next(spare).view(dtype)
+        out = inputs[-1] if recipe.in_place else next(spare).view(self._result_dtype)
+        scratch, tallies = spare
+        place = tallies, table, chunk.items.start, len(chunk.frames)
         launches += recipe.launches(
-            Operands(inputs, items, out, next(spare), buffer, turn, block_size)
+            Operands(inputs, items, out, scratch, chunk.buffer, chunk.turn, block_size, *place)
         )
-        result = out[: self.result_bytes(items) // dtype.itemsize]
+        result = self._own_results(out, chunk)
         if self.swap_output:
             launches.append(decode.swap_bytes(result, block_size))
         return ChunkWork(uploads, launches, result.view(np.uint8))
+
+    @cached_property
+    def _result_dtype(self) -> np.dtype:
+        return self.recipe.output.encoding.dtype if self.recipe.output else self.recipe.dtype
+
+    def _own_results(self, out: DeviceArray, chunk: Chunk) -> DeviceArray:
+        recipe, frames = self.recipe, chunk.frames
+        first = frames.start * recipe.frame - chunk.items.start if recipe.halo_has_results else 0
+        nbytes = self.result_bytes(frames.stop) - self.result_bytes(frames.start)
+        return out[first : first + nbytes // self._result_dtype.itemsize]
 
 
 def _decode(

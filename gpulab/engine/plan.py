@@ -23,7 +23,9 @@ class Plan:
     """
 
     items: int
+    chunk_frames: int
     chunk_items: int
+    """A whole chunk's own, without its halo. So is `chunk_bytes`."""
     chunk_bytes: int
     chunks: int
     streams: int
@@ -40,17 +42,13 @@ class Plan:
     tuned: bool
     """For the compiled loop, whose threads need device buffers for every slot."""
 
-    def items_in(self, chunk: int) -> int:
-        """The last chunk is usually short."""
-        return min(self.chunk_items, self.items - chunk * self.chunk_items)
-
 
 def aligned(nbytes: int) -> int:
     return -(-nbytes // ALIGNMENT) * ALIGNMENT
 
 
 def is_worth_tuning(job: EngineJob) -> bool:
-    return job.stored_bytes(job.recipe.count) >= TUNED_MIN_BYTES
+    return job.stored_bytes(job.items) >= TUNED_MIN_BYTES
 
 
 def _tuned_ring(chunk_bytes: int, streams: int, readers: int) -> tuple[int, int]:
@@ -65,6 +63,13 @@ def _tuned_ring(chunk_bytes: int, streams: int, readers: int) -> tuple[int, int]
     return pieces, max(-(-readers // pieces) + max(QUEUED_BYTES // chunk_bytes, 2), streams)
 
 
+def _chunk_frames(job: EngineJob, chunk_bytes: int) -> int:
+    """The same for a part as for the whole job, since cuFFT may round another batch differently."""
+    recipe = job.recipe
+    frames = min(chunk_bytes // (recipe.frame * job.item_bytes), recipe.frames)
+    return max(min(frames, recipe.max_chunk_frames or frames), 1)
+
+
 def lay_out(
     job: EngineJob,
     chunk_bytes: int,
@@ -75,10 +80,8 @@ def lay_out(
     tune: bool,
 ) -> Plan:
     """The plan for these settings. A chunk holds whole frames, and at least one."""
-    frame, items = job.recipe.frame, job.recipe.count
-    frames = min(chunk_bytes // (frame * job.item_bytes), -(-items // frame))
-    chunk_items = max(frames, 1) * frame
-    chunks = -(-items // chunk_items)
+    chunk_frames = _chunk_frames(job, chunk_bytes)
+    chunk_items, chunks = chunk_frames * job.recipe.frame, -(-len(job.frames) // chunk_frames)
     pieces, depth = _tuned_ring(chunk_items * job.item_bytes, streams, readers)
     # The compiled loop learns its steps from whole chunks in the ring's first two turns.
     tuned = tune and is_worth_tuning(job) and chunks >= depth + 2
@@ -89,7 +92,8 @@ def lay_out(
     device = [aligned(size) for size in job.device_buffers(chunk_items)]
     summary = buffers * device[-1] if job.destination == "summary" else 0
     return Plan(
-        items=items,
+        items=job.items,
+        chunk_frames=chunk_frames,
         chunk_items=chunk_items,
         chunk_bytes=chunk_items * job.item_bytes,
         chunks=chunks,
@@ -100,7 +104,7 @@ def lay_out(
         pieces=pieces,
         depth=depth,
         buffers=buffers,
-        device_bytes=buffers * sum(device) + job.resident_bytes,
+        device_bytes=buffers * sum(device) + aligned(job.table_bytes) + job.resident_bytes,
         pinned_bytes=depth * sum(map(aligned, job.host_buffers(chunk_items))) + summary,
         tuned=tuned,
     )

@@ -164,7 +164,7 @@ def _chunk_bytes(job: EngineJob, machine: Resources) -> int:
     else:
         first_rate, most = link.h2d_rate, 32 * MiB
     chunk_seconds = link.copy_seconds + link.handoff_seconds
-    best = math.sqrt(job.stored_bytes(job.recipe.count) * chunk_seconds * first_rate)
+    best = math.sqrt(job.stored_bytes(job.items) * chunk_seconds * first_rate)
     # Below this, Python would take longer to issue a chunk than the link takes to move it.
     least = 2 * (2 * host.copy_issue_seconds + host.launch_issue_seconds) * link.h2d_rate
     return min(2 ** round(math.log2(max(best, least, MiB))), most)

@@ -12,6 +12,7 @@ from gpulab.devices.base import Device
 from gpulab.devices.handles import DeviceArray, DeviceEvent, DeviceStream, HostTask
 from gpulab.engine.job import ChunkWork, EngineJob
 from gpulab.engine.plan import Plan, aligned
+from gpulab.engine.recipe import Chunk
 from gpulab.errors import GpuLabError, KernelError
 from gpulab.units import GiB
 
@@ -69,7 +70,11 @@ class Ring:
             for i, buffers in enumerate(host)
         ]
         self._memory = device.allocate_scratch(plan.device_bytes - job.resident_bytes)
-        self._sets, _ = _carve(self._memory, job.device_buffers(plan.chunk_items), plan.buffers)
+        ((self._table,),), rest = _carve(self._memory, [job.table_bytes], 1)
+        self._sets, _ = _carve(rest, job.device_buffers(plan.chunk_items), plan.buffers)
+        if job.recipe.table is not None:
+            device.copy(self._table, job.recipe.table, self.streams[0])
+            device.synchronize(self.streams[0])  # or another stream could read it too soon
 
     def slot(self, chunk: int) -> Slot:
         return self.slots[chunk % self.plan.depth]
@@ -77,35 +82,48 @@ class Ring:
     def stream(self, chunk: int) -> DeviceStream:
         return self.streams[chunk % self.plan.buffers % self.plan.streams]
 
+    def frames(self, chunk: int) -> range:
+        """The chunk's own frames. The last chunk usually has fewer."""
+        first = chunk * self.plan.chunk_frames
+        return self.job.frames[first : first + self.plan.chunk_frames]
+
     def source_bytes(self, chunk: int, source: int) -> slice:
-        """The part of a source that makes up `chunk`."""
-        first, stride = chunk * self.plan.chunk_items, self.job.encodings[source].stride_bytes
-        return slice(first * stride, (first + self.plan.items_in(chunk)) * stride)
+        """The part of a source that `chunk` reads, with its halo."""
+        items = self.job.recipe.items_of(self.frames(chunk))
+        stride = self.job.encodings[source].stride_bytes
+        return slice(items.start * stride, items.stop * stride)
 
     def result_bytes(self, chunk: int) -> slice:
         """The part of the output that `chunk` makes."""
-        start = self.job.result_bytes(chunk * self.plan.chunk_items)
-        return slice(start, start + self.job.result_bytes(self.plan.items_in(chunk)))
+        frames = self.frames(chunk)
+        return slice(self.job.result_bytes(frames.start), self.job.result_bytes(frames.stop))
 
     def work(self, chunk: int) -> ChunkWork:
         turn, index = divmod(chunk, self.plan.buffers)
-        buffers = list(self._sets[index])
+        buffers, frames = list(self._sets[index]), self.frames(chunk)
         if self._target is not None:
-            buffers[-2] = self._target[self.result_bytes(chunk)]
-        return self.job.work(buffers, self.plan.items_in(chunk), index, turn, self.plan.block_size)
+            buffers[-3] = self._target[self.result_bytes(chunk)]
+        place = Chunk(frames, self.job.recipe.items_of(frames), index, turn)
+        return self.job.work(buffers, self._table, place, self.plan.block_size)
 
     def drain(self) -> None:
         """Wait for this run's streams, and for nobody else's."""
         for stream in self.streams:
             self.device.synchronize(stream)
 
-    def download_scratch(self) -> np.ndarray:
-        """Every scratch buffer's bytes, end to end. Call it after `drain`."""
-        size = self._sets[0][-1].nbytes
-        rows = self._spare[: self.plan.buffers * aligned(size)]
-        self.device.copy(rows, self._memory[self._memory.size - rows.size :], self.streams[0])
-        self.device.synchronize(self.streams[0])
-        return np.array(rows).reshape(self.plan.buffers, -1)[:, :size].ravel()
+    def partial(self) -> object:
+        """This run's partial result, or None if the op has an output. Call it after `drain`."""
+        if (reduction := self.job.recipe.reduction) is None:
+            return None
+        size, buffers = self._sets[0][-1].nbytes, self.plan.buffers
+        rows = self._spare[: buffers * aligned(size)]
+        if size:
+            self.device.copy(rows, self._memory[self._memory.size - rows.size :], self.streams[0])
+            self.device.synchronize(self.streams[0])
+        if self.device.dry_run:
+            return None
+        tallies = np.array(rows).reshape(buffers, aligned(size))[: self.plan.chunks, :size]
+        return reduction.partial(np.ascontiguousarray(tallies))
 
     def release(self) -> None:
         """Let go of the memory, even if a traceback keeps this object alive."""

@@ -6,8 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from gpulab.devices.base import Device
 from gpulab.devices.handles import DeviceArray
 from gpulab.engine import loop
@@ -30,8 +28,8 @@ _SHARE_OF_RAM = 0.75
 class FinishedRun(NamedTuple):
     """What a run leaves besides its output."""
 
-    scratch: np.ndarray
-    """The bytes that the recipe's summary is made from. Empty if it has none."""
+    partial: object
+    """What `Recipe.reduction` makes the op's value from. None if it has none, and in a dry run."""
     seconds: float
 
 
@@ -63,14 +61,14 @@ def run(
         run_loop = _prepare(ring, sources, sink)
         with bar as report, device.stopwatch() as watch:
             run_loop(report)
-            scratch = _scratch(ring)
+            summary = ring.partial()
     for source in sources:
         if source.has_changed():
             warn(
                 f"{source.name} changed while it was being read, so the result may mix old and "
                 "new items. Unless it was only added to, run again once its writer has finished."
             )
-    return FinishedRun(scratch, watch.seconds)
+    return FinishedRun(summary, watch.seconds)
 
 
 def _prepare(
@@ -95,10 +93,3 @@ def _prepare(
         for launch in ring.work(chunk).launches:
             ring.device.compile(launch)
     return partial(loop.run, ring, sources, sink)
-
-
-def _scratch(ring: Ring) -> np.ndarray:
-    if ring.job.recipe.summarize is None:
-        return np.empty(0, np.uint8)
-    scratch = ring.download_scratch()
-    return scratch if ring.plan.chunks else scratch[:0]

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from gpulab.devices.base import Device
 from gpulab.devices.launches import Launch
 from gpulab.engine.layout import Layout
-from gpulab.engine.recipe import Op, Operands, Recipe, same_shape
+from gpulab.engine.recipe import Op, Operands, Recipe, Reduction, same_shape
 from gpulab.kernels.engine import stats
 
 
@@ -17,7 +19,9 @@ class Copy(Op):
     def _recipe(self, layouts: Sequence[Layout], device: Device) -> Recipe:
         (layout,) = layouts
         dtype = layout.encoding.dtype
-        return Recipe(dtype, layout.count, lambda chunk: [], same_shape(layout, dtype))
+        return Recipe(
+            dtype, layout.count, lambda chunk: [], same_shape(layout, dtype), tunable=True
+        )
 
 
 @dataclass(frozen=True)
@@ -33,12 +37,12 @@ class Stats(Op):
 
         def launches(chunk: Operands) -> list[Launch]:
             x = chunk.inputs[0][: chunk.items]
-            return [stats.stats(x, chunk.scratch, chunk.turn, chunk.block_size)]
+            return [stats.stats(x, chunk.tallies, chunk.turn, chunk.block_size)]
 
-        return Recipe(
-            dtype,
-            layout.count,
-            launches,
-            scratch_bytes=lambda chunk_items: stats.tally_bytes(dtype, chunk_items),
-            summarize=lambda tallies: stats.summarize(tallies, dtype, layout.count),
+        reduction = Reduction(
+            lambda tallies: stats._merged(tallies.ravel().view(stats.tally_dtype(dtype))),
+            lambda a, b: stats._merged(np.concatenate([a, b])),
+            lambda tally: stats.summarize(tally.view(np.uint8), dtype, layout.count),
+            lambda chunk_items: stats.tally_bytes(dtype, chunk_items),
         )
+        return Recipe(dtype, layout.count, launches, reduction=reduction, tunable=True)
