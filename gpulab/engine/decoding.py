@@ -26,11 +26,29 @@ def uploaded_dtype(encoding: Encoding) -> np.dtype:
 
 
 def _is_packed(encoding: Encoding) -> bool:
-    return encoding.packed24 or encoding.channels > 1
+    return encoding.packed24 or (encoding.channels > 1 and not encoding.iq)
 
 
 def passes(encoding: Encoding, wanted: np.dtype) -> list[Pass]:
     """Native floats need none; big-endian ones, one."""
+    steps = [_iq_pass(encoding)] if encoding.iq else _plain_passes(encoding)
+    if wanted != encoding.dtype:
+        steps.append(Pass(decode.convert, wanted, in_place=False))
+    return steps
+
+
+def _iq_pass(encoding: Encoding) -> Pass:
+    launch = partial(
+        decode.join_iq,
+        channel=encoding.channel,
+        swap=not encoding.stored.isnative,
+        scale=encoding.scale,
+        zero=encoding.zero,
+    )
+    return Pass(launch, encoding.dtype, in_place=False)
+
+
+def _plain_passes(encoding: Encoding) -> list[Pass]:
     stored, decoded = encoding.stored.newbyteorder("="), encoding.dtype
     steps = []
     if _is_packed(encoding):
@@ -48,6 +66,4 @@ def passes(encoding: Encoding, wanted: np.dtype) -> list[Pass]:
             decode.rescale, scale=encoding.scale, zero=encoding.zero, blank=encoding.blank
         )
         steps.append(Pass(rescale, decoded, in_place=False))
-    if wanted != decoded:
-        steps.append(Pass(decode.convert, wanted, in_place=False))
     return steps

@@ -23,6 +23,8 @@ class Encoding:
     channel: int = 0
     decoded: np.dtype | None = None
     """The items' type after `stored * scale + zero`, where the source is scaled."""
+    iq: bool = False
+    """An item is two of `stored`, I then Q. Each is scaled, and `decoded` is a complex type."""
 
     @property
     def dtype(self) -> np.dtype:
@@ -32,7 +34,7 @@ class Encoding:
     @property
     def stride_bytes(self) -> int:
         """Stored bytes for each item that an op sees."""
-        return self.channels * (3 if self.packed24 else self.stored.itemsize)
+        return self.channels * (3 if self.packed24 else self.stored.itemsize) * (1 + self.iq)
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,14 @@ nvrtc = pytest.importorskip("cuda.bindings.nvrtc", reason="NVRTC is not installe
 
 WORDS = [np.dtype(f"u{size}") for size in (1, 2, 4, 8)]
 INEXACT = [dtype for dtype in ITEM_TYPES if dtype.kind in "fc"]
+INTEGERS = [np.dtype(name) for name in ("i1", "u1", "i2", "u2", "i4", "u4")]
 FITS = [np.dtype(name) for name in ("u1", "i2", "i4", "i8", "f4", "f8")]
 INSTANCES = {
     "decode.cu": [
         ("unpack",),
         *(("swap_bytes", word) for word in WORDS[1:]),
         *(("shift", word) for word in WORDS),
+        *(("join_iq", np.dtype(f"u{i.itemsize}"), i, c) for i in INTEGERS for c in INEXACT[-2:]),
         *(("rescale", *pair) for pair in itertools.product(FITS, FITS[-2:])),
         *(("convert", a, b) for a in ITEM_TYPES for b in INEXACT if np.can_cast(a, b)),
     ],

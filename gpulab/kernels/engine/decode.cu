@@ -1,6 +1,7 @@
 // From the bytes in a file to the items that an op wants.
 #include "items.cuh"
 
+__device__ inline unsigned char reversed(unsigned char x) { return x; }
 __device__ inline unsigned short reversed(unsigned short x) { return x << 8 | x >> 8; }
 __device__ inline unsigned reversed(unsigned x) { return __byte_perm(x, 0, 0x0123); }
 __device__ inline unsigned long long reversed(unsigned long long x) {
@@ -32,6 +33,22 @@ __global__ void rescale(const In* x, Out* out, long long n, double scale, double
   FOR_EACH_ITEM(i, n) {
     double value = plus(times(widen(x[i]), scale), zero);
     narrow(has_blank && x[i] == blank ? __longlong_as_double(0x7ff8LL << 48) : value, out[i]);
+  }
+}
+
+// A radio stores each sample as two integers, I then Q. One pair is taken of every `stride`.
+template <class Word, class In, class Out>
+__global__ void join_iq(const Word* x, Out* out, long long n, long long stride, long long channel,
+                        int swap, double scale, double zero) {
+  auto value = [=](Word word) {
+    return plus(times(widen(In(swap ? reversed(word) : word)), scale), zero);
+  };
+  FOR_EACH_ITEM(i, n) {
+    const Word* pair = x + 2 * (i * stride + channel);
+    Out sample;
+    narrow(value(pair[0]), sample.re);
+    narrow(value(pair[1]), sample.im);
+    out[i] = sample;
   }
 }
 

@@ -61,6 +61,39 @@ def _rescale(
         out[x == blank] = np.nan
 
 
+def join_iq(
+    x: DeviceArray,
+    out: DeviceArray,
+    block_size: int,
+    *,
+    channel: int,
+    swap: bool,
+    scale: float,
+    zero: float,
+) -> RawLaunch:
+    """Make a complex item of each pair of integers in one channel, as `x * scale + zero`."""
+    stride = np.int64(x.size // (2 * out.size))
+    scalars = stride, np.int64(channel), np.int32(swap), np.float64(scale), np.float64(zero)
+    word = np.dtype(f"u{x.dtype.itemsize}")
+    function = instance("decode.cu", "join_iq", word, x.dtype, out.dtype)
+    return elementwise(function, _join_iq, (x, out), out.size, scalars, block_size)
+
+
+def _join_iq(
+    x: np.ndarray,
+    out: np.ndarray,
+    n: int,
+    stride: int,
+    channel: int,
+    swap: int,
+    scale: float,
+    zero: float,
+) -> None:
+    pairs = x.reshape(n, stride, 2)[:, channel]
+    parts = (pairs.byteswap() if swap else pairs).astype(np.float64) * scale + zero
+    out.real, out.imag = parts.T
+
+
 def shift(x: DeviceArray, block_size: int, *, zero: int) -> RawLaunch:
     """Add `zero` to integers in place, wrapping round."""
     words = x.view(f"u{x.dtype.itemsize}")
