@@ -11,7 +11,6 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpulab.devices.driver import Driver
 from gpulab.devices.handles import DeviceArray, DeviceEvent, DeviceStream, HostTask, Shape
 from gpulab.devices.launches import Launch
 from gpulab.errors import GpuLabError
@@ -38,12 +37,16 @@ class HostJob:
     stream: DeviceStream
     """The stream that its chunk travels on. It labels the span and orders nothing."""
     chunk: int
+    extents: Callable[[], AbstractContextManager[Sequence[tuple[int, int, int]]]] | None = None
+    """For `Device.readers`: opens the (descriptor, offset, length) of each run of bytes to read."""
+    threads: int = 1
+    """For `Device.readers`: how many of them share the job."""
 
 
 class Workers(Protocol):
     """Host threads that work beside the device."""
 
-    def submit(self, job: HostJob, after: Sequence[DeviceEvent | HostTask] = ()) -> HostTask:
+    def submit(self, job: HostJob, after: Sequence[DeviceEvent] = ()) -> HostTask:
         """Run `job` once all of `after` is done. Does not block.
 
         An event in `after` must not be recorded again until the task is known to be done.
@@ -236,9 +239,13 @@ class Device(ABC):
         """How many more bytes the host could allocate now."""
         return available_ram()
 
-    def driver(self) -> Driver | None:
-        """A way to drive this device from compiled code, if it has one just now."""
-        return None
+    def readers(self, count: int) -> AbstractContextManager[Workers]:
+        """Like `workers`, for jobs with `extents`, each of which several threads share."""
+        return self.workers(count)
+
+    def has_readers(self) -> bool:
+        """Whether `readers` can be used. The first call does their one-off work."""
+        return True
 
 
 def check_backed(*arrays: object) -> None:

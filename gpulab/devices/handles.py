@@ -1,5 +1,7 @@
 """What a device hands out: arrays, streams, events and tasks."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol, Self
 
 import numpy as np
@@ -37,3 +39,11 @@ class DeviceEvent:
 
 class HostTask:
     """A host job that was handed to worker threads."""
+
+
+@dataclass(frozen=True, eq=False)
+class ThreadTask(HostTask):
+    """A job on real threads."""
+
+    wait: Callable[[], None]
+    """Blocks until it is done, and raises what it raised."""

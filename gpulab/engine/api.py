@@ -169,7 +169,7 @@ def _job(
         recipe,
         encodings=tuple(each.layout.encoding for each in sources),
         staged=tuple(each.stored is None or not device.is_pinned(each.stored) for each in sources),
-        preadable=len(sources) == 1 and sources[0].file is not None,
+        preadable=all(each.preadable for each in sources),
         destination=destination,
         swap_output=swap_output,
     )

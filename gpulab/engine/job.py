@@ -36,7 +36,7 @@ class EngineJob:
     staged: tuple[bool, ...]
     """For each source: its bytes pass through the pinned ring, not being pinned already."""
     preadable: bool
-    """There is one source, and it is a file to be read with `pread`."""
+    """Every source lies in files that can be read with `pread`."""
     destination: Destination
     swap_output: bool = False
     only: range | None = None
@@ -81,11 +81,6 @@ class EngineJob:
     def has_kernels(self) -> bool:
         """Only a `load` of native items is sure to have none."""
         return self.destination != "device" or any(self._passes)
-
-    @property
-    def tunable(self) -> bool:
-        """Whether the compiled loop could run it. It reads one file and downloads nothing."""
-        return self.preadable and not self.downloads and self.recipe.tunable
 
     @property
     def resident_bytes(self) -> int:

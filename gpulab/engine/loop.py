@@ -7,6 +7,7 @@ pinned ring is shared with the host's threads, so each hand-over there has a wai
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,6 +17,7 @@ from gpulab.devices.base import HostJob, Workers
 from gpulab.engine.ring import Ring
 from gpulab.engine.sinks import Sink
 from gpulab.engine.sources import Source
+from gpulab.engine.sources.byte_order import warn_if_swapped
 
 
 def run(
@@ -23,10 +25,14 @@ def run(
 ) -> None:
     """Put every chunk through the device. `progress` is told how many have been issued."""
     device, plan = ring.device, ring.plan
-    with device.workers(plan.readers) as readers, device.workers(plan.writers) as writers:
+    reading = device.readers(plan.readers) if plan.tuned else device.workers(plan.readers)
+    writing = device.workers(plan.writers) if ring.job.writes else nullcontext()
+    with reading as readers, writing as writers:
         host = _HostSide(ring, sources, sink, readers, writers)
         for chunk in range(plan.depth):
             host.read(chunk)
+        for each in sources:
+            warn_if_swapped(each)  # here, while there is nothing to do but wait
 
         for chunk in device.extrapolate(range(plan.chunks)):
             slot, stream, work = ring.slot(chunk), ring.stream(chunk), ring.work(chunk)
@@ -65,7 +71,7 @@ class _HostSide:
     sources: Sequence[Source]
     sink: Sink | None
     readers: Workers
-    writers: Workers
+    writers: Workers | None
 
     def inputs(self, chunk: int) -> list[np.ndarray]:
         buffers = []
@@ -90,18 +96,20 @@ class _HostSide:
         """Have the readers fill the chunk's slot, once its last upload has left."""
         if chunk >= self.ring.plan.chunks or not any(self.ring.job.staged):
             return
-        slot = self.ring.slot(chunk)
+        slot, stream = self.ring.slot(chunk), self.ring.stream(chunk)
         slot.reads = []
-        for index, buffer in enumerate(self.inputs(chunk)):
+        for index, source in enumerate(self.sources):
             if self.ring.job.staged[index]:
-                start = self.ring.source_bytes(chunk, index).start
-                fill = partial(self.sources[index].read_into, buffer, start)
-                job = HostJob("read", fill, buffer, self.ring.stream(chunk), chunk)
+                part = self.ring.source_bytes(chunk, index)
+                buffer = slot.inputs[index][: part.stop - part.start]
+                fill = partial(source.read_into, buffer, part.start)
+                extents = partial(source.open_extents, part.start, part.stop)
+                job = HostJob("read", fill, buffer, stream, chunk, extents, self.ring.plan.pieces)
                 slot.reads.append(self.readers.submit(job, after=[slot.uploaded]))
 
     def write(self, chunk: int) -> None:
         """Have the writers empty the chunk's slot, once its download has arrived."""
-        if not self.ring.job.writes:
+        if self.writers is None:
             return
         slot, buffer = self.ring.slot(chunk), self.output(chunk)
         start = self.ring.result_bytes(chunk).start

@@ -7,10 +7,11 @@ from gpulab.engine.job import EngineJob
 ALIGNMENT = 256
 """Every buffer starts on a multiple of this, as if it had been allocated by itself."""
 
-TUNED_MIN_BYTES = 256 << 20
-"""Below this, loading the compiled loop costs more than any number of calls is likely to save."""
+TUNED_MIN_BYTES = 1 << 20
+"""Less than this is read at once by any thread, and is not worth loading the compiled readers."""
 
-PIECE_BYTES = 512 << 10
+PIECE_BYTES = 256 << 10
+"""The least that is worth handing to a reader of its own."""
 QUEUED_BYTES = 32 << 20
 """Room beyond the slots being filled, so that the link has work while a reader is held up."""
 
@@ -19,7 +20,8 @@ QUEUED_BYTES = 32 << 20
 class Plan:
     """A job's chunks and buffers.
 
-    Chunk `i` uses slot `i % depth` of the pinned ring and device buffers `i % buffers`.
+    Chunk `i` uses slot `i % depth` of the pinned ring, and stream `i % streams`. Each stream has
+    device buffers of its own, which its order protects.
     """
 
     items: int
@@ -33,14 +35,12 @@ class Plan:
     writers: int
     block_size: int
     pieces: int
-    """The reads that fill one chunk."""
+    """How many readers share one chunk."""
     depth: int
-    buffers: int
-    """Sets of device buffers. Each stays with one stream, whose order is what protects it."""
     device_bytes: int
     pinned_bytes: int
     tuned: bool
-    """For the compiled loop, whose threads need device buffers for every slot."""
+    """Whether the compiled readers fill the ring."""
 
 
 def aligned(nbytes: int) -> int:
@@ -48,19 +48,13 @@ def aligned(nbytes: int) -> int:
 
 
 def is_worth_tuning(job: EngineJob) -> bool:
-    return job.stored_bytes(job.items) >= TUNED_MIN_BYTES
+    return job.preadable and job.stored_bytes(job.items) >= TUNED_MIN_BYTES
 
 
-def _tuned_ring(chunk_bytes: int, streams: int, readers: int) -> tuple[int, int]:
-    """The pieces in a chunk, and the slots in the ring.
-
-    A large chunk suits the link, and is shared among readers. A small one suits the host: each
-    reader has slots of its own, which stay in its core's cache.
-    """
-    if chunk_bytes <= 2 * PIECE_BYTES:
-        return 1, readers * max(-(-streams // readers), 2)
-    pieces = -(-chunk_bytes // PIECE_BYTES)
-    return pieces, max(-(-readers // pieces) + max(QUEUED_BYTES // chunk_bytes, 2), streams)
+def _shared_reads(chunk_bytes: int, streams: int, readers: int) -> tuple[int, int]:
+    """The readers that share a chunk, and the slots that keep both them and the link busy."""
+    teams = -(-readers // -(-chunk_bytes // PIECE_BYTES))
+    return readers // teams, teams + 1 + max(min(QUEUED_BYTES // chunk_bytes, 8), streams, 2)
 
 
 def _chunk_frames(job: EngineJob, chunk_bytes: int) -> int:
@@ -82,15 +76,15 @@ def lay_out(
     """The plan for these settings. A chunk holds whole frames, and at least one."""
     chunk_frames = _chunk_frames(job, chunk_bytes)
     chunk_items, chunks = chunk_frames * job.recipe.frame, -(-len(job.frames) // chunk_frames)
-    pieces, depth = _tuned_ring(chunk_items * job.item_bytes, streams, readers)
-    # The compiled loop learns its steps from whole chunks in the ring's first two turns.
-    tuned = tune and is_worth_tuning(job) and chunks >= depth + 2
-    if not tuned:
-        streams, readers = (max(min(wanted, chunks), 1) for wanted in (streams, readers))
-        pieces, depth = 1, max(min(max(readers, writers) + streams, chunks), 1)
-    buffers = depth if tuned else streams
+    streams = max(min(streams, chunks), 1)
+    if tune:
+        pieces, depth = _shared_reads(chunk_items * job.item_bytes, streams, readers)
+    else:
+        pieces, depth = 1, readers + streams
+    readers = max(min(readers, chunks * pieces), 1)
+    depth = max(min(max(depth, writers + streams), chunks), 1)
     device = [aligned(size) for size in job.device_buffers(chunk_items)]
-    summary = buffers * device[-1] if job.destination == "summary" else 0
+    summary = streams * device[-1] if job.destination == "summary" else 0
     return Plan(
         items=job.items,
         chunk_frames=chunk_frames,
@@ -103,8 +97,7 @@ def lay_out(
         block_size=block_size,
         pieces=pieces,
         depth=depth,
-        buffers=buffers,
-        device_bytes=buffers * sum(device) + aligned(job.table_bytes) + job.resident_bytes,
+        device_bytes=streams * sum(device) + aligned(job.table_bytes) + job.resident_bytes,
         pinned_bytes=depth * sum(map(aligned, job.host_buffers(chunk_items))) + summary,
-        tuned=tuned,
+        tuned=tune,
     )

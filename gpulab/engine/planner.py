@@ -8,17 +8,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from gpulab.engine.job import EngineJob
-from gpulab.engine.plan import Plan, is_worth_tuning, lay_out
+from gpulab.engine.plan import Plan, lay_out
 from gpulab.engine.settings import Settings
 from gpulab.errors import OutOfMemoryError
 from gpulab.profiles import Profile
-from gpulab.profiles.catalog import is_shipped
 from gpulab.units import GiB, KiB, MiB, format_size
 
 _BLOCK_SIZE = 256
 _SMALL_RING_BYTES = 128 * MiB
-_SLOW_HOST = 0.8
-"""Chunks of 1 MiB get this share of a fast link, so they suit only a host that gets less."""
 _MODEST_BYTES = GiB
 """Left to itself, the planner keeps all its buffers under this."""
 
@@ -32,8 +29,8 @@ class Resources:
     free_device_bytes: int
     spare_ram: Callable[[], float]
     """Slow enough to show in a short run, so only asked about a large ring."""
-    has_driver: bool
-    """Whether the compiled loop can run this job here."""
+    tuned: bool
+    """Whether the compiled readers will read for this job."""
 
 
 class _Choice(NamedTuple):
@@ -60,10 +57,7 @@ class _Planner:
         if choice not in self._plans:
             job, machine = self.job, self.machine
             rest = _writers(job, machine), self.settings.block_size or _BLOCK_SIZE
-            plan = lay_out(job, *choice, *rest, tune=machine.has_driver)
-            if plan.device_bytes > self.device_limit:  # the portable loop needs less
-                plan = lay_out(job, *choice, *rest, tune=False)
-            self._plans[choice] = plan
+            self._plans[choice] = lay_out(job, *choice, *rest, tune=machine.tuned)
         return self._plans[choice]
 
     def fits(self, choice: _Choice) -> bool:
@@ -116,7 +110,7 @@ def make_plan(job: EngineJob, settings: Settings, machine: Resources) -> Plan:
     planner = _Planner(job, settings, machine)
     choice = _Choice(
         settings.chunk_bytes or _chunk_bytes(job, machine),
-        settings.streams or _streams(job, machine),
+        settings.streams or _streams(job),
         settings.readers or _readers(job, machine),
     )
     for field, floor, good_enough in (
@@ -134,66 +128,43 @@ def make_plan(job: EngineJob, settings: Settings, machine: Resources) -> Plan:
     return planner.plan(choice)
 
 
-def _will_tune(job: EngineJob, machine: Resources) -> bool:
-    return machine.has_driver and is_worth_tuning(job)
-
-
-def _is_bound_by_reading(job: EngineJob, machine: Resources) -> bool:
-    """Whether the compiled loop will run, on a host that reads well below its link's rate."""
-    if not _will_tune(job, machine):
-        return False
-    host = machine.profile.host
-    supply = machine.cores * host.read_rate
-    if not is_shipped(machine.profile):  # Hosts with the same card differ most in this.
-        supply = min(supply, host.parallel_read_rate)
-    return supply < _SLOW_HOST * machine.profile.link.h2d_rate
-
-
 def _chunk_bytes(job: EngineJob, machine: Resources) -> int:
     """Each chunk costs a little, and the link idles while the first is fetched: balance the two.
 
     The caps keep memory the same for every large source, and the ring in the CPU's cache.
     """
     link, host = machine.profile.link, machine.profile.host
-    if _is_bound_by_reading(job, machine):
-        return MiB  # The link has time to spare, and the host is quickest in a core's own cache.
-    if _will_tune(job, machine):
+    if machine.tuned and not job.writes:
         first_rate, most = host.parallel_read_rate, 8 * MiB
     elif any(job.staged) or job.writes:
         first_rate, most = host.read_rate, 4 * MiB
     else:
         first_rate, most = link.h2d_rate, 32 * MiB
-    chunk_seconds = link.copy_seconds + link.handoff_seconds
+    chunk_seconds = (
+        link.copy_seconds + link.handoff_seconds + machine.tuned * host.job_issue_seconds
+    )
     best = math.sqrt(job.stored_bytes(job.items) * chunk_seconds * first_rate)
     # Below this, Python would take longer to issue a chunk than the link takes to move it.
     least = 2 * (2 * host.copy_issue_seconds + host.launch_issue_seconds) * link.h2d_rate
     return min(2 ** round(math.log2(max(best, least, MiB))), most)
 
 
-def _streams(job: EngineJob, machine: Resources) -> int:
-    """One for each stage that a chunk has on the GPU; with downloads, one more as slack."""
+def _streams(job: EngineJob) -> int:
+    """One for each stage that a chunk has on the GPU, and one more as slack."""
     if job.downloads:
         return 4
-    if not job.has_kernels:
-        return 1
-    if not _will_tune(job, machine):
-        return 2
-    # The compiled loop queues a whole ring, and no upload should wait behind a chunk's kernels.
-    return 8 if _is_bound_by_reading(job, machine) else 5
+    return 3 if job.has_kernels else 1
 
 
 def _readers(job: EngineJob, machine: Resources) -> int:
     """Twice as many as would keep up alone, since threads slow each other down."""
     if not any(job.staged):
         return 1
-    if _is_bound_by_reading(job, machine):
-        return min(machine.cores, 32)
-    profile = machine.profile
+    profile, cores = machine.profile, machine.cores
     rate = profile.host.write_rate if job.destination == "file" else profile.link.h2d_rate
-    cores = machine.cores
-    if not _will_tune(job, machine):  # Leave some for the thread that calls CUDA, and the writers.
-        cores = cores // 2 if job.destination == "array" else cores - cores // 8
-    return max(min(math.ceil(2 * rate / profile.host.read_rate), cores), 2)
+    # Some cores are left for the thread that calls CUDA, and for the writers.
+    spare = cores // 2 if job.destination == "array" else cores - max(cores // 8, 1)
+    return max(min(math.ceil(2 * rate / profile.host.read_rate), spare), 2)
 
 
 def _writers(job: EngineJob, machine: Resources) -> int:

@@ -100,8 +100,6 @@ class Recipe:
     """For an op whose buffers are many times the size of its chunk."""
     table: np.ndarray | None = None
     """Constants, such as a window, that are uploaded once before a run."""
-    tunable: bool = False
-    """Whether the compiled loop can replay its launches."""
 
     @property
     def frames(self) -> int:

@@ -71,7 +71,7 @@ class Ring:
         ]
         self._memory = device.allocate_scratch(plan.device_bytes - job.resident_bytes)
         ((self._table,),), rest = _carve(self._memory, [job.table_bytes], 1)
-        self._sets, _ = _carve(rest, job.device_buffers(plan.chunk_items), plan.buffers)
+        self._sets, _ = _carve(rest, job.device_buffers(plan.chunk_items), plan.streams)
         if job.recipe.table is not None:
             device.copy(self._table, job.recipe.table, self.streams[0])
             device.synchronize(self.streams[0])  # or another stream could read it too soon
@@ -80,7 +80,7 @@ class Ring:
         return self.slots[chunk % self.plan.depth]
 
     def stream(self, chunk: int) -> DeviceStream:
-        return self.streams[chunk % self.plan.buffers % self.plan.streams]
+        return self.streams[chunk % self.plan.streams]
 
     def frames(self, chunk: int) -> range:
         """The chunk's own frames. The last chunk usually has fewer."""
@@ -99,7 +99,7 @@ class Ring:
         return slice(self.job.result_bytes(frames.start), self.job.result_bytes(frames.stop))
 
     def work(self, chunk: int) -> ChunkWork:
-        turn, index = divmod(chunk, self.plan.buffers)
+        turn, index = divmod(chunk, self.plan.streams)
         buffers, frames = list(self._sets[index]), self.frames(chunk)
         if self._target is not None:
             buffers[-3] = self._target[self.result_bytes(chunk)]
@@ -115,7 +115,7 @@ class Ring:
         """This run's partial result, or None if the op has an output. Call it after `drain`."""
         if (reduction := self.job.recipe.reduction) is None:
             return None
-        size, buffers = self._sets[0][-1].nbytes, self.plan.buffers
+        size, buffers = self._sets[0][-1].nbytes, self.plan.streams
         rows = self._spare[: buffers * aligned(size)]
         if size:
             self.device.copy(rows, self._memory[self._memory.size - rows.size :], self.streams[0])

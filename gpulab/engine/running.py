@@ -1,26 +1,22 @@
-"""Plans a job, and runs it on whichever loop suits the plan and the device."""
+"""Plans a job, and runs it."""
 
 import os
-import sys
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpulab.devices.base import Device
 from gpulab.devices.handles import DeviceArray
 from gpulab.engine import loop
 from gpulab.engine.job import EngineJob
-from gpulab.engine.plan import Plan
+from gpulab.engine.plan import Plan, is_worth_tuning
 from gpulab.engine.planner import Resources, make_plan
 from gpulab.engine.progress import progress_bar
 from gpulab.engine.ring import Ring, open_ring
 from gpulab.engine.settings import Settings
 from gpulab.engine.sinks import Sink
 from gpulab.engine.sources import Source
-from gpulab.engine.sources.byte_order import warn_if_swapped
 from gpulab.engine.sources.warning import warn
 
-_LINUX = sys.platform == "linux"
 _SHARE_OF_RAM = 0.75
 """Pinned memory cannot be swapped out, so taking all that is free would stall the machine."""
 
@@ -39,9 +35,8 @@ def plan_for(device: Device, job: EngineJob, settings: Settings) -> Plan:
     def spare_ram() -> float:
         return _SHARE_OF_RAM * device.host_memory()
 
-    compiles = _LINUX and os.environ.get("NUMBA_DISABLE_JIT", "0") in ("", "0")
-    has_driver = job.tunable and compiles and device.driver() is not None
-    machine = Resources(device.profile, device.cores, device.memory().free, spare_ram, has_driver)
+    tuned = is_worth_tuning(job) and device.has_readers()
+    machine = Resources(device.profile, device.cores, device.memory().free, spare_ram, tuned)
     return make_plan(job, settings, machine)
 
 
@@ -58,9 +53,9 @@ def run(
     label = os.path.basename(sources[0].name)
     bar = progress_bar(progress, label, *map(job.stored_bytes, (plan.chunk_items, plan.items)))
     with open_ring(device, job, plan, target) as ring:
-        run_loop = _prepare(ring, sources, sink)
+        _compile(ring)
         with bar as report, device.stopwatch() as watch:
-            run_loop(report)
+            loop.run(ring, sources, sink, report)
             summary = ring.partial()
     for source in sources:
         if source.has_changed():
@@ -71,25 +66,12 @@ def run(
     return FinishedRun(summary, watch.seconds)
 
 
-def _prepare(
-    ring: Ring, sources: Sequence[Source], sink: Sink | None
-) -> Callable[[Callable[[int], None]], None]:
+def _compile(ring: Ring) -> None:
     plan = ring.plan
-    if plan.tuned and (driver := ring.device.driver()):
-        try:
-            from gpulab.engine import tuned
-        except Exception as error:  # Numba has many ways to fail, and the plan suits either loop.
-            warn(
-                f"The compiled loop cannot be loaded ({error!s:.200}), so a slower one is used. "
-                "Set NUMBA_CACHE_DIR to a folder that you may write in."
-            )
-        else:
-            return tuned.prepare(ring, sources[0], driver)
-    for source in sources:
-        warn_if_swapped(source)
+    if not ring.job.has_kernels:
+        return
     # The last chunk may have kernels of its own, and a stream's scratch space an FFT plan.
     firsts = plan.streams if ring.job.recipe.scratch_bytes(plan.chunk_items) else 1
     for chunk in {*range(firsts), plan.chunks - 1} if plan.chunks else ():
         for launch in ring.work(chunk).launches:
             ring.device.compile(launch)
-    return partial(loop.run, ring, sources, sink)

@@ -21,11 +21,6 @@ def shipped_names() -> list[str]:
     return sorted(path.stem for path in _SHIPPED.glob("*.json"))
 
 
-def is_shipped(profile: Profile) -> bool:
-    """Whether `profile` came with gpulab, and so describes somebody else's host."""
-    return profile.name in shipped_names() and profile == _shipped(profile.name)
-
-
 def own_folder() -> Path:
     """Where the user's calibrations are kept: GPULAB_PROFILES, else ~/.gpulab/profiles."""
     chosen = os.environ.get("GPULAB_PROFILES", "").strip()

@@ -43,6 +43,7 @@ class OperationFields(TypedDict, total=False):
     reads: tuple[Region, ...]
     writes: tuple[Region, ...]
     nbytes: int
+    threads: int
     pageable: bool
     work: KernelWork
     link_bytes: tuple[float, float]
@@ -78,6 +79,8 @@ class Operation:
     """Issued through Numba's API, which costs the host more than a raw call does."""
     name: str = ""
     line: SourceLine | None = None
+    threads: int = 1
+    """How many host threads share a `read`."""
 
     @property
     def is_awaited(self) -> bool:

@@ -45,7 +45,7 @@ class _Channel:
     """Bandwidth that running jobs share: the link, or the file system."""
 
     rate: Callable[[str, int], float]
-    """Bytes a second for each job, given its kind and how many are running."""
+    """Bytes a second for each job, or each of its threads, given its kind and how many run."""
     running: list["_Scheduled"] = field(default_factory=list)
     updated: float = 0.0
     version: int = 0
@@ -214,9 +214,10 @@ class Scheduler:
         elapsed, channel.updated = self._time - channel.updated, self._time
         channel.version += 1
         first, soonest = None, 0.0
+        sharers = sum([job.operation.threads for job in channel.running])
         for job in channel.running:
             job.bytes_left -= elapsed * job.rate
-            job.rate = channel.rate(job.operation.kind, len(channel.running))
+            job.rate = job.operation.threads * channel.rate(job.operation.kind, sharers)
             if first is None or job.bytes_left / job.rate < soonest:
                 first, soonest = job, job.bytes_left / job.rate
         if first:

@@ -51,6 +51,7 @@ def fail():
 )
 def test_a_failing_op_or_an_interrupt(device, files, act, error):
     source, out = files
+    gpulab.load(source, dtype="f4", chunk_size="512KiB")  # which starts the readers that are kept
     gc.collect()
     threads, free = set(threading.enumerate()), device.memory().free
     with pytest.raises(error) as kept:

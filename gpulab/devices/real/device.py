@@ -6,8 +6,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cached_property
 from types import SimpleNamespace
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import cupy
 import numpy as np
@@ -15,9 +16,16 @@ from cupy.cuda import runtime
 from numpy.typing import DTypeLike
 
 from gpulab.devices.base import Device, MemoryInfo, Stopwatch, Workers, check_backed, check_copy
-from gpulab.devices.driver import Driver
-from gpulab.devices.handles import DeviceArray, DeviceEvent, DeviceStream, HostTask, Shape
+from gpulab.devices.handles import (
+    DeviceArray,
+    DeviceEvent,
+    DeviceStream,
+    HostTask,
+    Shape,
+    ThreadTask,
+)
 from gpulab.devices.launches import Launch, LibraryCall, NumbaLaunch, RawLaunch
+from gpulab.devices.reader_support import can_compile_readers
 from gpulab.devices.real import numba_kernels, pinned
 from gpulab.devices.real.event_recorder import EventRecorder
 from gpulab.devices.real.faults import explained
@@ -26,12 +34,11 @@ from gpulab.devices.real.handles import (
     QuietStream,
     RealEvent,
     RealStream,
-    RealTask,
+    address,
     handle,
 )
 from gpulab.devices.real.heap import DeviceHeap
 from gpulab.devices.real.modules import load_function
-from gpulab.devices.real.raw_driver import RawDriver, address
 from gpulab.devices.real.recorder import CallInfo, Recorder, TimedCall
 from gpulab.devices.real.sharing import OtherProcesses, memory_limit
 from gpulab.devices.real.workers import ThreadWorkers
@@ -40,6 +47,9 @@ from gpulab.lines import calling_line
 from gpulab.profiles import find_profile, profile_for
 from gpulab.timeline import Timeline
 from gpulab.unbacked import Lengths, Order
+
+if TYPE_CHECKING:
+    from gpulab.devices.real.readers import Readers
 
 _DIRECTIONS = {
     (False, True): ("h2d", runtime.memcpyHostToDevice),
@@ -214,8 +224,8 @@ class RealDevice(Device):
 
     @explained
     def synchronize(self, target: DeviceStream | DeviceEvent | HostTask | None = None) -> None:
-        if isinstance(target, RealTask):
-            target.future.result()
+        if isinstance(target, ThreadTask):
+            target.wait()
         elif self._recorders:
             self._watched(CallInfo("sync", line=calling_line()), _wait_for, target)
         else:
@@ -243,9 +253,20 @@ class RealDevice(Device):
     def workers(self, count: int) -> AbstractContextManager[Workers]:
         return ThreadWorkers(count, self.synchronize, self._recorders)
 
-    def driver(self) -> Driver | None:
-        # Events would miss whatever went past this class.
-        return None if self._inferring else RawDriver(self._recorders)
+    def readers(self, count: int) -> AbstractContextManager[Workers]:
+        assert self._readers is not None
+        return self._readers.run(count, self._recorders)
+
+    def has_readers(self) -> bool:
+        return self._readers is not None
+
+    @cached_property
+    def _readers(self) -> "Readers | None":
+        if not can_compile_readers():
+            return None
+        from gpulab.devices.real.readers import Readers
+
+        return Readers(self.synchronize)
 
     @contextmanager
     def stopwatch(self) -> Iterator[Stopwatch]:

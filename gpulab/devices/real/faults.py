@@ -13,6 +13,7 @@ T = TypeVar("T")
 
 CUDA_ERRORS = (driver.CUDADriverError, runtime.CUDARuntimeError)
 OUT_OF_MEMORY = 2
+_NOT_INITIALIZED = 3
 
 # After any of these, every later call in the process fails with the same code.
 _FATAL = frozenset({214, 700, 702, 710, 714, 715, 716, 717, 718, 719})
@@ -26,6 +27,11 @@ def explain(status: int, detail: str) -> GpuLabError:
             "cause is a kernel launched before this one. Restart Python (in Jupyter: Kernel > "
             'Restart) to use the GPU again. Under `gpulab.use("virtual")` the same kernel names '
             "the thread and the line."
+        )
+    if status == _NOT_INITIALIZED:
+        return GpuLabError(
+            f"CUDA refused a call ({detail}). A process made by fork cannot use the GPU once its "
+            'parent has. Start it with `multiprocessing.get_context("spawn")`.'
         )
     return GpuLabError(f"CUDA refused a call ({detail}). `gpulab doctor` checks the set-up.")
 

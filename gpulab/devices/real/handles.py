@@ -1,13 +1,13 @@
-"""The real device's streams, events and tasks."""
+"""The real device's streams and events, and the addresses of its arrays."""
 
 import contextlib
-from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
 import cupy
+import numpy as np
 
-from gpulab.devices.handles import DeviceEvent, DeviceStream, HostTask
+from gpulab.devices.handles import DeviceEvent, DeviceStream
 from gpulab.errors import GpuLabError
 
 
@@ -44,13 +44,6 @@ class RealEvent(DeviceEvent):
     cupy_event: cupy.cuda.Event
 
 
-@dataclass(frozen=True, eq=False)
-class RealTask(HostTask):
-    """A job in the pool of worker threads."""
-
-    future: Future[None]
-
-
 def handle(target: DeviceStream | DeviceEvent) -> int:
     """The driver's handle for a stream or an event."""
     if isinstance(target, RealStream):
@@ -60,4 +53,16 @@ def handle(target: DeviceStream | DeviceEvent) -> int:
     raise GpuLabError(
         "This stream or event was made on another device. Make it in the same `gpulab.use` block "
         "as the work that uses it."
+    )
+
+
+def address(array: object) -> int:
+    """Where a NumPy or CuPy array starts."""
+    if isinstance(array, np.ndarray):
+        return array.ctypes.data
+    if isinstance(array, cupy.ndarray):
+        return array.data.ptr
+    raise GpuLabError(
+        "This array was made on another device. Bring it to the host and upload it again, or make "
+        "it in the same `gpulab.use` block as the work that uses it."
     )

@@ -10,19 +10,19 @@ from typing import Self
 from cupy.cuda import runtime
 
 from gpulab.devices.base import HostJob
-from gpulab.devices.handles import DeviceEvent, HostTask
-from gpulab.devices.real.handles import RealTask, handle
+from gpulab.devices.handles import DeviceEvent, HostTask, ThreadTask
+from gpulab.devices.real.handles import handle
 from gpulab.devices.real.recorder import CallInfo, Recorder, TimedCall
 from gpulab.lines import SourceLine, calling_line
 
 
 class ThreadWorkers:
-    """A pool whose jobs can wait for events as well as for each other."""
+    """A pool whose jobs can wait for events."""
 
     def __init__(
         self,
         count: int,
-        synchronize: Callable[[DeviceEvent | HostTask], None],
+        synchronize: Callable[[DeviceEvent], None],
         recorders: Sequence[Recorder],
     ) -> None:
         # A new thread starts on GPU 0, whichever one its parent is using.
@@ -30,13 +30,11 @@ class ThreadWorkers:
         self._synchronize = synchronize
         self._recorders = tuple(recorders)
 
-    def submit(self, job: HostJob, after: Sequence[DeviceEvent | HostTask] = ()) -> HostTask:
+    def submit(self, job: HostJob, after: Sequence[DeviceEvent] = ()) -> HostTask:
         line = calling_line() if self._recorders else None
-        return RealTask(self._pool.submit(self._run, job, after, line))
+        return ThreadTask(self._pool.submit(self._run, job, after, line).result)
 
-    def _run(
-        self, job: HostJob, after: Sequence[DeviceEvent | HostTask], line: SourceLine | None
-    ) -> None:
+    def _run(self, job: HostJob, after: Sequence[DeviceEvent], line: SourceLine | None) -> None:
         for earlier in after:
             self._synchronize(earlier)
         start = time.perf_counter()

@@ -237,6 +237,9 @@ class VirtualDevice(Device):
             with self._state.lock, self._state as log:
                 log.synchronize(workers.unfinished)
 
+    def has_readers(self) -> bool:
+        return self._mirrors is None or self._mirrors.has_readers()
+
     @contextmanager
     def stopwatch(self) -> Iterator[Stopwatch]:
         log = self._state.log

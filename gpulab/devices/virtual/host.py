@@ -1,6 +1,5 @@
 """The host's side of the virtual GPU: its workers and callbacks, and its use of pinned memory."""
 
-import itertools
 import sys
 import traceback
 from collections.abc import Callable, Sequence
@@ -135,26 +134,31 @@ def _part(whole: Region, array: HostArray, key: Index) -> Region:
 
 
 class VirtualWorkers:
-    """Runs each job at once, in the caller's thread, and schedules it on one of `count` workers."""
+    """Runs each job at once, in the caller's thread, and schedules it on `count` workers.
+
+    They take jobs in turn, in teams of as many as share a job.
+    """
 
     def __init__(
         self, state: DeviceState, guard: HostGuard, resolver: Resolver, count: int
     ) -> None:
         self.unfinished: list[LogPosition] = []
         self._state, self._guard, self._resolver = state, guard, resolver
-        self._workers = itertools.cycle([(number, next(queue_ids)) for number in range(count)])
+        self._queues, self._submitted = [next(queue_ids) for _ in range(count)], 0
         self._prune_at = 0
 
-    def submit(self, job: HostJob, after: Sequence[DeviceEvent | HostTask] = ()) -> HostTask:
+    def submit(self, job: HostJob, after: Sequence[DeviceEvent] = ()) -> HostTask:
         with self._state.lock, self._state as log:
             leaders = [self._resolver.awaited(leader) for leader in after]
             region = self._state.pinned_region(job.buffer)
-            worker, queue = next(self._workers)
+            teams = max(len(self._queues) // job.threads, 1)
+            worker = self._submitted % teams * job.threads
+            self._submitted += 1
             touched = _touching(region, writes=job.kind == "read")
             _, position = log.issue(
                 job.kind,
-                queue,
-                touched | {"nbytes": job.buffer.nbytes},
+                self._queues[worker],
+                touched | {"nbytes": job.buffer.nbytes, "threads": job.threads},
                 [leader.position for leader in leaders if leader.position],
                 SpanLabel(self._resolver.stream(job.stream).queue, job.chunk, worker),
             )
@@ -162,7 +166,4 @@ class VirtualWorkers:
             if len(self.unfinished) > self._prune_at:
                 self.unfinished = log.pending(self.unfinished)
                 self._prune_at = 2 * len(self.unfinished) + 16
-            errors = (leader.error for leader in leaders if isinstance(leader, VirtualTask))
-            error = next(filter(None, errors), None)
-            error = error or self._guard.run_job(job)
-            return VirtualTask(self._resolver.device, position, error)
+            return VirtualTask(self._resolver.device, position, self._guard.run_job(job))

@@ -1,7 +1,7 @@
 """What listens to an `OperationLog`: traces, race reports, and the timing of a loop's turns."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from gpulab.schedule.operations import Operation
@@ -52,12 +52,13 @@ class TraceRecorder(Listener):
     def issued(self, operation: Operation, label: SpanLabel, *, always: bool = False) -> None:
         if self._first is None:
             self._first = operation.index
-        if self._room > 0 or always:
-            self._room -= 1
+        if self._room >= operation.threads or always:
+            self._room -= operation.threads
             self._labels[operation.index] = label
             self._streams.setdefault(label.queue, len(self._streams))
         else:
-            self._omitted += 1
+            self._room = 0
+            self._omitted += operation.threads
 
     def finished(self, timed: Timed) -> None:
         operation = timed.operation
@@ -91,7 +92,12 @@ class TraceRecorder(Listener):
             for index, label in self._labels.items()
             if index in self._timed
         }
-        timeline.spans, timeline.omitted_spans = list(spans.values()), self._omitted
+        timeline.spans = [
+            piece
+            for index, span in spans.items()
+            for piece in _pieces(span, self._timed[index].operation.threads)
+        ]
+        timeline.omitted_spans = self._omitted
         timeline.seconds = max(0.0, self._end - self._start)
         for timed in self._waits:
             start, end = max(timed.start, self._start), min(timed.end, self._end)
@@ -117,6 +123,17 @@ class TraceRecorder(Listener):
             label.worker,
             work if operation.numba else None,
         )
+
+
+def _pieces(span: Span, threads: int) -> list[Span]:
+    """A span for each of the threads that share a read."""
+    if threads == 1:
+        return [span]
+    size, extra = divmod(span.nbytes, threads)
+    return [
+        replace(span, nbytes=size + (number < extra), worker=(span.worker or 0) + number)
+        for number in range(threads)
+    ]
 
 
 class RecentOperations(Listener):
@@ -167,7 +184,7 @@ class TurnTimer(Listener):
 
     def issued(self, operation: Operation, label: SpanLabel, *, always: bool = False) -> None:
         self._turn_of[operation.index] = self.turn
-        self.spans += 1
+        self.spans += operation.threads
 
     def finished(self, timed: Timed) -> None:
         if (turn := self._turn_of.pop(timed.operation.index, None)) is not None:

@@ -1,6 +1,9 @@
 """What the parts of one virtual GPU share: its lock, its memory and its executors."""
 
+import os
 import threading
+import weakref
+from contextlib import AbstractContextManager
 from types import TracebackType
 
 from gpulab.devices.virtual.executor import Executor
@@ -8,7 +11,7 @@ from gpulab.devices.virtual.in_flight import HostWriteDetected
 from gpulab.devices.virtual.log import OperationLog
 from gpulab.devices.virtual.memory import DeviceMemory
 from gpulab.devices.virtual.pinned import Pin, PinnedMemory
-from gpulab.errors import KernelError, RaceError
+from gpulab.errors import GpuLabError, KernelError, RaceError
 from gpulab.profiles import Profile
 from gpulab.schedule.intervals import array_region
 from gpulab.schedule.operations import Region
@@ -22,6 +25,20 @@ class _PerThread(threading.local):
         self.executor = executor
 
 
+class _LostLock:
+    """Stands for a lock that will never be released."""
+
+    def __enter__(self) -> None:
+        raise GpuLabError(
+            "This process was made by fork while another thread was using the virtual GPU, so it "
+            'cannot use that GPU. Start it with `multiprocessing.get_context("spawn")`, which a '
+            "real GPU needs too."
+        )
+
+    def __exit__(self, *exception: object) -> None:
+        """Never reached."""
+
+
 class DeviceState:
     """The shared state of one virtual GPU.
 
@@ -33,7 +50,9 @@ class DeviceState:
         self.memory = DeviceMemory(profile.gpu.memory_bytes)
         self.pinned = PinnedMemory()
         self.thread = _PerThread(Executor(OperationLog(profile, self.describe)))
-        self.lock = threading.RLock()
+        self._lock = threading.RLock()
+        self.lock: AbstractContextManager[object] = self._lock
+        _states.add(self)
 
     @property
     def log(self) -> OperationLog:
@@ -62,6 +81,13 @@ class DeviceState:
         with self.lock, self as log:
             log.recover()
 
+    def after_fork(self) -> None:
+        """A thread that held the lock is not in the child, and has left its step half done."""
+        if self._lock.acquire(blocking=False):
+            self._lock.release()
+        else:
+            self.lock = _LostLock()
+
     def pin_of(self, array: HostArray) -> Pin | None:
         """The pinned memory that holds `array`, or None if it is pageable."""
         pin, mirror = self.pinned.find(array), self.thread.executor.mirror
@@ -75,3 +101,15 @@ class DeviceState:
     def describe(self, allocation: int) -> str:
         described = self.pinned.describe(allocation) or self.memory.describe(allocation)
         return described or "an array"
+
+
+_states: weakref.WeakSet[DeviceState] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for state in _states:
+        state.after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

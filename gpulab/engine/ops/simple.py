@@ -19,9 +19,7 @@ class Copy(Op):
     def _recipe(self, layouts: Sequence[Layout], device: Device) -> Recipe:
         (layout,) = layouts
         dtype = layout.encoding.dtype
-        return Recipe(
-            dtype, layout.count, lambda chunk: [], same_shape(layout, dtype), tunable=True
-        )
+        return Recipe(dtype, layout.count, lambda chunk: [], same_shape(layout, dtype))
 
 
 @dataclass(frozen=True)
@@ -45,4 +43,4 @@ class Stats(Op):
             lambda tally: stats.summarize(tally.view(np.uint8), dtype, layout.count),
             lambda chunk_items: stats.tally_bytes(dtype, chunk_items),
         )
-        return Recipe(dtype, layout.count, launches, reduction=reduction, tunable=True)
+        return Recipe(dtype, layout.count, launches, reduction=reduction)

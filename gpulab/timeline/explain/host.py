@@ -49,8 +49,8 @@ def pageable_memory(survey: Survey) -> Advice | None:
 def few_readers(survey: Survey) -> Advice | None:
     sketch, mended = survey.sketch, well_read(survey, survey.sketch)
     sizes = [span.nbytes for span in survey.of["read"]]
-    # One read is one thread's, so no number of threads is quicker than the largest read.
-    mended = replace(mended, readers=min(mended.readers, sum(sizes) / max([*sizes, 1])))
+    if not sketch.shared_reads:  # Then no number of threads is quicker than the largest read.
+        mended = replace(mended, readers=min(mended.readers, sum(sizes) / max([*sizes, 1])))
     if mended.readers < sketch.readers + 1:
         return None
     readers = survey.controls.nearest("readers", math.ceil(mended.readers))

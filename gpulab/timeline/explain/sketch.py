@@ -30,6 +30,8 @@ class Sketch:
     """The GPU's time in starting and ending each step."""
     engine_per_chunk: float
     """The part of those pauses in which a copy engine can serve no other stream."""
+    shared_reads: bool = False
+    """Whether the readers share each chunk, rather than take one each."""
 
     @property
     def loads(self) -> dict[Part, float]:
@@ -54,6 +56,7 @@ class Sketch:
             loads["disk"],
             (in_turn + meeting) / streams if streams > 1 else in_turn,
         )
-        ends = max(0, in_turn + self.read + self.write - steady) / self.chunks
-        one_chunk = (in_turn + self.read + self.write) / self.chunks
+        read = self.read / self.readers if self.shared_reads else self.read
+        ends = max(0, in_turn + read + self.write - steady) / self.chunks
+        one_chunk = (in_turn + read + self.write) / self.chunks
         return max(steady + ends, (math.ceil(self.chunks) - 1) * self.issue_per_chunk + one_chunk)

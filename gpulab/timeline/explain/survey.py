@@ -175,6 +175,7 @@ class Survey:
             issue_per_chunk=self._issue_seconds(pauses) / self.chunks,
             pauses_per_chunk=(pauses + slack) / self.chunks,
             engine_per_chunk=step + handoff,
+            shared_reads=len(self.of["read"]) > 1.5 * len(self.of["h2d"]) > 0,
         )
 
     def copy_seconds(self, kind: str, *, if_pinned: bool = False) -> float:
@@ -252,7 +253,7 @@ class Survey:
         transfer = host.numba_copy_issue_seconds if slow_copies else host.copy_issue_seconds
         # A job for a host thread comes with an event to record, and two waits.
         job = host.job_issue_seconds + 3 * host.event_issue_seconds
-        jobs = len(self.of["read"]) + len(self.of["write"])
+        jobs = min(len(self.of["read"]), len(self.of["h2d"])) + len(self.of["write"])
         return launches * launch + (len(self.on_device) - launches) * transfer + jobs * job
 
 
