@@ -46,7 +46,7 @@ class HostJob:
 class Workers(Protocol):
     """Host threads that work beside the device."""
 
-    def submit(self, job: HostJob, after: Sequence[DeviceEvent] = ()) -> HostTask:
+    def submit(self, job: HostJob, after: Sequence[DeviceEvent | HostTask] = ()) -> HostTask:
         """Run `job` once all of `after` is done. Does not block.
 
         An event in `after` must not be recorded again until the task is known to be done.
@@ -240,7 +240,10 @@ class Device(ABC):
         return available_ram()
 
     def readers(self, count: int) -> AbstractContextManager[Workers]:
-        """Like `workers`, for jobs with `extents`, each of which several threads share."""
+        """Like `workers`, for jobs with `extents`, which wait for events alone.
+
+        Several threads share each job.
+        """
         return self.workers(count)
 
     def has_readers(self) -> bool:

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -76,12 +76,13 @@ class ReaderPool:
             while self._open_files:
                 self._open_files.pop().close()
 
-    def submit(self, job: HostJob, after: Sequence[DeviceEvent] = ()) -> HostTask:
+    def submit(self, job: HostJob, after: Sequence[DeviceEvent | HostTask] = ()) -> HostTask:
         assert job.extents is not None
         queue, gate, files = self._queue, read_queue.NO_GATE, ExitStack()
         self._open_files.add(files)
         extents = files.enter_context(job.extents())
-        for event in after:
+        events = cast("Sequence[DeviceEvent]", after)
+        for event in events:
             gate = read_queue.add_gate(queue, gate, self._driver.handle(event))
         first = stop = int(self._added[0])
         address = job.buffer.ctypes.data
@@ -89,7 +90,7 @@ class ReaderPool:
         for fd, offset, nbytes in extents:
             stop = read_queue.add_read(queue, gate, fd, offset, nbytes, address, most)
             address += nbytes
-        return ThreadTask(partial(self._wait, job, after, range(first, stop), files))
+        return ThreadTask(partial(self._wait, job, events, range(first, stop), files))
 
     def _wait(
         self, job: HostJob, after: Sequence[DeviceEvent], entries: range, files: ExitStack

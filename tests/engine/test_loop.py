@@ -1,6 +1,5 @@
 """The loop's spans, its waits, and what it shows while it runs."""
 
-import sys
 from collections import Counter
 
 import numpy as np
@@ -76,13 +75,3 @@ def test_progress(device, capsys, monkeypatch, progress, long_seconds, shown):
     gpulab.process(X, ops.Stats(), chunk_size=16_000, progress=progress)
     out, err = capsys.readouterr()
     assert (out, "100%" in err) == ("", shown)
-
-
-def test_other_systems_never_load_the_compiled_loop(device, tmp_path, monkeypatch):
-    X.tofile(tmp_path / "x")
-    monkeypatch.setattr("gpulab.engine.plan.TUNED_MIN_BYTES", 0)
-    monkeypatch.setattr("gpulab.engine.running._LINUX", False)
-    monkeypatch.setitem(sys.modules, "gpulab.engine.tuned", None)
-    result = gpulab.process(tmp_path / "x", ops.Stats(), dtype="f4", chunk_size=1000, readers=4)
-    assert not result.plan.tuned
-    assert result.value.sum == X.sum(dtype=np.float64)

@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 import time
+import warnings
 from collections import Counter
 from contextlib import contextmanager
 
@@ -311,3 +312,10 @@ def test_readers_that_cannot_be_loaded_are_warned_of(monkeypatch):
 def test_readers_are_not_used_where_numba_is_switched_off(monkeypatch):
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
     assert not can_compile_readers()
+
+
+def test_other_systems_never_load_the_readers(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    monkeypatch.setitem(sys.modules, "gpulab.devices.read_queue", None)
+    with warnings.catch_warnings(action="error"):
+        assert not can_compile_readers()

@@ -17,12 +17,12 @@ from gpulab.lines import SourceLine, calling_line
 
 
 class ThreadWorkers:
-    """A pool whose jobs can wait for events."""
+    """A pool whose jobs can wait for events as well as for each other."""
 
     def __init__(
         self,
         count: int,
-        synchronize: Callable[[DeviceEvent], None],
+        synchronize: Callable[[DeviceEvent | HostTask], None],
         recorders: Sequence[Recorder],
     ) -> None:
         # A new thread starts on GPU 0, whichever one its parent is using.
@@ -30,11 +30,13 @@ class ThreadWorkers:
         self._synchronize = synchronize
         self._recorders = tuple(recorders)
 
-    def submit(self, job: HostJob, after: Sequence[DeviceEvent] = ()) -> HostTask:
+    def submit(self, job: HostJob, after: Sequence[DeviceEvent | HostTask] = ()) -> HostTask:
         line = calling_line() if self._recorders else None
         return ThreadTask(self._pool.submit(self._run, job, after, line).result)
 
-    def _run(self, job: HostJob, after: Sequence[DeviceEvent], line: SourceLine | None) -> None:
+    def _run(
+        self, job: HostJob, after: Sequence[DeviceEvent | HostTask], line: SourceLine | None
+    ) -> None:
         for earlier in after:
             self._synchronize(earlier)
         start = time.perf_counter()

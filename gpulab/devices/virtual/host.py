@@ -147,7 +147,7 @@ class VirtualWorkers:
         self._queues, self._submitted = [next(queue_ids) for _ in range(count)], 0
         self._prune_at = 0
 
-    def submit(self, job: HostJob, after: Sequence[DeviceEvent] = ()) -> HostTask:
+    def submit(self, job: HostJob, after: Sequence[DeviceEvent | HostTask] = ()) -> HostTask:
         with self._state.lock, self._state as log:
             leaders = [self._resolver.awaited(leader) for leader in after]
             region = self._state.pinned_region(job.buffer)
@@ -166,4 +166,7 @@ class VirtualWorkers:
             if len(self.unfinished) > self._prune_at:
                 self.unfinished = log.pending(self.unfinished)
                 self._prune_at = 2 * len(self.unfinished) + 16
-            return VirtualTask(self._resolver.device, position, self._guard.run_job(job))
+            errors = (leader.error for leader in leaders if isinstance(leader, VirtualTask))
+            error = next(filter(None, errors), None)
+            error = error or self._guard.run_job(job)
+            return VirtualTask(self._resolver.device, position, error)
