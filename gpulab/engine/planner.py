@@ -113,6 +113,8 @@ def make_plan(job: EngineJob, settings: Settings, machine: Resources) -> Plan:
         settings.streams or _streams(job),
         settings.readers or _readers(job, machine),
     )
+    if planner.is_modest(choice):
+        return planner.plan(choice)
     for field, floor, good_enough in (
         ("chunk_bytes", MiB, planner.is_modest),
         ("readers", 1, planner.is_modest),
@@ -135,7 +137,7 @@ def _chunk_bytes(job: EngineJob, machine: Resources) -> int:
     """
     link, host = machine.profile.link, machine.profile.host
     if machine.tuned and not job.writes:
-        first_rate, most = host.parallel_read_rate, 8 * MiB
+        first_rate, most = host.parallel_read_rate, (16 if job.has_kernels else 8) * MiB
     elif any(job.staged) or job.writes:
         first_rate, most = host.read_rate, 4 * MiB
     else:
