@@ -136,15 +136,14 @@ def _chunk_bytes(job: EngineJob, machine: Resources) -> int:
     The caps keep memory the same for every large source, and the ring in the CPU's cache.
     """
     link, host = machine.profile.link, machine.profile.host
+    chunk_seconds = link.copy_seconds + link.handoff_seconds
     if machine.tuned and not job.writes:
+        chunk_seconds += host.job_issue_seconds
         first_rate, most = host.parallel_read_rate, (16 if job.has_kernels else 8) * MiB
     elif any(job.staged) or job.writes:
         first_rate, most = host.read_rate, 4 * MiB
     else:
         first_rate, most = link.h2d_rate, 32 * MiB
-    chunk_seconds = (
-        link.copy_seconds + link.handoff_seconds + machine.tuned * host.job_issue_seconds
-    )
     best = math.sqrt(job.stored_bytes(job.items) * chunk_seconds * first_rate)
     # Below this, Python would take longer to issue a chunk than the link takes to move it.
     least = 2 * (2 * host.copy_issue_seconds + host.launch_issue_seconds) * link.h2d_rate
