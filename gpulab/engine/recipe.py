@@ -111,8 +111,12 @@ class Recipe:
         if not frames:
             return range(0)
         before, after = self.halo
-        stop = min(frames.stop * self.frame + after, self.count)
-        return range(max(frames.start * self.frame - before, 0), stop)
+        start, stop = frames.start * self.frame - before, frames.stop * self.frame + after
+        if self.halo_has_results:
+            # Never fewer than a filter spans, or np.convolve would swap the chunk with its taps.
+            span = before + self.frame + after
+            start, stop = min(start, self.frames * self.frame - span), max(stop, span)
+        return range(max(start, 0), min(stop, self.count))
 
 
 class Op(ABC):

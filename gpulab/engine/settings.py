@@ -1,5 +1,6 @@
 """The caller's settings, checked."""
 
+import contextlib
 import numbers
 from dataclasses import dataclass
 
@@ -35,14 +36,14 @@ def parse_settings(
     )
 
 
-def whole_number(value: object, name: str, most: int) -> int:
-    """`value` as an int from 1 to `most`."""
+def whole_number(value: object, name: str, most: int, least: int = 1) -> int:
+    """`value` as an int from `least` to `most`."""
     number = int(value) if isinstance(value, str) and value.strip().isdecimal() else value
     if isinstance(number, numbers.Real) and not isinstance(number, bool):
-        real = float(number)
-        if real.is_integer() and 1 <= real <= most:
-            return int(real)
-    raise GpuLabError(f"{name} is {value!r}. Give a whole number from 1 to {most:,}.")
+        with contextlib.suppress(OverflowError):
+            if (real := float(number)).is_integer() and least <= real <= most:
+                return int(real)
+    raise GpuLabError(f"{name} is {value!r}. Give a whole number from {least} to {most:,}.")
 
 
 def _is_auto(value: object) -> bool:

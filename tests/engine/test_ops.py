@@ -7,6 +7,7 @@ import pytest
 
 import gpulab
 from gpulab import GpuLabError, cuda, ops
+from gpulab.kernels.engine import fft as fft_kernel
 from gpulab.kernels.engine import stats as stats_kernel
 
 
@@ -138,6 +139,7 @@ def test_fft_scratch_space_is_inside_the_budget(gpu, n, monkeypatch):
 
     # With the ring out of the pool, whatever comes from there is cuFFT's.
     monkeypatch.setattr(gpu, "allocate_scratch", lambda nbytes: gpu.allocate(nbytes, np.uint8))
+    fft_kernel._plan.cache_clear()
     pool = cupy.get_default_memory_pool()
     pool.free_all_blocks()
     before = pool.total_bytes()
@@ -263,6 +265,7 @@ def test_a_bad_op_is_refused_when_it_is_made(make):
 def test_a_plan_that_cufft_refuses_names_a_cure(gpu, monkeypatch):
     from cupy.cuda import cufft
 
+    fft_kernel._plan.cache_clear()
     plan = cufft.Plan1d
     monkeypatch.setattr(cufft, "Plan1d", lambda n, kind, frames: plan(-n, kind, frames))
     with pytest.raises(GpuLabError, match=r"2 frames of 4 .*CUFFT_.*smaller chunk_size"):

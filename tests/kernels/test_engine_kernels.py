@@ -26,6 +26,11 @@ INSTANCES = {
         *itertools.product(("axpb", "saxpy"), INEXACT),
         ("clear",),
     ],
+    "histogram.cu": [("histogram", dtype) for dtype in ITEM_TYPES if dtype.kind != "c"],
+    "spectra.cu": [
+        *(("cut_segments", a, b) for a in ITEM_TYPES for b in INEXACT[1:] if np.can_cast(a, b)),
+        *(("add_power", real) for real in INEXACT[1:3]),
+    ],
     "stats.cu": [("stats", dtype) for dtype in ITEM_TYPES],
 }
 

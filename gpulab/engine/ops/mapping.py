@@ -1,9 +1,9 @@
 """The caller's own code, on each chunk."""
 
 import contextlib
-import inspect
+import pickle
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -12,36 +12,57 @@ from numpy.typing import DTypeLike
 from gpulab.devices.base import Device
 from gpulab.devices.launches import Launch, LibraryCall, NumbaLaunch
 from gpulab.engine.layout import Layout
+from gpulab.engine.ops.user_code import MAX_FRAME, frame_of, pickle_with_kernels, takes_arguments
 from gpulab.engine.recipe import Op, Operands, Recipe, same_shape
+from gpulab.engine.settings import whole_number
 from gpulab.errors import GpuLabError
 from gpulab.kernels.engine.items import ITEM_TYPES, streaming_work
 from gpulab.simt import Kernel
 
+_MAX_PROBE_ITEMS = 1 << 22
+
 
 @dataclass(frozen=True)
 class Map(Op):
-    """Apply `f` to each chunk, a flat array. It must give one item for each that it takes.
+    """Apply `f` to each chunk, a flat array of whole frames. It gives an item for each it takes.
 
     `f` is a Numba `kernel(x, out)`, launched with a thread an item; or a function `f(x)`, which is
     given CuPy arrays on a GPU and NumPy arrays otherwise. `dtype` is the result's. Without it, a
     kernel's result has the type of `x`, and a function is tried on an empty array to find out.
+
+    A frame is `frame` items: by default a row of the source, or one sample of each channel.
+    `overlap` frames of each neighbouring chunk come too, and are cut from the result, so a filter
+    that reaches that far has no seams. There are none past the ends of the source.
     """
 
     f: Callable[..., np.ndarray]
     dtype: DTypeLike | None = None
+    _: KW_ONLY
+    frame: int | None = None
+    overlap: int = 0
 
     def __post_init__(self) -> None:
         if not (callable(self.f) or self._is_kernel):
             raise GpuLabError(
                 f"Map was given {self.f!r}. Give a `@cuda.jit` kernel(x, out), or a function f(x)."
             )
-        if not (self._is_kernel or _takes_one_argument(self.f)):
+        if not (self._is_kernel or takes_arguments(self.f, 1)):
             raise GpuLabError(
                 "Map calls a function with one array, and this one cannot be called so. Give a "
                 "function f(x), or put `@cuda.jit` above a kernel(x, out)."
             )
         if self.dtype is not None:
-            _item_type(self.dtype)
+            object.__setattr__(self, "dtype", _item_type(self.dtype))
+        if self.frame is not None:
+            object.__setattr__(self, "frame", whole_number(self.frame, "frame", MAX_FRAME))
+        object.__setattr__(self, "overlap", whole_number(self.overlap, "overlap", MAX_FRAME, 0))
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | ({"f": pickle_with_kernels(self.f)} if self._is_kernel else {})
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        f = state["f"]
+        vars(self).update(state, f=pickle.loads(f) if isinstance(f, bytes) else f)
 
     @property
     def _is_kernel(self) -> bool:
@@ -50,21 +71,31 @@ class Map(Op):
     def _recipe(self, layouts: Sequence[Layout], device: Device) -> Recipe:
         (layout,) = layouts
         device.synchronize()  # `f` may use device arrays that another stream is still computing
-        dtype = layout.encoding.dtype
-        if self.dtype is not None:
-            result = _item_type(self.dtype)
+        dtype, frame = layout.encoding.dtype, frame_of(layout, self.frame)
+        halo = min(self.overlap, layout.count // frame) * frame
+        if self.dtype is not None or self._is_kernel:
+            result = dtype if self.dtype is None else self.dtype
         else:
-            result = dtype if self._is_kernel else _item_type(self._probe(dtype, device))
-        launches = _kernel_launches(self.f) if self._is_kernel else self._function_launches
-        return Recipe(dtype, layout.count, launches, same_shape(layout, result), in_place=False)
+            result = self._probe(dtype, 2 * halo + frame, device)
+        return Recipe(
+            dtype,
+            layout.count,
+            _kernel_launches(self.f) if self._is_kernel else self._function_launches,
+            same_shape(layout, _item_type(result)),
+            in_place=False,
+            frame=frame,
+            halo=(halo, halo),
+            halo_has_results=True,
+        )
 
     @np.errstate(all="ignore")
-    def _probe(self, dtype: np.dtype, device: Device) -> np.dtype:
-        try:
-            return self.f(device.array_module.empty(0, dtype)).dtype
-        except Exception:
-            # `x.max()` fails on no items. If `f` is really broken, its first chunk will say so.
-            return dtype
+    def _probe(self, dtype: np.dtype, least_items: int, device: Device) -> DTypeLike:
+        """Filters and `reshape(-1, n)` fail on no items, so those get a second try on a few."""
+        for items in (0, least_items) if 1 < least_items <= _MAX_PROBE_ITEMS else (0,):
+            # If `f` is really broken, its first chunk will say so.
+            with contextlib.suppress(Exception):
+                return self.f(device.array_module.ones(items, dtype)).dtype
+        return dtype
 
     def _function_launches(self, chunk: Operands) -> list[Launch]:
         x, out = chunk.inputs[0][: chunk.items], chunk.out[: chunk.items]
@@ -88,18 +119,6 @@ class Map(Op):
                 f"which you want: Map(f, dtype='{result.dtype}')."
             )
         out[...] = result.reshape(-1)
-
-
-def _takes_one_argument(function: Callable[..., object]) -> bool:
-    try:
-        signature = inspect.signature(function, follow_wrapped=False)
-    except (TypeError, ValueError):  # Many compiled functions do not say.
-        return True
-    try:
-        signature.bind(None)
-    except TypeError:
-        return False
-    return True
 
 
 def _kernel_launches(function: Any) -> Callable[[Operands], list[Launch]]:

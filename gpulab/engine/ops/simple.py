@@ -1,15 +1,11 @@
-"""The ops that take no settings."""
+"""The op that changes nothing."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from gpulab.devices.base import Device
-from gpulab.devices.launches import Launch
 from gpulab.engine.layout import Layout
-from gpulab.engine.recipe import Op, Operands, Recipe, Reduction, same_shape
-from gpulab.kernels.engine import stats
+from gpulab.engine.recipe import Op, Recipe, same_shape
 
 
 @dataclass(frozen=True)
@@ -20,27 +16,3 @@ class Copy(Op):
         (layout,) = layouts
         dtype = layout.encoding.dtype
         return Recipe(dtype, layout.count, lambda chunk: [], same_shape(layout, dtype))
-
-
-@dataclass(frozen=True)
-class Stats(Op):
-    """Count, sum, mean, standard deviation, minimum and maximum, as a `Summary`.
-
-    Sums are kept in double precision or better, whatever the items' type.
-    """
-
-    def _recipe(self, layouts: Sequence[Layout], device: Device) -> Recipe:
-        (layout,) = layouts
-        dtype = layout.encoding.dtype
-
-        def launches(chunk: Operands) -> list[Launch]:
-            x = chunk.inputs[0][: chunk.items]
-            return [stats.stats(x, chunk.tallies, chunk.turn, chunk.block_size)]
-
-        reduction = Reduction(
-            lambda tallies: stats._merged(tallies.ravel().view(stats.tally_dtype(dtype))),
-            lambda a, b: stats._merged(np.concatenate([a, b])),
-            lambda tally: stats.summarize(tally.view(np.uint8), dtype, layout.count),
-            lambda chunk_items: stats.tally_bytes(dtype, chunk_items),
-        )
-        return Recipe(dtype, layout.count, launches, reduction=reduction)

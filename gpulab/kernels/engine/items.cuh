@@ -31,6 +31,18 @@ template <class T> __device__ double real_part(Complex<T> x) { return widen(x.re
 template <class T> __device__ double imaginary_part(T) { return 0; }
 template <class T> __device__ double imaginary_part(Complex<T> x) { return widen(x.im); }
 
+// Integers are compared as integers: a double cannot tell 2^53 from 2^53 + 1.
+template <class T> struct Exact { using type = long long; };
+template <> struct Exact<unsigned long long> { using type = unsigned long long; };
+template <> struct Exact<Half> { using type = double; };
+template <> struct Exact<float> { using type = double; };
+template <> struct Exact<double> { using type = double; };
+template <class T> struct Exact<Complex<T>> { using type = double; };
+
+template <class T> __device__ void exactly(T x, double& out) { out = real_part(x); }
+template <class T, class Integer> __device__ void exactly(T x, Integer& out) { out = x; }
+__device__ inline void exactly(Bool x, long long& out) { out = x.byte != 0; }
+
 // narrow: round a double into an item.
 __device__ inline void narrow(double x, double& out) { out = x; }
 __device__ inline void narrow(double x, float& out) {

@@ -40,7 +40,15 @@ def instance(file: str, name: str, *dtypes: np.dtype) -> CudaFunction:
     return CudaFunction(Path(__file__).with_name(file), name)
 
 
-def streaming_work(items: int, nbytes: int, blocks: int, block_size: int) -> KernelWork:
+def exact_type(item: np.dtype) -> np.dtype:
+    """`Exact` in items.cuh: the type in which items are compared."""
+    return np.dtype("f8" if item.kind in "fc" else "u8" if item == np.uint64 else "i8")
+
+
+@functools.lru_cache(maxsize=256)
+def streaming_work(
+    items: int, nbytes: int, blocks: int, block_size: int, float64_ops: int = 0
+) -> KernelWork:
     """A kernel whose cost is one orderly pass over `nbytes`, read and written together."""
     return KernelWork(
         blocks,
@@ -48,6 +56,7 @@ def streaming_work(items: int, nbytes: int, blocks: int, block_size: int) -> Ker
         memory_bytes=nbytes,
         global_requests=items / 32,
         global_sectors=nbytes / 32,
+        float64_ops=float64_ops / 32,
     )
 
 

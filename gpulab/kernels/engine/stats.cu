@@ -2,18 +2,6 @@
 // nothing is downloaded until the file ends. stats.py merges the tallies.
 #include "items.cuh"
 
-// Integers are compared as integers: a double cannot tell 2^53 from 2^53 + 1.
-template <class T> struct Exact { using type = long long; };
-template <> struct Exact<unsigned long long> { using type = unsigned long long; };
-template <> struct Exact<Half> { using type = double; };
-template <> struct Exact<float> { using type = double; };
-template <> struct Exact<double> { using type = double; };
-template <class T> struct Exact<Complex<T>> { using type = double; };
-
-template <class T> __device__ void exactly(T x, double& out) { out = real_part(x); }
-template <class T, class Integer> __device__ void exactly(T x, Integer& out) { out = x; }
-__device__ inline void exactly(Bool x, long long& out) { out = x.byte != 0; }
-
 // A running sum that remembers what rounding took from it (Neumaier).
 struct Sum {
   double total, lost;
@@ -73,8 +61,17 @@ template <class E> __device__ void merge(Tally<E>& all, const Tally<E>& part) {
 }
 
 // `turn` counts the chunks that these tallies have seen before: at 0 they hold nothing yet.
+// Each block keeps to one channel. The channels take turns in `x`; or, in Fortran order, each has
+// a `run` of the source's items, and `x` begins at item `start`.
 template <class T>
-__global__ void __launch_bounds__(1024) stats(const T* x, long long n, void* tallies, long long turn) {
+__global__ void __launch_bounds__(1024) stats(const T* x, long long n, void* tallies, long long turn,
+                                              long long channels, long long run, long long start) {
+  long long channel = blockIdx.x % channels, gap = run ? 1 : channels;
+  long long first = run ? max(channel * run - start, 0LL) : channel;
+  long long stop = run ? min((channel + 1) * run - start, n) : n;
+  first += (blockIdx.x / channels * blockDim.x + threadIdx.x) * gap;
+  long long step = gridDim.x / channels * blockDim.x * gap;
+
   using E = typename Exact<T>::type;
   constexpr bool integer = E(0.5) == 0;
   Tally<E> mine = {};
@@ -85,7 +82,7 @@ __global__ void __launch_bounds__(1024) stats(const T* x, long long n, void* tal
     mine.min = __longlong_as_double(0x7ffLL << 52);  // infinity
     mine.max = -mine.min;
   }
-  FOR_EACH_ITEM(i, n) {
+  for (long long i = first; i < stop; i += step) {
     double re = real_part(x[i]), im = imaginary_part(x[i]);
     if (isnan(re) || isnan(im)) continue;
     E item;
@@ -113,7 +110,7 @@ __global__ void __launch_bounds__(1024) stats(const T* x, long long n, void* tal
 
   // A second pass, from the cache. Summing x^2 in the first would cancel when items are alike.
   double mean_re = block.re.total / block.count, mean_im = block.im.total / block.count;
-  FOR_EACH_ITEM(i, n) {
+  for (long long i = first; i < stop; i += step) {
     double re = real_part(x[i]), im = imaginary_part(x[i]);
     if (isnan(re) || isnan(im)) continue;
     mine.squares += (re - mean_re) * (re - mean_re) + (im - mean_im) * (im - mean_im);

@@ -3,14 +3,17 @@
 import functools
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from gpulab.devices.handles import DeviceArray
 from gpulab.devices.launches import RawLaunch
-from gpulab.kernels.engine.items import instance, streaming_work
+from gpulab.kernels.engine.items import exact_type, instance, streaming_work
+from gpulab.schedule.work import KernelWork
 
-_MAX_BLOCKS = 128
+_MAX_BLOCKS = 1024
+_MAX_BLOCKS_A_CHANNEL = 128
 _ITEMS_PER_BLOCK = 4096
 _TWIN_ITEMS = 1 << 18
 """The twin works in pieces of this size, so that its doubles stay small whatever the chunk."""
@@ -32,40 +35,75 @@ class Summary:
     max: float | int | None
 
 
+class Channels(NamedTuple):
+    """How a source's items are shared among the channels that are summarised apart."""
+
+    number: int = 1
+    run: int = 0
+    """The items of each, where each lies in one piece. 0 where they take turns."""
+
+    def items(self, channel: int, start: int, n: int) -> range:
+        """Which of `n` items belong to `channel`, if they begin at item `start` of the source."""
+        if not self.run:
+            return range(channel, n, self.number)
+        first = channel * self.run - start
+        return range(max(first, 0), min(first + self.run, n))
+
+
 @functools.cache
 def tally_dtype(item: np.dtype) -> np.dtype:
     """`Tally` in stats.cu."""
-    exact = "f8" if item.kind in "fc" else "u8" if item == np.uint64 else "i8"
+    exact = exact_type(item)
     sums = [(name, "f8") for name in ("re", "re_lost", "im", "im_lost", "squares")]
     halves = [("upper", "i8"), ("lower", "i8")]
     return np.dtype([("count", "i8"), *sums, *halves, ("min", exact), ("max", exact)])
 
 
-def tally_bytes(item: np.dtype, chunk_items: int) -> int:
-    """Room for one tally a block."""
-    return min(-(-chunk_items // _ITEMS_PER_BLOCK), _MAX_BLOCKS) * tally_dtype(item).itemsize
+def tally_bytes(item: np.dtype, chunk_items: int, channels: Channels) -> int:
+    """Room for one tally a block. Block `b` keeps to channel `b % channels.number`."""
+    items = min(chunk_items, channels.run) or chunk_items // channels.number
+    most = min(_MAX_BLOCKS_A_CHANNEL, -(-_MAX_BLOCKS // channels.number))
+    return min(-(-items // _ITEMS_PER_BLOCK), most) * channels.number * tally_dtype(item).itemsize
 
 
-def stats(x: DeviceArray, tallies: DeviceArray, turn: int, block_size: int) -> RawLaunch:
-    """Fold `x` into the bytes `tallies`, which have seen `turn` chunks before."""
+def stats(
+    x: DeviceArray, tallies: DeviceArray, turn: int, channels: Channels, start: int, block_size: int
+) -> RawLaunch:
+    """Fold `x`, from item `start` on, into the bytes `tallies`, which have seen `turn` chunks."""
     blocks = tallies.nbytes // tally_dtype(x.dtype).itemsize
-    work = streaming_work(2 * x.size, x.nbytes, blocks, block_size)
     return RawLaunch(
         instance("stats.cu", "stats", x.dtype),
         _stats,
-        (x, np.int64(x.size), tallies, np.int64(turn)),
+        (x, np.int64(x.size), tallies, *map(np.int64, (turn, *channels, start))),
         (2,),
-        replace(work, global_sectors=2 * work.global_sectors, float64_ops=12 * x.size / 32),
+        _work(x.size, x.nbytes, 1 if channels.run else channels.number, blocks, block_size),
     )
 
 
-def _stats(x: np.ndarray, n: int, raw: np.ndarray, turn: int) -> None:
-    """One block does it all here, so the other tallies stay empty."""
-    tallies = raw.view(tally_dtype(x.dtype))
+@functools.lru_cache(maxsize=64)
+def _work(items: int, nbytes: int, gap: int, blocks: int, block_size: int) -> KernelWork:
+    """Two passes. Items that lie `gap` apart fill less of each sector."""
+    work = streaming_work(2 * items, nbytes, blocks, block_size, 12 * items)
+    return replace(work, global_sectors=2 * min(gap * work.global_sectors, items))
+
+
+def _stats(
+    x: np.ndarray, n: int, raw: np.ndarray, turn: int, number: int, run: int, start: int
+) -> None:
+    """One block a channel does it all here, so the other tallies stay empty."""
+    tallies, channels = raw.view(tally_dtype(x.dtype)), Channels(int(number), int(run))
     if turn == 0:
         raw[:] = 0
-    parts = [_tally(x[start : start + _TWIN_ITEMS]) for start in range(0, n, _TWIN_ITEMS)]
-    tallies[:1] = _merged(np.concatenate([tallies[:1], *parts]))
+    for channel in range(number):
+        if own := channels.items(channel, start, n):
+            items, running = x[own.start : own.stop : own.step], tallies[channel : channel + 1]
+            parts = [_tally(items[i : i + _TWIN_ITEMS]) for i in range(0, len(own), _TWIN_ITEMS)]
+            running[:] = _merged(np.concatenate([running, *parts]))
+
+
+def by_channel(tallies: np.ndarray, channels: Channels) -> np.ndarray:
+    """One tally for each channel, from any number in which the channels take turns."""
+    return np.concatenate([_merged(each) for each in tallies.reshape(-1, channels.number).T])
 
 
 @np.errstate(all="ignore")

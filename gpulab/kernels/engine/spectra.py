@@ -1,0 +1,59 @@
+"""Launches of spectra.cu."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from gpulab.devices.handles import DeviceArray
+from gpulab.devices.launches import RawLaunch
+from gpulab.kernels.engine.items import elementwise, instance, streaming_work
+
+_POWER_THREADS = 1 << 17
+"""Enough to keep a large card's memory busy. Each ends with one atomic add."""
+
+
+def cut_segments(
+    x: DeviceArray, window: DeviceArray, rows: DeviceArray, hop: int, channels: int, block_size: int
+) -> RawLaunch:
+    """Fill `rows` with the segments of `x` that start every `hop` samples, times `window`."""
+    scalars = tuple(map(np.int64, (x.size, window.size, hop, channels)))
+    function = instance("spectra.cu", "cut_segments", x.dtype, rows.dtype)
+    return elementwise(function, _cut_segments, (x, window, rows), rows.size, scalars, block_size)
+
+
+def _cut_segments(
+    x: np.ndarray,
+    window: np.ndarray,
+    rows: np.ndarray,
+    n: int,
+    items: int,
+    length: int,
+    hop: int,
+    channels: int,
+) -> None:
+    samples, out = x.reshape(-1, channels), rows.reshape(-1, channels, length)
+    whole = min(max((len(samples) - length) // hop + 1, 0), len(out))
+    if whole:
+        np.multiply(sliding_window_view(samples, length, 0)[::hop][:whole], window, out=out[:whole])
+    out[whole:] = 0
+    for segment in range(whole, min(-(-len(samples) // hop), len(out))):
+        rest = samples[segment * hop :].T
+        out[segment, :, : rest.shape[1]] = rest * window[: rest.shape[1]]
+
+
+def add_power(spectra: DeviceArray, sums: DeviceArray, block_size: int) -> RawLaunch:
+    """Add `abs(z) ** 2` of each row of `spectra` to the row of float64 `sums`."""
+    segments = spectra.size // sums.size
+    threads = sums.size * min(-(-_POWER_THREADS // sums.size), segments)
+    blocks = -(-threads // block_size)
+    return RawLaunch(
+        instance("spectra.cu", "add_power", np.finfo(spectra.dtype).dtype),
+        _add_power,
+        (spectra, sums, *map(np.int64, (threads, segments, sums.size))),
+        (1,),
+        streaming_work(spectra.size, spectra.nbytes, blocks, block_size, 4 * spectra.size),
+    )
+
+
+def _add_power(spectra: np.ndarray, sums: np.ndarray, n: int, segments: int, columns: int) -> None:
+    parts = spectra.view(spectra.real.dtype).reshape(segments, 2 * columns)
+    sums += np.einsum("ij,ij->j", parts, parts, dtype=np.float64).reshape(columns, 2).sum(axis=1)
