@@ -71,7 +71,15 @@ def test_small_chunks_are_not_lost_in_a_large_sum(device):
     assert stats(x, chunk_size=8, streams=1).sum == 100
 
 
-@pytest.mark.parametrize("chunk_size", ["auto", 2**31 + 7])
+@pytest.mark.parametrize(
+    ("device", "chunk_size"),
+    [
+        ("virtual", "auto"),
+        # One chunk is a test of the kernel's indices. Its twin has none, and would take 4 GiB.
+        *(pytest.param("cuda", size, marks=pytest.mark.gpu) for size in ("auto", 2**31 + 7)),
+    ],
+    indirect=["device"],
+)
 def test_a_file_past_two_gibibytes(device, tmp_path, chunk_size):
     with open(tmp_path / "sparse", "wb") as file:
         file.seek(2**31 + 6)

@@ -23,8 +23,6 @@ def as_source(x, form, folder):
     return folder / "x.bin", {"dtype": x.dtype, "raw": True}
 
 
-
-
 @anything
 @given(arrays(), forms, engine_settings)
 def test_load(device, tmp_path, x, form, chosen):

@@ -112,8 +112,10 @@ def _checked_range(given: object) -> tuple[float, float]:
 
 
 def _checked_edges(given: Sequence[float] | np.ndarray) -> np.ndarray:
-    is_flat = isinstance(given, np.ndarray) or all(map(np.isscalar, given[: MAX_BINS + 2]))
-    edges = np.array(given[: MAX_BINS + 2] if is_flat and np.ndim(given[:1]) else ())
+    try:
+        edges = np.array(given[: MAX_BINS + 2])
+    except (ValueError, IndexError):  # Its rows are ragged, or it has no axes.
+        edges = np.empty(0)
     is_list = edges.dtype.kind in "iuf" and edges.ndim == 1 and 2 <= edges.size <= MAX_BINS + 1
     if not (is_list and (edges[:-1] <= edges[1:]).all()):
         raise GpuLabError(

@@ -84,6 +84,7 @@ class Map(Op):
             same_shape(layout, _item_type(result)),
             in_place=False,
             frame=frame,
+            results_per_frame=frame,
             halo=(halo, halo),
             halo_has_results=True,
         )

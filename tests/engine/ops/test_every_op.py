@@ -84,17 +84,26 @@ def test_partial_results_merge_into_the_value(device, name):
         assert found == pytest.approx(expected, rel=1e-12)
 
 
+def dry_run(op, nbytes, bytes_out_for_each_in):
+    with gpulab.trace(dry_run=True):
+        source = gpulab.cuda.pinned_array(nbytes // 4, "f4")
+        if not bytes_out_for_each_in:
+            return gpulab.process(source, op)
+        shape, dtype = (source.shape, "f4") if bytes_out_for_each_in == 1 else (None, "c8")
+        out = gpulab.cuda.pinned_array(shape or (source.size // 512 - 1, 1024), dtype)
+        return gpulab.process(source, op, out=out)
+
+
 @pytest.mark.parametrize("name", ["Map", "FFT", *SUMMARIES])
 def test_a_dry_run_takes_about_the_links_time_in_flat_memory(virtual, name):
     op = ops.FFT(1024, hop=512, window="hann") if name == "FFT" else EVERY_OP[name]
-    with gpulab.trace(dry_run=True):
-        sources = (np.broadcast_to(np.float32(0), size // 4) for size in (2 * GiB, 20 * GiB))
-        small, large = (gpulab.process(source, op) for source in sources)
+    growth = {"Map": 1, "FFT": 4}.get(name, 0)
+    small, large = (dry_run(op, nbytes, growth) for nbytes in (2 * GiB, 20 * GiB))
     assert small.plan.device_bytes == large.plan.device_bytes < GiB
-    assert small.plan.pinned_bytes == large.plan.pinned_bytes < GiB
-    assert large.seconds == pytest.approx(10 * small.seconds, rel=0.1)
-    moved = small.nbytes * (4 if name == "FFT" else 1)
-    assert 1 < small.seconds * virtual.profile.link.h2d_rate / moved < 10
+    assert small.plan.pinned_bytes == large.plan.pinned_bytes
+    for result in (small, large):
+        link_seconds = result.nbytes * max(growth, 1) / virtual.profile.link.h2d_rate
+        assert 1 <= result.seconds / link_seconds < 1.5
 
 
 @pytest.mark.parametrize("name", EVERY_OP)
