@@ -16,7 +16,7 @@ _THREADS = 256
 _MOST_BLOCKS = 256
 
 
-class Reduce:
+class ReductionKernel:
     """A decorator that makes a function of two items into one of a whole array.
 
     The items are joined in no fixed order, so the function must be associative and commutative.
@@ -77,7 +77,8 @@ class Reduce:
             items = results
 
 
-reduce = Reduce
+Reduce = reduce = ReductionKernel
+"""Numba's names for it."""
 
 
 def one_dimension(array: object, stream: StreamOrZero) -> DeviceNDArray:
