@@ -6,15 +6,16 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stderr
+from types import FunctionType
 
 import numpy as np
 
 from gpulab.devices.current import use
 from gpulab.errors import GpuLabError
 from gpulab.grading.device import GradingDevice
-from gpulab.grading.display import show_picture
+from gpulab.grading.display import send_diagnosis, show_picture
 from gpulab.grading.exceptions import as_failure
-from gpulab.grading.failure import CheckError, NotRunError
+from gpulab.grading.failure import BrokenCheckError, CheckError, NotRunError
 from gpulab.grading.hints import hint_for
 from gpulab.grading.tracking.guiding import RunningCheck
 from gpulab.grading.trial import Trial
@@ -45,6 +46,7 @@ def check(test: Callable[[Trial], object], *, hidden: bool = False, trials: int 
         if running:
             running.fail(failure)
         else:
+            send_diagnosis(failure)
             show_picture(failure)
         raise
     print(f"Passed{' on hidden inputs' * hidden}: {_goal_and_advice(test)[0]}")
@@ -52,7 +54,7 @@ def check(test: Callable[[Trial], object], *, hidden: bool = False, trials: int 
         running.record(passed=True)
 
 
-def _try_each(test: Callable[[Trial], object], hidden: bool, trials: int) -> None:
+def _try_each(test: FunctionType, hidden: bool, trials: int) -> None:
     for number in range(trials):
         device = GradingDevice()
         trial = Trial(device, _generator(test.__name__, number, hidden), hidden=hidden)
@@ -60,17 +62,17 @@ def _try_each(test: Callable[[Trial], object], hidden: bool, trials: int) -> Non
         with use(device), work_budget(_STEPS), redirect_stderr(sys.stdout):
             _try(test, trial)
         if not trial._statements:
-            raise GpuLabError(
+            raise BrokenCheckError(
                 f"{test.__name__} states nothing, so any answer would pass. Call `expect`, or "
                 "another statement, on the Run that its trial returns."
             )
 
 
-def _try(test: Callable[[Trial], object], trial: Trial) -> None:
+def _try(test: FunctionType, trial: Trial) -> None:
     try:
         test(trial)
     except (Exception, SystemExit) as error:
-        failure = as_failure(error, trial._answer_file)
+        failure = as_failure(error, trial, test)
         failure.goal, advice = _goal_and_advice(test)
         failure.think = failure.think or hint_for(failure.kind, trial._hints, advice)
         failure.call = (failure.call or trial._last_call) + "  (a hidden input)" * trial._hidden

@@ -137,6 +137,7 @@ class GradingDevice(VirtualDevice):
                 "task needs. Does its loop end, and are its chunks large enough?",
                 line=calling_line(),
                 kind=None,
+                diagnosis="needless_calls",
             )
 
 

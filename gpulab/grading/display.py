@@ -1,17 +1,24 @@
 """Shows a failed check in a notebook."""
 
 import base64
+import os
 import re
-import sys
 from html import escape
 
+from gpulab.grading.diagnoses import MIME_TYPE
 from gpulab.grading.failure import CheckError, quotes_code
+from gpulab.lines import ipython_shell
+
+
+def send_diagnosis(failure: CheckError) -> None:
+    """Tell the autograder, if that is what runs this notebook."""
+    if os.environ.get("NBGRADER_EXECUTION") == "autograde" and (shell := ipython_shell()):
+        shell.display_pub.publish({MIME_TYPE: failure.diagnosis})
 
 
 def show_picture(failure: CheckError) -> None:
     """In a notebook, draw the timeline or the warp. A still picture survives in feedback."""
-    ipython = sys.modules.get("IPython")
-    if ipython and ipython.get_ipython() and (svg := _svg(failure)):
+    if ipython_shell() and (svg := _svg(failure)):
         from IPython.display import display
 
         display({"image/svg+xml": svg, "text/plain": "<A picture of the run>"}, raw=True)

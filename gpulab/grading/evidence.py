@@ -7,9 +7,8 @@ from functools import partial
 from typing import NamedTuple
 
 from gpulab.charts import Chart
-from gpulab.errors import GpuLabError
 from gpulab.grading.device import Tally
-from gpulab.grading.failure import Picture
+from gpulab.grading.failure import BrokenCheckError, Picture
 from gpulab.lines import SourceLine
 from gpulab.simt import Counts, Report
 from gpulab.timeline import Span, Timeline
@@ -118,7 +117,7 @@ Evidence = LaunchEvidence | CallEvidence
 def count_of(evidence: Evidence, name: str) -> Count:
     counts = evidence.counts()
     if name not in counts:
-        raise GpuLabError(f"This kind of run has no count {name!r}. Use {', '.join(counts)}.")
+        raise BrokenCheckError(f"This kind of run has no count {name!r}. Use {', '.join(counts)}.")
     return counts[name]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from gpulab.charts import Chart
 from gpulab.errors import GpuLabError
+from gpulab.grading.diagnoses import BROKEN_CHECK, key_for
 from gpulab.lines import SourceLine
 
 Picture = Callable[[], Sequence[Chart]]
@@ -24,11 +25,14 @@ class CheckError(GpuLabError):
         line: SourceLine | None = None,
         picture: Picture | None = None,
         kind: str | None = "other",
+        diagnosis: str = "",
     ) -> None:
         super().__init__(problem)
         self.problem, self.line, self.picture = problem, line, picture
         self.kind = kind
         """Which of a test's hints fits it."""
+        self.diagnosis = diagnosis or key_for(kind)
+        """The key of the mistake that it is put down to."""
         self.goal = self.call = self.think = self.note = ""
         self.is_shown = False
         """Whether the notebook has already displayed the parts."""
@@ -66,6 +70,15 @@ class NotRunError(NextStepError):
     """A cell that the check depends on has not been run."""
 
     headline = "Not checked yet."
+
+
+class BrokenCheckError(CheckError):
+    """The fault is in the check's own code."""
+
+    headline = "This check is broken, so it says nothing of your answer. Tell your instructor."
+
+    def __init__(self, problem: str, *, line: SourceLine | None = None) -> None:
+        super().__init__(problem, line=line, kind=None, diagnosis=BROKEN_CHECK.key)
 
 
 def quotes_code(label: str, line: str) -> bool:

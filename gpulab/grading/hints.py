@@ -1,7 +1,8 @@
 """The kinds of failure that a test can give a hint for."""
 
-from gpulab.errors import GpuLabError, RaceError
+from gpulab.errors import RaceError
 from gpulab.grading.evidence import COUNTS
+from gpulab.grading.failure import BrokenCheckError
 from gpulab.simt import BarrierError, OutOfBoundsError, UninitializedReadError, WorkBudgetError
 
 _ERROR_KINDS: dict[type[Exception], str] = {
@@ -32,7 +33,7 @@ def kind_of(error: BaseException) -> str | None:
 
 def refuse_unknown(kinds: set[str]) -> None:
     if unknown := sorted(kinds - set(KINDS)):
-        raise GpuLabError(f"No failure is of the kind {unknown[0]!r}. Use {', '.join(KINDS)}.")
+        raise BrokenCheckError(f"No failure is of the kind {unknown[0]!r}. Use {', '.join(KINDS)}.")
 
 
 def hint_for(kind: str | None, hints: dict[str, str], advice: str) -> str:

@@ -7,11 +7,11 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpulab.errors import GpuLabError
 from gpulab.grading.comparing import difference
 from gpulab.grading.device import words_of
+from gpulab.grading.diagnoses import key_for
 from gpulab.grading.evidence import CallEvidence, Evidence, count_of
-from gpulab.grading.failure import CheckError, Picture
+from gpulab.grading.failure import BrokenCheckError, CheckError, Picture
 from gpulab.lines import SourceLine
 from gpulab.units import format_seconds
 
@@ -52,7 +52,8 @@ class Run:
         if found := difference(got, expected, name, tolerance):
             known = (mistakes or {}).items()
             made = (hint for hint, value in known if not difference(got, value, name, tolerance))
-            self._fail(found.problem, found.kind, self._evidence.result_line(), hint=next(made, ""))
+            line, diagnosis = self._evidence.result_line(), key_for(found.kind or "value")
+            self._fail(found.problem, found.kind, line, hint=next(made, ""), diagnosis=diagnosis)
 
     def require(self, condition: object, problem: str, hint: str = "") -> None:
         """Anything else that must hold. `problem` says what was expected and what was found."""
@@ -118,7 +119,7 @@ class Run:
 
     def _of_call(self, name: str) -> CallEvidence:
         if not isinstance(self._evidence, CallEvidence):
-            raise GpuLabError(f"{name} needs a run from trial.call, not from trial.launch.")
+            raise BrokenCheckError(f"{name} needs a run from trial.call, not from trial.launch.")
         return self._evidence
 
     def _fail(
@@ -128,7 +129,8 @@ class Run:
         line: SourceLine | None = None,
         picture: Picture | None = None,
         hint: str = "",
+        diagnosis: str = "",
     ) -> NoReturn:
-        failure = CheckError(problem, line=line, picture=picture, kind=kind)
+        failure = CheckError(problem, line=line, picture=picture, kind=kind, diagnosis=diagnosis)
         failure.call, failure.think = self._call, hint
         raise failure

@@ -10,10 +10,9 @@ from numpy.typing import DTypeLike
 
 from gpulab.devices.handles import Shape
 from gpulab.devices.virtual.memory import GARBAGE
-from gpulab.errors import GpuLabError
 from gpulab.grading.device import GradingDevice
 from gpulab.grading.evidence import CallEvidence, Evidence, LaunchEvidence
-from gpulab.grading.failure import CheckError
+from gpulab.grading.failure import BrokenCheckError, CheckError
 from gpulab.grading.hints import refuse_unknown
 from gpulab.grading.run import Run
 from gpulab.simt import Kernel, inspect_kernel
@@ -50,7 +49,7 @@ class Trial:
             number = low + (start + step) % (high - low)
             if number.bit_count() % 2 == self._hidden and _is_prime(number):
                 return number
-        raise GpuLabError(f"There are too few primes from {low} to {high}. Widen the range.")
+        raise BrokenCheckError(f"There are too few primes from {low} to {high}. Widen the range.")
 
     def number(self) -> np.float32:
         """A float32 of either sign, well clear of 0 and 1, which would hide a missing step."""
@@ -92,6 +91,7 @@ class Trial:
                         "for every stream that has work: cuda.synchronize() does that.",
                         line=download.line,
                         kind=None,
+                        diagnosis="missing_wait",
                     )
         return self._finish(value, CallEvidence(timeline, tally))
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gpulab import grading
+from gpulab.grading.isolation.namespaces import Namespaces
 
 ROOT = Path(__file__).parents[2]
 SOLUTIONS = sorted((ROOT / "solutions").glob("*/*.ipynb"))
@@ -36,16 +37,21 @@ class Task:
 
     def failures(self, answer, **names):
         """The message of each test cell that `answer` fails."""
-        namespace = {"__name__": "__main__", **names}
-        for source in [*self.given, answer]:
-            run_cell(source, namespace)
-        failures = {}
+        return {name: str(error) for name, error in self.errors(answer, **names).items()}
+
+    def errors(self, answer, **names):
+        namespaces, errors = Namespaces({"__name__": "__main__", **names}), {}
+        for source in self.given:
+            with namespaces.locked_cell(source, "set-up") as checks:
+                run_cell(source, checks)
+        run_cell(answer, namespaces.student)
         for name, source in self.tests.items():
             try:
-                run_cell(source, namespace)
-            except grading.CheckError as failure:
-                failures[name] = str(failure)
-        return failures
+                with namespaces.locked_cell(source, "check") as checks:
+                    run_cell(source, checks)
+            except grading.CheckError as error:
+                errors[name] = error
+        return errors
 
     def earned(self, failures):
         return sum(points for name, points in self.points.items() if name not in failures)

@@ -12,6 +12,7 @@ from IPython.utils.capture import capture_output
 from traitlets.config import Config
 
 from gpulab import grading
+from gpulab.grading.isolation.shell import cell_router
 from gpulab.grading.tracking.attempts import PROGRESS_FILE
 from tests.cli.conftest import cli
 from tests.grading.notebooks import ROOT, TASKS
@@ -36,6 +37,8 @@ class Learner:
     def restart(self):
         InteractiveShell.clear_instance()
         self.shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+        # A new kernel would import `grading` afresh, in the first cell that asks for it.
+        self.shell.events.register("post_execute", cell_router)
 
     def save(self):
         nbformat.write(self.notebook, self.path)

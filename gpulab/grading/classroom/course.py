@@ -53,6 +53,7 @@ def generate(course: Path, names: list[str], scratch: Path, database: bool = Fal
     """Make `scratch` an nbgrader course with these exercises. Returns the folder that has them."""
     config = Config()
     config.GenerateAssignment.no_database, config.SaveCells.enabled = not database, database
+    config.RefuseLeaks.enabled = not database  # What is already with students must still grade.
     for name in names:
         for path in files(course / SOLUTIONS / name):
             (scratch / SOLUTIONS / name / path).parent.mkdir(parents=True, exist_ok=True)

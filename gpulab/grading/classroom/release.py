@@ -7,7 +7,8 @@ from urllib.parse import unquote
 
 from gpulab.errors import GpuLabError
 from gpulab.grading.classroom.course import exercise_names, files, generate
-from gpulab.grading.classroom.layout import EXERCISES, notebook_stems
+from gpulab.grading.classroom.layout import EXERCISES, SOLUTIONS, notebook_stems
+from gpulab.grading.classroom.steps.leaks import MARKER
 from gpulab.grading.classroom.steps.reading import read_notebook
 from gpulab.saving import write_whole
 
@@ -18,13 +19,26 @@ _KIT = (
     *("gpulab", "docs", "README.md", "LICENSE"),
     *("start.py", "pyproject.toml", "uv.lock", "environment.yml"),
 )
+_MARKER = re.compile(MARKER.pattern.encode())
 _EXERCISE_LINK = re.compile(rf'\.\./({EXERCISES}/[^)"\n]+?\.ipynb)')
 
 
 def exercises(course: Path) -> Contents:
     """What `exercises/` should hold: the same bytes on every system."""
     with tempfile.TemporaryDirectory() as scratch:
-        return _read(generate(course, exercise_names(course), Path(scratch)))
+        contents = _read(generate(course, exercise_names(course), Path(scratch)))
+    _refuse_markers(course / SOLUTIONS, contents)
+    return contents
+
+
+def _refuse_markers(folder: Path, contents: Contents) -> None:
+    """A backup or an export of a solution would go to students as it is."""
+    for path, content in contents.items():
+        if marker := _MARKER.search(content):
+            raise GpuLabError(
+                f"{folder / path} would go to students with {marker[0].decode()} in it, and so "
+                f"with an answer or a hidden check. Move it out of {folder}."
+            )
 
 
 def differences(course: Path, wanted: Contents) -> tuple[list[Path], list[Path]]:
@@ -38,7 +52,8 @@ def student_copy(course: Path, lessons: Path, clone: Path | None) -> Contents:
     """Lessons and fresh exercises. From a clone also the kit itself, so that `start.py` works."""
     contents = {EXERCISES / path: content for path, content in exercises(course).items()}
     exercise_paths = [*contents]
-    for path, content in _read(lessons).items():
+    _refuse_markers(lessons, lesson_files := _read(lessons))
+    for path, content in lesson_files.items():
         is_lesson = path.suffix == ".ipynb"
         contents["notebooks" / path] = _relinked(content, exercise_paths) if is_lesson else content
     for part in [clone / name for name in _KIT] if clone else []:

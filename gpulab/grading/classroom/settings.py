@@ -12,6 +12,7 @@ from gpulab.grading.classroom.layout import EXERCISES, SOLUTIONS
 from gpulab.grading.classroom.steps.clearing import ClearAnswers, TidyUp
 from gpulab.grading.classroom.steps.executing import ExecuteWithinLimits
 from gpulab.grading.classroom.steps.feedback import FeedbackExporter
+from gpulab.grading.classroom.steps.leaks import RefuseLeaks
 from gpulab.grading.classroom.steps.reading import TolerantExporter
 from gpulab.grading.classroom.steps.renaming import rename_submission
 from gpulab.grading.classroom.steps.restoring import RestoreCells
@@ -35,6 +36,7 @@ def configure(c: Config) -> None:
     c.GenerateAssignment.force = True
     c.GenerateAssignment.preprocessors = [
         stock.IncludeHeaderFooter,
+        RefuseLeaks,
         stock.InstantiateTests,
         stock.LockCells,
         ClearAnswers,

@@ -5,11 +5,11 @@ import time
 from dataclasses import dataclass
 
 from gpulab.errors import GpuLabError
+from gpulab.grading.definitions import dependencies, fingerprint
 from gpulab.grading.display import show_to_learner
 from gpulab.grading.failure import CheckError, NotRunError
+from gpulab.grading.saved_notebook import SavedNotebook, notebooks_in
 from gpulab.grading.tracking.attempts import Attempt, add_attempt, read_attempts
-from gpulab.grading.tracking.definitions import dependencies, fingerprint
-from gpulab.grading.tracking.notebook import SavedNotebook, notebooks_in
 from gpulab.grading.tracking.session import NotebookSession, current_session
 from gpulab.grading.tracking.status import CheckStatus
 from gpulab.grading.tracking.table import DISPLAY_ID, progress
@@ -38,19 +38,17 @@ class RunningCheck:
     def missing_step(self) -> str | None:
         """What the learner must do first, if the check uses a name that is not defined."""
         test, session, notebook = self.test, self.session, self.notebook
-        needed = dependencies(
-            test, lambda name: session.definition(name) or notebook.definition(name, test)
-        )
-        missing = [name for name in needed if not session.has(name)]
-        defining = {name: notebook.cell_defining(name, test) for name in missing}
-        if labels := [cell.label for cell in notebook.cells if cell in defining.values()]:
+        needed = dependencies(test, session.lookup(notebook, test))
+        missing = [use for use in needed if not session.has(*use)]
+        defining = [notebook.cell_defining(*use, test) for use in missing]
+        if labels := [cell.label for cell in notebook.cells if cell in defining]:
             return (
                 f"Run {', then '.join(labels)}, and then this cell again. If a cell ends in an "
                 "error, mend that first. After a restart, every cell has to be run again: "
                 "Run > Run All Above Selected Cell does that."
             )
         # A name that only the learner's code uses is a slip, which running that code will show.
-        wanted = [name for name in missing if notebook.checks_use(name, test)]
+        wanted = [name for name, for_checks in missing if for_checks]
         if wanted and (answer := notebook.answer_cell(test)):
             return (
                 f"This check needs `{wanted[0]}`, which {answer.label} should define. Keep that "

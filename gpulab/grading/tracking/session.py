@@ -2,47 +2,67 @@
 
 import builtins
 import linecache
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import FunctionType
 
-from gpulab.grading.tracking.definitions import Definition, definitions_in
+from gpulab.grading.definitions import Definition, Lookup, definitions_in
+from gpulab.grading.isolation.namespaces import Namespaces
+from gpulab.grading.isolation.shell import cell_router
+from gpulab.grading.saved_notebook import SavedNotebook
 
 
 @dataclass(frozen=True)
 class NotebookSession:
     folder: Path
-    names: Mapping[str, object]
+    namespaces: Namespaces
     history: Sequence[str]
-    """The cells that were run, oldest first."""
+    """The student's cells that were run, oldest first."""
 
     def runs(self, notebook: Path) -> bool:
         """Whether Jupyter says that it started this session for `notebook`."""
-        return Path(str(self.names.get("__session__", ""))).name == notebook.name
+        return Path(str(self.namespaces.student.get("__session__", ""))).name == notebook.name
 
-    def has(self, name: str) -> bool:
-        return name in self.names or hasattr(builtins, name)
+    def has(self, name: str, for_checks: bool) -> bool:
+        is_owned = for_checks and name in self.namespaces.checks
+        return is_owned or name in self.namespaces.student or hasattr(builtins, name)
 
-    def definition(self, name: str) -> Definition | None:
+    def definition(self, name: str, for_checks: bool) -> Definition | None:
         """The code that gave `name` the value that it has now."""
-        if name not in self.names:
+        names, owned, given = self.namespaces.student, self.namespaces.owned, self.namespaces.given
+        if for_checks and name in owned:
+            return owned[name]
+        if name not in names:
             return None
+        if name in given and names[name] is given[name]:
+            return owned[name]
         sources = list(self.history)
         # A function knows its cell. The history also has cells that failed before their `def`.
-        function = getattr(self.names[name], "py_func", self.names[name])
-        if isinstance(function, FunctionType) and function.__globals__ is self.names:
+        function = getattr(names[name], "py_func", names[name])
+        if isinstance(function, FunctionType) and function.__globals__ is names:
             sources.append("".join(linecache.getlines(function.__code__.co_filename)))
         cells = map(definitions_in, reversed(sources))
         return next((cell[name] for cell in cells if name in cell), None)
 
+    def lookup(self, notebook: SavedNotebook, test: str) -> Lookup:
+        """The code that has been run, and for the rest what the notebook's file holds."""
+
+        def definition(name: str, for_checks: bool) -> Definition | None:
+            saved = notebook.definition(name, for_checks, test)
+            if for_checks and saved and saved.is_locked and name not in self.namespaces.owned:
+                return saved
+            return self.definition(name, for_checks) or saved
+
+        return definition
+
 
 def current_session() -> NotebookSession | None:
     """The session of the IPython that is running this, if there is one."""
-    ipython = sys.modules.get("IPython")
-    if not (shell := ipython and ipython.get_ipython()):
+    if not (router := cell_router()):
         return None
-    return NotebookSession(
-        Path(shell.starting_dir), shell.user_ns, shell.history_manager.input_hist_raw
-    )
+    assert router.shell.history_manager
+    locked = {source.strip() for source in router.locked_sources}
+    cells = router.shell.history_manager.input_hist_raw
+    history = [source for source in cells if source.strip() not in locked]
+    return NotebookSession(Path(router.shell.starting_dir), router.namespaces, history)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 
+from gpulab.grading.definitions import fingerprint
+from gpulab.grading.saved_notebook import SavedNotebook, notebooks_in
 from gpulab.grading.tracking.attempts import Attempt, read_attempts
-from gpulab.grading.tracking.definitions import fingerprint
-from gpulab.grading.tracking.notebook import SavedNotebook, notebooks_in
 from gpulab.grading.tracking.session import NotebookSession
 
 
@@ -92,9 +92,7 @@ def _status(
         return CheckStatus.UNCHECKED
     saved = running = notebook.fingerprint(test)
     if session:
-        running = fingerprint(
-            test, lambda name: session.definition(name) or notebook.definition(name, test)
-        )
+        running = fingerprint(test, session.lookup(notebook, test))
     if running != saved:
         attempt = by_code.get(running)
         if attempt is None or attempt.time > notebook.saved_at:

@@ -1,5 +1,7 @@
 """Steps that turn a solution into an exercise, beside nbgrader's own."""
 
+from urllib.parse import unquote
+
 from nbconvert.exporters import ResourcesDict
 from nbformat import NotebookNode
 from nbgrader.preprocessors import ClearSolutions, NbGraderPreprocessor
@@ -15,7 +17,8 @@ class ClearAnswers(ClearSolutions):
     def preprocess_cell(
         self, cell: NotebookNode, resources: ResourcesDict, index: int
     ) -> tuple[NotebookNode, ResourcesDict]:
-        if "BEGIN MARK SCHEME" in cell.source and self.begin_solution_delimeter not in cell.source:
+        is_starter = cell.cell_type == "code" and "BEGIN MARK SCHEME" in cell.source
+        if is_starter and self.begin_solution_delimeter not in cell.source:
             return cell, resources
         return super().preprocess_cell(cell, resources, index)
 
@@ -29,6 +32,9 @@ class TidyUp(NbGraderPreprocessor):
         for cell in nb.cells:
             cell.source = cell.source.rstrip()
             cell.metadata.pop("execution", None)
+            for name in list(cell.get("attachments", ())):  # A picture in a model answer.
+                if f"attachment:{name}" not in unquote(cell.source):
+                    del cell.attachments[name]
             if is_grade(cell) and cell.cell_type == "code":
                 cell.metadata.tags = sorted({*cell.metadata.get("tags", []), "raises-exception"})
         nb.cells = [cell for cell in nb.cells if cell.source or "nbgrader" in cell.metadata]

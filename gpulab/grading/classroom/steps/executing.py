@@ -8,20 +8,22 @@ import time
 
 from nbclient.exceptions import DeadKernelError
 from nbconvert.exporters import ResourcesDict
-from nbconvert.filters import ipython2python
 from nbformat import NotebookNode, v4
 from nbgrader.preprocessors import Execute
-from nbgrader.utils import is_grade, is_locked
 from traitlets import Integer, Unicode, default
 
 from gpulab.grading import SEED_VARIABLE
 from gpulab.grading.classroom.processes import CellLimits, kill_family, watched
 from gpulab.grading.classroom.steps import kernel
+from gpulab.grading.classroom.steps.diagnosing import diagnose
 from gpulab.grading.classroom.steps.outputs import Message, OutputQuota, plain
-from gpulab.grading.classroom.steps.reading import grade_id
-from gpulab.grading.classroom.steps.titles import titles
+from gpulab.grading.classroom.steps.titles import cell_name
+from gpulab.grading.definitions import parse_cell
+from gpulab.grading.diagnoses import MIME_TYPE
+from gpulab.grading.saved_notebook import Role, role_in
 
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
+_ANNOUNCE = '__import__("gpulab.grading.isolation.autograding", fromlist="_").next_cell({!r})'
 
 
 class ExecuteWithinLimits(Execute):
@@ -52,12 +54,14 @@ class ExecuteWithinLimits(Execute):
         self._seed = kernel.exercise_seed(self.seed, exercise) if self.seed else None
         self._stopped: dict[int, str] = {}
         self._flooded: set[int] = set()
+        self._diagnoses: dict[int, str] = {}
         self._reached = 0
         self._code = [index for index, cell in enumerate(nb.cells) if cell.cell_type == "code"]
         self._to_run = {index: nb.cells[index].source for index in self._code}
         while self._in_time() and any(index >= self._reached for index in self._code):
             self._run_one_kernel()
         self._record_faults()
+        diagnose(nb, self._diagnoses)
         return nb, resources
 
     def _in_time(self) -> bool:
@@ -80,6 +84,8 @@ class ExecuteWithinLimits(Execute):
         first = self.nb.cells[index] if index < self._reached else None
         cell = self.nb.cells[index] if first is None else v4.new_code_cell(self._to_run[index])
         self._quota, self._exited = OutputQuota(), False
+        assert self.kc
+        self.kc.execute(_ANNOUNCE.format(self._role(index)), silent=True, stop_on_error=False)
         with watched(pid, self._limits) as reasons:
             try:
                 self.execute_cell(cell, index)
@@ -92,11 +98,14 @@ class ExecuteWithinLimits(Execute):
             self._finish(cell, index)
         return not died
 
+    def _role(self, index: int) -> Role | None:
+        return role_in(self.nb.cells[index].metadata.get("nbgrader", {}))
+
     def _stop(self, index: int, why: str) -> None:
-        """Later checks call the helpers of earlier ones, so a check's definitions get a new try."""
-        cell = self.nb.cells[index]
-        if is_grade(cell) and is_locked(cell) and index not in self._stopped:
-            self._to_run[index] = _definitions(cell.source)
+        """Its definitions get a new try: a check's helpers, or an answer above a long run."""
+        definitions = _definitions(self.nb.cells[index].source)
+        if definitions and index not in self._stopped:
+            self._to_run[index] = definitions
         else:
             del self._to_run[index]
         self._stopped.setdefault(index, why)
@@ -108,7 +117,7 @@ class ExecuteWithinLimits(Execute):
             self._flooded.add(index)
             cell.outputs.append(v4.new_output("stream", text="\n[The rest is not shown.]"))
         if index in self._stopped:
-            _fail(cell, f"This cell {self._stopped[index]}, and was left out from then on.")
+            _fail(cell, f"This cell {self._stopped[index]}, and was stopped.")
 
     def _record_faults(self) -> None:
         notes = self.nb.metadata.setdefault("notes", [])
@@ -122,13 +131,15 @@ class ExecuteWithinLimits(Execute):
         self.nb.metadata["stopped"] = bool(faults)
 
     def _name(self, index: int) -> str:
-        title = str(titles(self.nb).get(grade_id(self.nb.cells[index]) or "", f"cell {index + 1}"))
+        title = cell_name(self.nb, index)
         return title[0].upper() + title[1:]
 
     def output(
         self, outs: list[NotebookNode], msg: Message, display_id: str | None, cell_index: int
     ) -> NotebookNode | None:
-        if self._quota.admit(msg["msg_type"], msg["content"]):
+        if key := msg["content"].get("data", {}).get(MIME_TYPE):
+            self._diagnoses.setdefault(cell_index, str(key))
+        elif self._quota.admit(msg["msg_type"], msg["content"]):
             return super().output(outs, msg, None, cell_index)
         return None
 
@@ -143,11 +154,14 @@ class ExecuteWithinLimits(Execute):
 
 
 def _definitions(source: str) -> str:
-    try:
-        statements = ast.parse(ipython2python(source)).body
-    except SyntaxError:
-        return ""
-    return "\n".join(ast.unparse(each) for each in statements if isinstance(each, _DEFINITIONS))
+    """The cell's functions, classes and imports, and the assignments that stand above them."""
+    statements = parse_cell(source).body
+    last = max((each.lineno for each in statements if isinstance(each, ast.FunctionDef)), default=0)
+    return "\n".join(
+        ast.unparse(each)
+        for each in statements
+        if isinstance(each, _DEFINITIONS) or (isinstance(each, ast.Assign) and each.lineno < last)
+    )
 
 
 def _fail(cell: NotebookNode, why: str) -> None:

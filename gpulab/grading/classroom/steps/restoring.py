@@ -108,6 +108,7 @@ def _adopt(cell: NotebookNode, original: NotebookNode | None) -> NotebookNode:
         return new_cell(cell.cell_type, cell.source)
     answer = copy.deepcopy(original)
     answer.source = cell.source
+    answer.metadata.setdefault("gpulab", {})["released"] = original.source
     return answer
 
 

@@ -38,6 +38,11 @@ def titles(nb: NotebookNode) -> dict[str, CellTitle]:
     return found
 
 
+def cell_name(nb: NotebookNode, index: int) -> str:
+    """What a note calls the cell."""
+    return str(titles(nb).get(grade_id(nb.cells[index]) or "", f"cell {index + 1}"))
+
+
 def heading(cell: NotebookNode, hashes: str) -> str | None:
     """The heading that a Markdown cell starts with, if its level fits the pattern `hashes`."""
     found = cell.cell_type == "markdown" and re.match(rf"\s*{hashes} +(.+)", cell.source)

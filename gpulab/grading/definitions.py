@@ -16,9 +16,12 @@ class Definition(NamedTuple):
     """Without comments and layout, which cannot change a result."""
     uses: frozenset[str]
     """The global names that it reads."""
+    is_locked: bool = False
+    """Whether a set-up or check cell holds it, so that it reads the checks' names first."""
 
 
-Lookup = Callable[[str], Definition | None]
+Lookup = Callable[[str, bool], Definition | None]
+"""Finds a name, for the code of a locked cell or else for the student's."""
 
 
 @lru_cache(maxsize=1024)
@@ -53,6 +56,10 @@ def definitions_in(source: str) -> dict[str, Definition]:
     return found
 
 
+def locked_definitions_in(source: str) -> dict[str, Definition]:
+    return {name: each._replace(is_locked=True) for name, each in definitions_in(source).items()}
+
+
 def _statements(cell: ast.Module) -> Iterator[ast.stmt]:
     """The cell's statements, with each imported name in a statement of its own."""
     for statement in cell.body:
@@ -73,18 +80,18 @@ def _globals_read(table: symtable.SymbolTable) -> Iterator[str]:
         yield from _globals_read(inner)
 
 
-def dependencies(name: str, lookup: Lookup) -> dict[str, Definition | None]:
-    """`name` and every name that it leads to, each with its definition if it has one."""
-    found: dict[str, Definition | None] = {}
-    waiting = [name]
+def dependencies(test: str, lookup: Lookup) -> dict[tuple[str, bool], Definition | None]:
+    """Every lookup that a check's `test` leads to, each with the definition if there is one."""
+    found: dict[tuple[str, bool], Definition | None] = {}
+    waiting = [(test, True)]
     while waiting:
-        if (name := waiting.pop()) not in found:
-            definition = found[name] = lookup(name)
-            waiting += definition.uses if definition else ()
+        if (use := waiting.pop()) not in found:
+            each = found[use] = lookup(*use)
+            waiting += [(name, each.is_locked) for name in each.uses] if each else []
     return found
 
 
-def fingerprint(name: str, lookup: Lookup) -> str:
-    """A hash that changes whenever any code that `name` depends on does."""
-    codes = sorted({each.code for each in dependencies(name, lookup).values() if each})
+def fingerprint(test: str, lookup: Lookup) -> str:
+    """A hash that changes whenever any code that `test` depends on does."""
+    codes = sorted({each.code for each in dependencies(test, lookup).values() if each})
     return hashlib.sha256("".join(codes).encode(errors="surrogatepass")).hexdigest()[:20]

@@ -4,9 +4,20 @@ import ast
 import json
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
+from typing import Literal
 
-from gpulab.grading.tracking.definitions import Definition, definitions_in, fingerprint, parse_cell
+from gpulab.grading.definitions import (
+    Definition,
+    definitions_in,
+    fingerprint,
+    locked_definitions_in,
+    parse_cell,
+)
+
+Role = Literal["set-up", "check"]
+"""The two kinds of locked cell."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +30,12 @@ class CodeCell:
     tests: tuple[str, ...]
     """The names of the functions that it gives to `grading.check`."""
     is_answer: bool
+    id: str | None
+    role: Role | None
+
+    @property
+    def definitions(self) -> dict[str, Definition]:
+        return (locked_definitions_in if self.role else definitions_in)(self.source)
 
 
 @dataclass(frozen=True)
@@ -42,28 +59,44 @@ class SavedNotebook:
         last = max((k for k, cell in enumerate(self.cells) if test in cell.tests), default=-1)
         return self.cells[: last + 1]
 
-    def definition(self, name: str, test: str) -> Definition | None:
-        """The `name` that the check of `test` would find, in a run from top to bottom."""
-        cells = (definitions_in(cell.source) for cell in reversed(self.cells_up_to(test)))
-        return next((cell[name] for cell in cells if name in cell), None)
+    def definition(self, name: str, for_checks: bool, test: str) -> Definition | None:
+        """What `name` would be when `test` is checked, in a run from top to bottom."""
+        cells = [cell for cell in self.cells_up_to(test) if name in definitions_in(cell.source)]
+        locked = [cell for cell in cells if cell.role and for_checks]
+        seen = locked or [cell for cell in cells if cell.role != "check"]
+        return seen[-1].definitions[name] if seen else None
 
-    def cell_defining(self, name: str, test: str) -> CodeCell | None:
+    def cell_defining(self, name: str, for_checks: bool, test: str) -> CodeCell | None:
         """The first cell with that definition. Later ones may repeat the set-up cell's imports."""
-        wanted = self.definition(name, test)
-        same = (cell for cell in self.cells if definitions_in(cell.source).get(name) == wanted)
+        wanted = self.definition(name, for_checks, test)
+        same = (cell for cell in self.cells if cell.definitions.get(name) == wanted)
         return next(same) if wanted else None
-
-    def checks_use(self, name: str, test: str) -> bool:
-        """Whether the code of a check, down to that of `test`, reads `name`."""
-        checks = (definitions_in(cell.source) for cell in self.cells_up_to(test) if cell.tests)
-        return any(name in definition.uses for cell in checks for definition in cell.values())
 
     def answer_cell(self, test: str) -> CodeCell | None:
         """The answer that the check of `test` is about."""
         return next((cell for cell in reversed(self.cells_up_to(test)) if cell.is_answer), None)
 
     def fingerprint(self, test: str) -> str:
-        return fingerprint(test, lambda name: self.definition(name, test))
+        return fingerprint(test, lambda name, for_checks: self.definition(name, for_checks, test))
+
+
+def role_of(source: str, cell_id: str | None, folder: Path) -> Role | None:
+    """Which kind of locked cell this is, if any. Where there is no file, its first line says."""
+    if re.match(r"# Check \d+: run this cell\n", source):
+        return "check"
+    if source.startswith("# Set-up: run this cell\n"):
+        return "set-up"
+    for path in folder.glob("*.ipynb"):
+        for cell in _locked_cells(path, path.lstat().st_mtime_ns):
+            if cell.source.strip() == source.strip() or (cell_id and cell.id == cell_id):
+                return cell.role
+    return None
+
+
+@lru_cache(maxsize=64)
+def _locked_cells(path: Path, saved_at: int) -> list[CodeCell]:
+    notebook = read(path)
+    return [cell for cell in notebook.cells if cell.role] if notebook else []
 
 
 def notebooks_in(folder: Path) -> list[SavedNotebook]:
@@ -89,23 +122,33 @@ def _read(path: Path) -> SavedNotebook | None:
             task = heading[1].replace("`", "").strip()
             title = title or task
         elif cell["cell_type"] == "code":
-            role, tests = cell["metadata"].get("nbgrader", {}), _tests_in(source)
+            marks, tests = cell["metadata"].get("nbgrader", {}), _tests_in(source)
             number = 1 + sum(bool(other.tests) for other in cells if other.task == task)
             place = _place(task) if task != title else ""
-            if tests:
-                label = f"check {number}{place}"
-            elif role.get("solution"):
-                label = f"the answer cell{place}"
-            elif role.get("locked"):
-                label = f"the set-up cell{place or ' at the top'}"
-            else:
-                first_line = source.strip().partition("\n")[0]
-                label = f"the cell that starts `{first_line}`"
-            is_answer = bool(role.get("solution"))
-            cells.append(CodeCell(source, task or path.stem, label, tests, is_answer))
+            label = f"check {number}{place}" if tests else _label(source, marks, place)
+            is_answer, name = bool(marks.get("solution")), cell.get("id")
+            cells.append(
+                CodeCell(source, task or path.stem, label, tests, is_answer, name, role_in(marks))
+            )
     if not (any(cell.tests for cell in cells) and any(cell.is_answer for cell in cells)):
         return None
     return SavedNotebook(path, title or path.stem, saved_at, tuple(cells))
+
+
+def role_in(marks: dict[str, object]) -> Role | None:
+    """Which kind of locked cell nbgrader's metadata makes it, if any."""
+    if marks.get("solution") or not (marks.get("grade") or marks.get("locked")):
+        return None
+    return "check" if marks.get("grade") else "set-up"
+
+
+def _label(source: str, marks: dict[str, object], place: str) -> str:
+    if marks.get("solution"):
+        return f"the answer cell{place}"
+    if marks.get("locked"):
+        return f"the set-up cell{place or ' at the top'}"
+    first_line = source.strip().partition("\n")[0]
+    return f"the cell that starts `{first_line}`"
 
 
 def _place(task: str) -> str:

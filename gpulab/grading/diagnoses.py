@@ -1,0 +1,105 @@
+"""The kinds of mistake that a failed check is put down to, and where the course teaches each.
+
+Gradebooks store the keys, so a key never changes its meaning.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+MIME_TYPE = "application/vnd.gpulab.diagnosis"
+"""How a check tells the grader its diagnosis: as an output that holds the key."""
+
+
+class Diagnosis(NamedTuple):
+    """Why a check failed."""
+
+    key: str
+    title: str
+    lesson: str = ""
+    """The notebook that teaches it, such as "01_first_kernel". If none does, the task's own."""
+    section: str = ""
+    """A heading in that notebook."""
+
+
+_KERNEL, _MEMORY, _EVENTS = "01_first_kernel", "02_host_memory", "05_events_and_races"
+_SHARED, _TILES = "09_shared_memory", "Turn the tile in shared memory"
+
+BROKEN_CHECK = Diagnosis("broken_check", "The check itself is broken")
+NOT_ATTEMPTED = Diagnosis("not_attempted", "Not attempted")
+
+DIAGNOSES = {
+    diagnosis.key: diagnosis
+    for diagnosis in (
+        BROKEN_CHECK,
+        NOT_ATTEMPTED,
+        Diagnosis("undefined", "A name is not defined"),
+        Diagnosis("error", "The code ends in an error"),
+        Diagnosis(
+            "compile_error", "The kernel does not compile", _KERNEL, "From a loop to a kernel"
+        ),
+        Diagnosis("stopped", "Ran too long, or out of memory"),
+        Diagnosis("wrong_result", "Wrong result"),
+        Diagnosis("items_left_out", "Some items are left out"),
+        Diagnosis("changed_input", "An input is overwritten"),
+        Diagnosis("on_host", "The work is done on the host"),
+        Diagnosis("no_guard", "No bounds guard, or a wrong index", _KERNEL, "The guard"),
+        Diagnosis("thread_race", "Two threads use the same item", _KERNEL, "The grid"),
+        Diagnosis("missing_barrier", "A missing barrier", _SHARED, _TILES),
+        Diagnosis("skipped_barrier", "A barrier that some threads skip", _SHARED, _TILES),
+        Diagnosis("unwritten_shared", "Shared memory read before it is written", _SHARED, _TILES),
+        Diagnosis("buffer_reused", "A buffer reused too early", _EVENTS, "One staging buffer"),
+        Diagnosis("missing_wait", "A result used before it is ready", _EVENTS, "Events"),
+        Diagnosis("too_slow", "Too slow"),
+        Diagnosis(
+            "needless_waits", "The host waits too often", "04_streams", "One line can undo it"
+        ),
+        Diagnosis("needless_copies", "Too much copying"),
+        Diagnosis("needless_calls", "Too many launches or allocations", _MEMORY, "Small copies"),
+        Diagnosis("launch_shape", "A launch that does not fit the data", _KERNEL, "The grid"),
+        Diagnosis("too_much_memory", "Too much memory", "03_chunks", "Memory against time"),
+        Diagnosis("memory_traffic", "Too many accesses to global memory"),
+        Diagnosis("bank_conflicts", "Bank conflicts", _SHARED, "Banks"),
+        Diagnosis(
+            "constant_reads",
+            "Scattered reads of constant memory",
+            "08_tables",
+            "First try: constant memory",
+        ),
+        Diagnosis(
+            "float64", "Arithmetic in float64", "10_saxpy", "Levers 2, 3 and 4: trim the kernel"
+        ),
+    )
+}
+
+_KINDS = {
+    "wrong_result": ("value", "shape", "other"),
+    "items_left_out": ("tail", "unwritten", "too_little"),
+    "changed_input": ("changed_input",),
+    "on_host": ("on_host",),
+    "no_guard": ("out_of_bounds",),
+    "thread_race": ("race",),
+    "skipped_barrier": ("barrier",),
+    "unwritten_shared": ("uninitialized",),
+    "stopped": ("endless",),
+    "too_slow": ("time",),
+    "needless_waits": ("waits",),
+    "needless_copies": ("copies", "uploaded_bytes", "downloaded_bytes"),
+    "needless_calls": ("launches", "allocations"),
+    "launch_shape": ("threads", "idle_lanes"),
+    "too_much_memory": ("device_bytes", "pinned_bytes"),
+    "memory_traffic": ("sectors", "requests", "atomics", "kernel_bytes"),
+    "bank_conflicts": ("bank_conflicts",),
+    "constant_reads": ("constant_reads",),
+    "float64": ("float64_ops",),
+}
+
+
+def key_for(kind: str | None) -> str:
+    """The diagnosis of a kind of failure, where nothing more is known of it."""
+    return next((key for key, kinds in _KINDS.items() if kind in kinds), "error")
+
+
+def diagnosis_of(cell: Mapping[str, Any]) -> Diagnosis | None:
+    """Why this cell of an autograded notebook failed, if it is a check that did."""
+    stored = cell["metadata"].get("gpulab", {}).get("diagnosis")
+    return Diagnosis(**stored) if stored else None

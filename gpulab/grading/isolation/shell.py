@@ -1,0 +1,87 @@
+"""Has IPython run each cell of an exercise in the namespace where it belongs."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from gpulab.grading.definitions import definitions_in
+from gpulab.grading.isolation.namespaces import Namespaces
+from gpulab.grading.isolation.numba_imports import RedirectNumba, redirect_imported
+from gpulab.grading.saved_notebook import Role, role_of
+from gpulab.lines import ipython_shell
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult, InteractiveShell
+
+_routers: "WeakKeyDictionary[InteractiveShell, CellRouter]" = WeakKeyDictionary()
+
+
+def cell_router() -> "CellRouter | None":
+    """That of the running notebook, if there is one. It changes nothing outside an exercise."""
+    if (shell := ipython_shell()) and shell not in _routers:
+        _routers[shell] = CellRouter(shell)
+    return _routers[shell] if shell else None
+
+
+class CellRouter:
+    """Swaps the shell's namespace for that of the checks while a locked cell runs."""
+
+    def __init__(self, shell: "InteractiveShell") -> None:
+        self.shell, self.namespaces = shell, Namespaces(shell.user_ns)
+        self.next_role: Role | None = None
+        """The autograder says what each cell is. It does not go by what a student wrote."""
+        self.locked_sources: set[str] = set()
+        self._cell: ExitStack | None = None
+        self._info: ExecutionInfo | None = None
+        self._redirect = RedirectNumba()
+        shell.events.register("pre_run_cell", self._before)
+        shell.events.register("post_run_cell", self._after)
+
+    def _role(self, info: "ExecutionInfo") -> Role | None:
+        if os.environ.get("NBGRADER_EXECUTION") == "autograde":
+            role, self.next_role = self.next_role, None
+            return role
+        cell_id = getattr(info, "cell_id", None)  # Colab's IPython has none.
+        return role_of(info.raw_cell or "", cell_id, Path(self.shell.starting_dir))
+
+    def _before(self, info: "ExecutionInfo") -> None:
+        if self._cell is None:  # A magic may run a cell within a cell.
+            role, self._info = self._role(info), info
+            self._cell = self._enter(info.raw_cell or "", role) if role else ExitStack()
+
+    def _after(self, result: "ExecutionResult | None") -> None:
+        if self._cell is None:
+            if result and result.info:
+                self._catch_up(result.info, result.success)
+        elif result is None or result.info is self._info:
+            self._cell.close()
+            self._cell = None
+            if self.locked_sources:
+                self.namespaces.borrow()
+
+    def _enter(self, source: str, role: Role) -> ExitStack:
+        shell, cell = self.shell, ExitStack()
+        if self._redirect not in shell.ast_transformers:
+            shell.ast_transformers.append(self._redirect)
+            redirect_imported(self.namespaces.student)
+        self.locked_sources.add(source)
+        checks = cell.enter_context(self.namespaces.locked_cell(source, role))
+        cell.callback(setattr, shell, "user_module", shell.user_module)
+        cell.callback(setattr, shell, "user_ns", shell.user_ns)
+        shell.user_module, shell.user_ns = self.namespaces.module, checks
+        return cell
+
+    def _catch_up(self, info: "ExecutionInfo", succeeded: bool) -> None:
+        """The cell that first imports `grading` has already run among the student's names."""
+        from IPython.utils.capture import capture_output
+
+        source, role = info.raw_cell or "", self._role(info)
+        if role == "check":
+            for name in definitions_in(source):
+                if callable(self.namespaces.student.get(name)):
+                    del self.namespaces.student[name]
+        elif role and succeeded:
+            with self._enter(source, role), capture_output():
+                self.shell.run_cell(source, silent=True)
