@@ -42,6 +42,13 @@ YARDSTICK(special_chain) {
   x[thread_index()] = v;
 }
 
+// One instruction of the special function unit a round.
+YARDSTICK(sfu_chain) {
+  float v = x[thread_index()];
+  for (int k = 0; k < rounds; ++k) asm volatile("ex2.approx.ftz.f32 %0, %0;" : "+f"(v));
+  x[thread_index()] = v;
+}
+
 // Each lane reads and writes a sector of its own, in 1 MiB that stays in the L2 cache.
 YARDSTICK(scattered_sectors) {
   unsigned at = thread_index() * 40;
@@ -62,7 +69,7 @@ YARDSTICK(one_bank) {
   x[thread_index()] = sum;
 }
 
-__constant__ float yardstick_table[256];
+__constant__ float yardstick_table[16384];
 
 // Each lane asks for another address, so each read is served 32 times.
 YARDSTICK(scattered_constants) {
@@ -95,6 +102,19 @@ SPREAD(gather) {
   keep(x, sum);
 }
 
+SPREAD(constant_gather) {
+  float sum = 0;
+  for (int k = 0; k < rounds; ++k) sum += yardstick_table[random_word(k, words)];
+  keep(x, sum);
+}
+
+// Neighbouring lanes fetch neighbouring words, so each group of four makes one pass.
+extern "C" __global__ void texture_fetches(float* x, int rounds, cudaTextureObject_t table) {
+  float sum = 0;
+  for (int k = 0; k < rounds; ++k) sum += tex1Dfetch<float>(table, (threadIdx.x + 32 * k) % 1024);
+  keep(x, sum);
+}
+
 // Whole warps read whole lines, from the L2 cache.
 SPREAD(orderly_loads) {
   float sum = 0;
@@ -103,9 +123,14 @@ SPREAD(orderly_loads) {
   keep(x, sum);
 }
 
-// Each lane writes one word of a sector.
+// Each lane writes one word of a sector, in a cache line of its own.
 SPREAD(partial_stores) {
   for (int k = 0; k < rounds; ++k) x[(thread_index() * 40 + k * 2056) & (words - 1)] = 0;
+}
+
+// The same, with four lanes to a cache line.
+SPREAD(line_stores) {
+  for (int k = 0; k < rounds; ++k) x[(thread_index() * 8 + k * 2080) & (words - 1)] = 0;
 }
 
 SPREAD(integer_atomics) {
@@ -115,6 +140,16 @@ SPREAD(integer_atomics) {
 SPREAD(float_atomics) {
   for (int k = 0; k < rounds; ++k) atomicAdd(x + random_word(k, words), 0.0f);
 }
+
+// Each eight lanes want one word, and each warp has a sector of its own.
+template <typename Number>
+__device__ void repeated_atomics(Number* x, int rounds, unsigned words) {
+  unsigned at = thread_index() / 32 * 8 + threadIdx.x % 32 / 8, step = gridDim.x * blockDim.x / 4;
+  for (int k = 0; k < rounds; ++k, at += step) atomicAdd(x + (at & (words - 1)), Number(k >> 30));
+}
+
+SPREAD(repeated_integer_atomics) { repeated_atomics((int*)x, rounds, words); }
+SPREAD(repeated_float_atomics) { repeated_atomics(x, rounds, words); }
 
 template <typename Number>
 __device__ void shared_atomics(float* x, int rounds, unsigned words) {

@@ -26,6 +26,8 @@ class Gpu:
     threads_per_multiprocessor: int
     blocks_per_multiprocessor: int
     shared_bytes_per_multiprocessor: int
+    registers_per_multiprocessor: int = 65536
+    """The default is what every card since 2015 has."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,13 @@ class Compute:
     """Sectors a second, from the L2 cache."""
     wavefront_rate: float
     constant_rate: float
+    sfu_rate: float | None = None
+    """Instructions of the special function unit. An older profile lacks this and those below."""
+    sfu_seconds: float | None = None
+    """`operation_seconds` for one of those."""
+    float64_seconds: float | None = None
+    overlap: float | None = None
+    """The p for which arithmetic and waiting take (a^p + w^p)^(1/p) together, and a and w alone."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +122,7 @@ class MemorySystem:
     l2_load_rate: float
     """Sectors a second, for warps that load whole lines."""
     partial_store_rate: float
-    """Sectors a second, for warps that store one word in each."""
+    """Sectors a second, for warps that store one word in each, and one sector in a cache line."""
     gather_seconds: Curve
     """By the bytes in a table: one sector that is loaded from a random place in it."""
     integer_atomic_seconds: Curve
@@ -122,6 +131,17 @@ class MemorySystem:
     shared_integer_atomic_rate: float
     """Passes a second."""
     shared_float_atomic_rate: float
+    line_store_rate: float | None = None
+    """`partial_store_rate`, with four sectors in a line. Older profiles end above."""
+    repeat_seconds: Curve | None = None
+    """By the bytes in an array: one byte read or written, when launch after launch uses it."""
+    constant_gather_seconds: Curve | None = None
+    """By the bytes in a constant table: one word that is read from a random place in it."""
+    texture_rate: float | None = None
+    """Passes a second."""
+    repeated_integer_atomic_rate: float | None = None
+    """Passes a second, where a warp's lanes share a few words and no other warp wants them."""
+    repeated_float_atomic_rate: float | None = None
 
 
 @dataclass(frozen=True)

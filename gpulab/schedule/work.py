@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+TEXTURE_LANES = 4
+"""The texture unit serves a warp in groups of so many lanes."""
+
 
 class Scatter(NamedTuple):
     """Accesses that fall at random on a set of sectors."""

@@ -1,5 +1,7 @@
 """Kernels: memory, arithmetic, and the starting of blocks."""
 
+import math
+
 from gpulab.experiments.calibration.bench import BUFFER_BYTES, CalibrationBench, excess
 from gpulab.profiles.profile import Compute, Gpu
 from gpulab.schedule.costs import WARP_THREADS
@@ -7,43 +9,69 @@ from gpulab.schedule.kernel_model import occupancy
 from gpulab.schedule.work import KernelWork
 
 _THREADS = 256
-_ROUNDS = 1024
+_ROUNDS, _CHAIN_ROUNDS = 1024, 100_000
+_BEST_OVERLAP = 1.05
+"""Two things take at least this much longer than one, so that noise gives no endless exponent."""
 _WAVE_THREADS = (256, 512, 1024)
 """Smaller blocks end faster than new ones can start, which hides how long they live."""
 
 
-def measure_compute(bench: CalibrationBench, gpu: Gpu) -> Compute:
-    """Time each kernel in `yardsticks.cu`."""
-    empty = bench.kernel_seconds(bench.yardstick("nothing", 1, 32), count=50)
+class ComputeYardsticks:
+    """Times the `YARDSTICK` kernels in `yardsticks.cu`."""
 
-    def seconds(name: str, blocks: int, threads: int, rounds: int = 0) -> float:
-        return excess(bench.kernel_seconds(bench.yardstick(name, blocks, threads, rounds)), empty)
+    def __init__(self, bench: CalibrationBench, gpu: Gpu) -> None:
+        self._bench, self._gpu = bench, gpu
+        self.empty = bench.kernel_seconds(bench.yardstick("nothing", 1, 32), count=50)
 
-    def slots(threads: int) -> int:
-        return gpu.multiprocessors * occupancy(KernelWork(1, threads), gpu).blocks
+    def seconds(self, name: str, blocks: int, threads: int, rounds: int = 0) -> float:
+        launch = self._bench.yardstick(name, blocks, threads, rounds)
+        return excess(self._bench.kernel_seconds(launch), self.empty)
 
-    def wave_seconds(threads: int) -> float:
+    def wave_seconds(self, threads: int) -> float:
         blocks = BUFFER_BYTES // 4 // threads
-        return seconds("narrow_trip", blocks, threads) * slots(threads) / blocks
+        return self.seconds("narrow_trip", blocks, threads) * self._slots(threads) / blocks
 
-    def rate(name: str, counts_a_round: int = 1) -> float:
+    def rate(self, name: str, counts_a_round: int = 1) -> float:
         """The slope between two lengths, which leaves out all that is not in the loop."""
-        blocks = 4 * slots(_THREADS)
-        short, long = (seconds(name, blocks, _THREADS, n * _ROUNDS) for n in (1, 3))
+        blocks = 4 * self._slots(_THREADS)
+        short, long = (self.seconds(name, blocks, _THREADS, n * _ROUNDS) for n in (1, 3))
         counts = 2 * _ROUNDS * counts_a_round * blocks * _THREADS / WARP_THREADS
         return counts / excess(long, short)
 
+    def latency(self, name: str) -> float:
+        return self.seconds(name, 1, WARP_THREADS, _CHAIN_ROUNDS) / _CHAIN_ROUNDS
+
+    def overlap(self, float32_rate: float) -> float:
+        """Gives each thread as much arithmetic as its trip to memory lasts, and times the two."""
+        blocks = BUFFER_BYTES // 4 // _THREADS
+        alone = self.seconds("narrow_trip", blocks, _THREADS)
+        rounds = round(alone * float32_rate / (blocks * _THREADS / WARP_THREADS))
+        both = self.seconds("float32_chain", blocks, _THREADS, rounds)
+        return math.log(2) / math.log(min(max(both / alone, _BEST_OVERLAP), 2))
+
+    def _slots(self, threads: int) -> int:
+        return self._gpu.multiprocessors * occupancy(KernelWork(1, threads), self._gpu).blocks
+
+
+def measure_compute(bench: CalibrationBench, gpu: Gpu) -> Compute:
+    """The multiprocessors' rates and latencies, and main memory's rate."""
+    time = ComputeYardsticks(bench, gpu)
+    float32_rate = time.rate("float32_chain")
     return Compute(
-        memory_rate=2 * BUFFER_BYTES / seconds("wide_trip", BUFFER_BYTES // 16 // 256, 256),
-        kernel_seconds=empty,
-        block_rate=500_000 / seconds("nothing", 500_000, 32),
-        wave_seconds=tuple((float(threads), wave_seconds(threads)) for threads in _WAVE_THREADS),
-        operation_seconds=seconds("float32_chain", 1, 32, 100_000) / 100_000,
-        float32_rate=rate("float32_chain"),
-        float64_rate=rate("float64_chain"),
-        integer_rate=rate("integer_chain"),
-        special_rate=rate("special_chain"),
-        sector_rate=rate("scattered_sectors", WARP_THREADS),
-        wavefront_rate=rate("one_bank"),
-        constant_rate=rate("scattered_constants"),
+        memory_rate=2 * BUFFER_BYTES / time.seconds("wide_trip", BUFFER_BYTES // 16 // 256, 256),
+        kernel_seconds=time.empty,
+        block_rate=500_000 / time.seconds("nothing", 500_000, 32),
+        wave_seconds=tuple((float(n), time.wave_seconds(n)) for n in _WAVE_THREADS),
+        operation_seconds=time.latency("float32_chain"),
+        float32_rate=float32_rate,
+        float64_rate=time.rate("float64_chain"),
+        integer_rate=time.rate("integer_chain"),
+        special_rate=time.rate("special_chain"),
+        sector_rate=time.rate("scattered_sectors", WARP_THREADS),
+        wavefront_rate=time.rate("one_bank"),
+        constant_rate=time.rate("scattered_constants"),
+        sfu_rate=time.rate("sfu_chain"),
+        sfu_seconds=time.latency("sfu_chain"),
+        float64_seconds=time.latency("float64_chain"),
+        overlap=time.overlap(float32_rate),
     )

@@ -89,4 +89,5 @@ def _describe_gpu() -> Gpu:
         threads_per_multiprocessor=card["maxThreadsPerMultiProcessor"],
         blocks_per_multiprocessor=card["maxBlocksPerMultiProcessor"],
         shared_bytes_per_multiprocessor=card["sharedMemPerMultiprocessor"],
+        registers_per_multiprocessor=card["regsPerMultiprocessor"],
     )
