@@ -85,7 +85,7 @@ class _FrameTransform(Op):
             launches=lambda chunk: transform.launches(chunk, chunk.out, chunk.scratch),
             scratch_bytes=transform.scratch_bytes,
             halo=transform.halo,
-            max_chunk_frames=transform.max_chunk_frames,
+            max_chunk_frames=transform.max_chunk_frames(recipe.frames),
             table=self._weights,
         )
 

@@ -14,14 +14,13 @@ from gpulab.engine.sources.options import spell
 from gpulab.errors import GpuLabError
 from gpulab.kernels.engine import spectra
 from gpulab.kernels.engine.fft import BatchedFft
-from gpulab.units import MiB
+from gpulab.units import GiB, MiB
 
 Window = str | float | tuple[str | float, ...] | Sequence[float] | np.ndarray | None
 
 MAX_LENGTH = 2**31 - 1
 MAX_WINDOW = 2**26
 """A window is made whole on the host, in float64."""
-_MAX_ROWS_BYTES = 64 * MiB
 
 
 @dataclass(frozen=True)
@@ -41,10 +40,13 @@ class SegmentFft:
         """The last segment of a chunk reaches into the next, or stops short of it."""
         return 0, (self.fft.n - self.hop) * self.channels
 
-    @property
-    def max_chunk_frames(self) -> int:
-        """A small hop would otherwise turn a chunk of megabytes into gigabytes of rows."""
-        return max(_MAX_ROWS_BYTES // self._rows_bytes(1), 1)
+    def max_chunk_frames(self, frames: int) -> int:
+        """A small hop would otherwise turn a chunk of megabytes into gigabytes of rows.
+
+        A short job gets less still, so that its buffers can wait in the pool for the next call.
+        """
+        most_bytes = 16 * MiB if self._rows_bytes(frames) < 2 * GiB else 64 * MiB
+        return max(most_bytes // self._rows_bytes(1), 1)
 
     def scratch_bytes(self, chunk_items: int) -> int:
         """Room for the rows, and then for cuFFT."""
@@ -95,7 +97,7 @@ def window_weights(window: Window, n: int) -> np.ndarray:
 
 def _is_named(window: Window) -> bool:
     """A bare number is the beta of a Kaiser window."""
-    if isinstance(window, tuple):
+    if isinstance(window, tuple | list):
         return any(isinstance(each, str) for each in window[:1])
     return isinstance(window, str | int | float | np.number) and not isinstance(window, bool)
 
@@ -103,9 +105,8 @@ def _is_named(window: Window) -> bool:
 def _named_window(window: Window, n: int) -> np.ndarray:
     from scipy.signal import get_window  # here, since it takes a second to import
 
-    if isinstance(window, str):
-        window = window.strip().lower()
-    return get_window(window, n)
+    name, *parameters = window if isinstance(window, tuple | list) else (window,)
+    return get_window((name.strip().lower(), *parameters) if isinstance(name, str) else name, n)
 
 
 def check_segments_stay_in_rows(layout: Layout, n: int, hop: int) -> None:

@@ -86,7 +86,7 @@ class Spectrum(Op):
             scratch_bytes=power.scratch_bytes,
             reduction=reduction,
             halo=power.transform.halo,
-            max_chunk_frames=power.transform.max_chunk_frames,
+            max_chunk_frames=power.transform.max_chunk_frames(frames),
             table=self._weights,
         )
 

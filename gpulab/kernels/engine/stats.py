@@ -103,7 +103,10 @@ def _stats(
 
 def by_channel(tallies: np.ndarray, channels: Channels) -> np.ndarray:
     """One tally for each channel, from any number in which the channels take turns."""
-    return np.concatenate([_merged(each) for each in tallies.reshape(-1, channels.number).T])
+    merged = np.empty(channels.number, tallies.dtype)
+    for channel in range(channels.number):
+        merged[channel : channel + 1] = _merged(tallies[channel :: channels.number])
+    return merged
 
 
 @np.errstate(all="ignore")
@@ -156,8 +159,8 @@ def _exact_sum(values: np.ndarray, extra: float) -> tuple[float, float]:
 
 
 def summarize(raw: np.ndarray, item: np.dtype, count: int) -> Summary:
-    """The summary of `count` items, from the bytes of every tally."""
-    tally = _merged(raw.view(tally_dtype(item)))[0]
+    """The summary of `count` items, from the bytes of their merged tally."""
+    (tally,) = raw.view(tally_dtype(item))
     counted = int(tally["count"])
     total: complex = float(tally["re"])
     if item.kind == "c":

@@ -89,6 +89,15 @@ def test_a_nan_spoils_only_its_own_frames_and_channel(device):
     assert np.isnan(density).any(axis=0).tolist() == [False, True]
 
 
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [(" Hann", "hann"), (["Kaiser", 8], ("kaiser", 8)), (8, ("kaiser", 8)), ([1] * 6, "boxcar")],
+)
+def test_a_window_as_users_type_it(virtual, typed, meant):
+    spectra = gpulab.process(np.ones(6), ops.FFT(6, window=typed)).value
+    np.testing.assert_allclose(spectra[0], np.fft.fft(signal.get_window(meant, 6)), atol=1e-12)
+
+
 def test_a_small_hop_does_not_blow_up_the_buffers(virtual):
     with gpulab.trace(dry_run=True):
         plan = gpulab.process(np.ones(1 << 18, "f4"), ops.Spectrum(4096, hop=1)).plan
