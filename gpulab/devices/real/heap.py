@@ -53,11 +53,11 @@ class DeviceHeap:
     def borrow(self, nbytes: int) -> cupy.cuda.MemoryPointer:
         """Memory that the GPU will be done with when it is dropped, and so may wait in the pool.
 
-        That spares the next borrower of as much a `cudaMalloc` and a `cudaFree`, a millisecond.
+        That spares the next borrower of no more a `cudaMalloc` and a `cudaFree`, a millisecond.
         """
         if not 0 < nbytes <= _KEEP_BYTES:
             return self.allocate(nbytes)
-        if nbytes != self._borrowed:
+        if nbytes > self._borrowed:
             self._pool.free_all_blocks(self._arena)
             self._borrowed = nbytes
         with contextlib.suppress(MemoryError), self._arena:
