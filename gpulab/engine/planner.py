@@ -16,6 +16,7 @@ from gpulab.units import GiB, KiB, MiB, format_size
 
 _BLOCK_SIZE = 256
 _SMALL_RING_BYTES = 128 * MiB
+_SHORTER_FRAMES = " Shorter frames need less: for Map or Reduce, frame=1 lets a chunk end anywhere."
 _MODEST_BYTES = GiB
 """Left to itself, the planner keeps all its buffers under this."""
 
@@ -96,7 +97,7 @@ class _Planner:
         )
         if not fitting:
             least = self.plan(choice._replace(chunk_bytes=step, streams=1)).device_bytes
-            frames = " Shorter frames need less." * (self.job.recipe.frame > 1)
+            frames = _SHORTER_FRAMES * (self.job.recipe.frame > 1)
             return (
                 "No chunk is small enough. The smallest, on one stream, needs "
                 f"{least:,} bytes of GPU memory.{frames}"
