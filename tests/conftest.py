@@ -1,9 +1,37 @@
 """One suite runs over both devices. A test that needs a GPU is skipped with the reason."""
 
+import gc
+import signal
+
 import pytest
 
 import gpulab
 from gpulab.devices.probe import why_no_gpu
+
+SLOWEST_FIRST = ("_in_browser.py", "tests/grading/classroom/", "tests/notebooks/", "tests/grading/")
+
+
+def pytest_configure(config):
+    # xdist would begin with the files that have the most tests, and so end with the slowest.
+    config.option.loadscopereorder = False
+    # A shell's background job inherits an ignored SIGINT, and no test could interrupt anything.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    """End with short files, so that no worker waits long for another."""
+
+    def place(item):
+        path = item.path.as_posix()
+        return [part not in path for part in SLOWEST_FIRST]
+
+    items.sort(key=place)
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector the modules and tests, which last to the end."""
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):

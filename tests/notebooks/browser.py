@@ -19,16 +19,23 @@ EXPLORERS = ".gpulab-frame:has(.gpulab-control)"
 # What plotly has put on the screen, not what it was asked to.
 DRAWN = """frame => [...frame.querySelectorAll('.js-plotly-plot :is(.point path, .js-line, image)')]
     .map(shape => shape.getAttribute('d') + shape.style.fill + shape.getAttribute('href')).join()"""
+# How far each widget, picture, chart or control reaches past the edge of its cell, in pixels.
+OVERHANG = """() => Math.max(...[...document.querySelectorAll(
+    '.gpulab-live, .gpulab-live :is(.main-svg, input, button, select), .jp-Cell img')]
+    .map(part => part.getBoundingClientRect().right
+        - part.closest('.jp-Cell').getBoundingClientRect().right))"""
 
 _EDIT = """([old, text]) => {
     const cells = [...jupyterapp.shell.currentWidget.model.cells].map(cell => cell.sharedModel);
     const cell = cells.find(each => each.source.includes(old));
     cell.source = cell.source.replace(old, text);
 }"""
-_SWITCH = """async path => {
+_SHUT = """async () => {
     const open = jupyterapp.shell.currentWidget;
     await open.sessionContext.shutdown();
     open.dispose();
+}"""
+_OPEN = """async path => {
     const next = await jupyterapp.commands.execute('docmanager:open', { path });
     await next.context.ready;
     await next.sessionContext.ready;
@@ -41,6 +48,23 @@ _SETTINGS = {
     "apputils-extension/themes": {"adaptive-theme": True},
     "docmanager-extension/plugin": {"autosave": False},
 }
+# These take seconds to start, and play no part in running a notebook.
+_NBGRADER = ("formgrader", "validate_assignment", "assignment_list", "course_list")
+_CONFIG = {
+    "jupyter_server_config.json": {
+        "ServerApp": {
+            "jpserver_extensions": {f"nbgrader.server_extensions.{n}": False for n in _NBGRADER}
+        },
+        "LanguageServerManager": {"autodetect": False},
+        "LabApp": {"extension_manager": "readonly"},
+    },
+    "labconfig/page_config.json": {
+        "buildCheck": False,
+        "disabledExtensions": {"@jupyter/nbgrader": True},
+    },
+}
+# Playwright could refuse the requests itself, but would then turn off the browser's cache.
+_NO_NETWORK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
 
 class NoChromiumError(Exception):
@@ -61,7 +85,9 @@ def chromium():
         )
         if not os.path.exists(path):
             raise NoChromiumError("There is no Chromium: `playwright install chromium`.")
-        browser = playwright.chromium.launch(executable_path=path)
+        browser = playwright.chromium.launch(
+            executable_path=path, args=[_NO_NETWORK, "--no-proxy-server"]
+        )
         yield browser
         browser.close()
 
@@ -70,9 +96,9 @@ def chromium():
 def jupyter_lab(folder, home, **environment):
     """Serve `folder`, with Jupyter's own files under `home`. Yields its address and token."""
     for name, settings in _SETTINGS.items():
-        path = home / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(settings))
+        _write_json(home / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings", settings)
+    for name, config in _CONFIG.items():
+        _write_json(home / "config" / name, config)
     places = {
         "JUPYTER_CONFIG_DIR": "config",
         "JUPYTER_DATA_DIR": "data",
@@ -96,6 +122,11 @@ def jupyter_lab(folder, home, **environment):
         server.wait(30)
         for kernel in psutil.wait_procs(kernels, timeout=5)[1]:
             kernel.kill()
+
+
+def _write_json(path, value):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(value))
 
 
 def _address(server, home):
@@ -126,13 +157,22 @@ class Notebook:
     """One notebook, open in a page that can reach nothing but its own server."""
 
     def __init__(self, browser, lab, name, theme="light"):
-        address, token = lab
+        self._address, self._token = lab
+        self._requests = []
         self.page = browser.new_page(viewport=_LAPTOP, color_scheme=theme)
         self.page.set_default_timeout(120_000)
-        self.outside_requests = []
-        self.page.route(lambda url: not url.startswith(address), self._refuse)
-        self.page.goto(f"{address}lab/workspaces/{secrets.token_hex(4)}/tree/{name}?token={token}")
+        self.page.on("request", lambda request: self._requests.append(request.url))
+        self.load(name)
+
+    def load(self, name):
+        """Load the page afresh, with this notebook alone. It finds its kernel, if it has one."""
+        workspace = f"{self._address}lab/workspaces/{secrets.token_hex(4)}"
+        self.page.goto(f"{workspace}/tree/{name}?token={self._token}")
         self._wait_for_kernel()
+
+    def shut(self):
+        """Close the notebook without saving it, and end its kernel."""
+        self.page.evaluate(_SHUT)
 
     def _wait_for_kernel(self):
         self.page.wait_for_function(
@@ -141,13 +181,15 @@ class Notebook:
 
     def switch_to(self, name):
         """Open another notebook in its place, which is far quicker than loading the page."""
+        self.shut()
         self.page.set_viewport_size(_LAPTOP)
-        self.page.evaluate(_SWITCH, name)
+        self.page.evaluate(_OPEN, name)
         self._wait_for_kernel()
 
-    def _refuse(self, route):
-        self.outside_requests.append(route.request.url)
-        route.abort()
+    @property
+    def outside_requests(self):
+        own = (self._address, "blob:", "data:")
+        return [url for url in self._requests if not url.startswith(own)]
 
     def command(self, name):
         """Run one of JupyterLab's commands to its end."""
@@ -160,6 +202,9 @@ class Notebook:
     def edit(self, old, new):
         """Replace text in the first cell that holds it."""
         self.page.evaluate(_EDIT, [old, new])
+
+    def restart(self):
+        self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
 
     def set_pane_width(self, pixels):
         """With the file browser shut, since it would take a share of the change."""

@@ -51,9 +51,6 @@ class Exercise(Notebook):
         output = self.cell(name).locator(".jp-OutputArea", has_text=text)
         return " ".join(output.inner_text(timeout=30_000).split())
 
-    def restart(self):
-        self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
-
 
 @pytest.fixture(scope="module")
 def lab(browser, tmp_path_factory):

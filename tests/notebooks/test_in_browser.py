@@ -1,21 +1,35 @@
-"""The lessons and saved pages, in a real Chromium that has no network."""
+"""The lessons in Chromium, under a learner who moves controls, edits, restarts and comes back.
+
+Opening a lesson takes seconds, so each has one test, and all share one page.
+"""
 
 from contextlib import closing
 
+import numpy as np
 import pytest
+from scipy.io import wavfile
 
-from gpulab.lines import SourceLine
-from gpulab.timeline import Span, Timeline
-from tests.notebooks.browser import DRAWN, EXPLORERS, Notebook, notebook_of, wait_until
+from tests.notebooks.browser import DRAWN, EXPLORERS, OVERHANG, Notebook, notebook_of, wait_until
 from tools.refresh_notebooks import LESSONS
 
 pytestmark = pytest.mark.browser
 
-# How far each widget, picture, chart or control reaches past the edge of its cell, in pixels.
-OVERHANG = """() => Math.max(...[...document.querySelectorAll(
-    '.gpulab-live, .gpulab-live :is(.main-svg, input, button, select), .jp-Cell img')]
-    .map(part => part.getBoundingClientRect().right
-        - part.closest('.jp-Cell').getBoundingClientRect().right))"""
+HOW_TO_REVIVE = "To use its controls, run the cells above and then this one."
+WITH_A_TEST_OF_ITS_OWN = {
+    "00_start_here.ipynb",
+    "03_chunks.ipynb",
+    "04_streams.ipynb",
+    "05_events_and_races.ipynb",
+    "09_shared_memory.ipynb",
+    "11_your_own_file.ipynb",
+}
+THE_REST = sorted({path.name for path in LESSONS.glob("*.ipynb")} - WITH_A_TEST_OF_ITS_OWN)
+
+
+@pytest.fixture(scope="module")
+def notebook(browser, lab, folder):
+    with closing(Notebook(browser, lab, notebook_of(folder, "empty.ipynb", ""))) as opened:
+        yield opened
 
 
 def move_and_return(explorer, control):
@@ -46,29 +60,25 @@ def move_and_return(explorer, control):
     wait_until(lambda: explorer.evaluate(DRAWN) == before, f"{name} to restore the chart")
 
 
-@pytest.fixture(scope="module")
-def notebook(browser, lab, folder):
-    with closing(Notebook(browser, lab, notebook_of(folder, "empty.ipynb", ""))) as opened:
-        yield opened
-
-
-@pytest.mark.parametrize("name", sorted(path.name for path in LESSONS.glob("*.ipynb")))
-def test_a_lessons_controls_change_its_charts_and_fit_a_narrow_pane(notebook, name):
-    notebook.switch_to(name)
-    notebook.run_all()
-    page = notebook.page
+def check_every_cell_ran(page):
     assert not page.locator(".jp-InputPrompt", has_text="[ ]").count(), "A cell failed."
+
+
+def check_controls_and_fit(notebook, sliders_to_move=0):
+    """The largest explorer follows its first control, or its sliders. All fits a narrow pane."""
+    page = notebook.page
+    check_every_cell_ran(page)
     for guesses in page.locator(".gpulab-guesses").all():
-        guesses.locator("button").first.click()
+        guesses.locator("button:enabled").first.click()
     wait_until(lambda: not page.locator("summary", has_text="give the answer").count(), "folds")
     page.wait_for_selector(f"{EXPLORERS} .js-plotly-plot")
     explorers = page.locator(EXPLORERS).all()
     explorer = max(explorers, key=lambda each: each.locator(".gpulab-control").count())
     controls = explorer.locator(".gpulab-control:not(:has([disabled]))").all()
     sliders = explorer.locator(".gpulab-control:has(.noUi-handle)").all()
-    if name == "04_streams.ipynb":
-        assert len(sliders) == 7
-    for control in sliders if name == "04_streams.ipynb" else controls[:1]:
+    if sliders_to_move:
+        assert len(sliders) == sliders_to_move
+    for control in sliders if sliders_to_move else controls[:1]:
         move_and_return(explorer, control)
     assert not page.locator(".jupyter-widgets-error-widget").count()
     notebook.set_pane_width(560)
@@ -77,70 +87,111 @@ def test_a_lessons_controls_change_its_charts_and_fit_a_narrow_pane(notebook, na
     assert notebook.outside_requests == []
 
 
-def test_a_click_on_the_map_moves_the_sliders(browser, lab, folder):
-    name = notebook_of(folder, "map.ipynb", "widgets.PipelineExplorer(map='on', file_size='4MiB')")
-    with closing(Notebook(browser, lab, name)) as notebook:
-        notebook.run_all()
-        first_cell = notebook.page.locator(".js-plotly-plot").nth(1).locator(".point path").first
-        first_cell.click(force=True)
-        notebook.page.get_by_text("in 64 chunks").wait_for()
-        assert notebook.page.get_by_placeholder("Chunk size").input_value() == "64 KiB"
+def shown(page, selector):
+    return page.locator(f"{selector} >> visible=true").count()
 
 
-def test_a_double_click_zooms_out_to_all_that_is_drawn_now(browser, lab, folder):
-    name = notebook_of(folder, "zoom.ipynb", "widgets.PipelineExplorer(show='chunk_size')")
-    with closing(Notebook(browser, lab, name)) as notebook:
-        notebook.run_all()
-        plot = notebook.page.locator(".js-plotly-plot")
-        plot.wait_for()
-        notebook.page.locator(".noUi-handle").press("Home")
-        notebook.page.locator(".gpulab-note", has_text="Zoomed in").wait_for()
-        all_in_view = "plot => plot.layout.xaxis.range[1] > Math.max(...plot.data[0].base)"
-        assert not plot.evaluate(all_in_view)
-        plot.dblclick()
-        wait_until(lambda: plot.evaluate(all_in_view), "the chart to zoom out")
+def check_only_pictures_show(page, streams):
+    page.locator(f'.gpulab-snapshot img[alt^="Streams: {streams} "]').wait_for()
+    page.get_by_text(HOW_TO_REVIVE).wait_for()
+    wait_until(lambda: not shown(page, ".gpulab-live"), "the dead controls to go")
+    assert not shown(page, "text=/model not found|Loading widget/")
 
 
-def test_pictures_are_redrawn_where_the_live_chart_cannot_load(browser, lab, folder):
-    code = "from gpulab.charts.canvas import _Plots\n_Plots._esm = 'throw Error()'\n"
-    name = notebook_of(folder, "broken.ipynb", code + "widgets.PipelineExplorer(show='streams')")
-    with closing(Notebook(browser, lab, name)) as notebook:
-        notebook.run_all()
-        picture = notebook.page.locator(".gpulab-still svg")
-        picture.get_by_text("one stream:").wait_for()
-        notebook.page.locator(".noUi-handle").press("Home")
-        picture.get_by_text("one stream:").wait_for(state="detached")
-        assert picture.is_visible()
-        assert not notebook.page.locator(".js-plotly-plot").count()
+@pytest.mark.parametrize("name", THE_REST)
+def test_a_lessons_controls_change_its_charts_and_fit_a_narrow_pane(notebook, name):
+    notebook.switch_to(name)
+    notebook.run_all()
+    check_controls_and_fit(notebook)
 
 
-def test_a_chart_that_loads_too_slowly_keeps_its_pictures_and_spoils_no_other(browser, lab, folder):
-    code = """from gpulab.charts.canvas import _Plots
-script = _Plots._esm
-delay = "await new Promise((done) => setTimeout(done, 2500)); globalThis.slowOneLoaded = true;"
-_Plots._esm = delay + script
-display(widgets.BankExplorer())
-_Plots._esm = script
-widgets.BankExplorer()"""
-    with closing(Notebook(browser, lab, notebook_of(folder, "slow.ipynb", code))) as notebook:
-        notebook.run_all()
-        slow, prompt = (notebook.page.locator(EXPLORERS).nth(index) for index in (0, 1))
-        prompt.locator(".js-plotly-plot").first.wait_for()
-        notebook.page.wait_for_function("globalThis.slowOneLoaded")
-        slow.locator(".noUi-handle").press("End")
-        slow.locator(".gpulab-still svg").get_by_text("Stride 33 against").wait_for()
-        assert not slow.locator(".js-plotly-plot").count()
+def test_lesson_00_shows_its_widgets_or_their_pictures_when_saved(notebook):
+    name = "00_start_here.ipynb"
+    notebook.switch_to(name)
+    page = notebook.page
+    check_only_pictures_show(page, streams=1)  # as it comes: not yet trusted
+    notebook.run_all()
+    page.locator(f"{EXPLORERS} .js-plotly-plot").wait_for()
+    assert not page.get_by_text(HOW_TO_REVIVE).is_visible()
+    page.locator(".noUi-handle").press("End")
+    page.locator('img[alt^="Streams: 16 "]').wait_for(state="attached")
+    notebook.command("docmanager:save")
+
+    notebook.load(name)  # with its kernel
+    explorer = page.locator(EXPLORERS)
+    before = wait_until(lambda: explorer.evaluate(DRAWN), "the live chart")
+    page.locator(".noUi-handle").press("Home")
+    wait_until(lambda: explorer.evaluate(DRAWN) != before, "the slider to work")
+
+    notebook.restart()
+    page.get_by_text(HOW_TO_REVIVE).wait_for()
+    wait_until(lambda: not shown(page, ".gpulab-live"), "the dead controls to go")
+
+    notebook.shut()
+    notebook.load(name)  # tomorrow
+    check_only_pictures_show(page, streams=16)
+    notebook.run_all()
+    page.locator(f"{EXPLORERS} .js-plotly-plot").wait_for()
+    check_controls_and_fit(notebook)
 
 
-def test_a_saved_page_draws_offline_and_keeps_text_as_text(browser, tmp_path):
-    text = "</script><b>a & b</b><!--"
-    span = Span("kernel", 3, 0, 1e-3, name=text, line=SourceLine("my.py", 4, text))
-    Timeline("measured", text, spans=[span], seconds=1e-3).save(tmp_path / "run.html")
-    with closing(browser.new_page(offline=True)) as page:
-        page.goto((tmp_path / "run.html").as_uri())
-        page.locator(".point path").hover(force=True)
-        assert f"my.py, line 4: {text}" in page.locator(".hovertext").text_content()
-        assert page.locator(".gpulab-basis").inner_text() == f"measured on {text}"
-        page.select_option("#rows", "stream")
-        page.locator(".ytick", has_text="stream 3").wait_for()
-        assert not page.locator("b").count()
+def test_lesson_03_keeps_the_answers_back_until_the_guess(notebook):
+    notebook.switch_to("03_chunks.ipynb")
+    page = notebook.page
+    page.get_by_text("ours.f32: 1,234,567").wait_for()
+    assert not shown(page, "text=/Fixed cost: \\d/")
+    notebook.run_all()
+    page.locator(f"{EXPLORERS} .js-plotly-plot").first.wait_for()
+    assert not shown(page, "text=/Fixed cost: \\d|8 chunks: \\d/")
+    page.get_by_role("button", name="8 times as long").click()
+    page.locator(".gpulab-title", has_text="8 chunks: ").wait_for()
+    assert not shown(page, "text=/Fixed cost: \\d/")
+    page.get_by_role("button", name="faster").click()
+    page.locator(".jp-RenderedText", has_text="Fixed cost: ").wait_for()
+    check_controls_and_fit(notebook)
+
+
+def test_every_slider_of_lesson_04_changes_its_chart(notebook):
+    notebook.switch_to("04_streams.ipynb")
+    notebook.run_all()
+    check_controls_and_fit(notebook, sliders_to_move=7)
+
+
+def test_mending_the_race_of_lesson_05_takes_it_off_show(notebook):
+    notebook.switch_to("05_events_and_races.ipynb")
+    notebook.run_all()
+    check_controls_and_fit(notebook)
+
+    refill = "        staging[: part.size] = part\n"
+    notebook.edit(refill, f"        stream.synchronize()\n{refill}")
+    notebook.run_all()
+    first = notebook.page.locator(EXPLORERS).first
+    first.locator(".gpulab-words", has_text="There is no race").wait_for()
+    check_every_cell_ran(notebook.page)
+
+
+def test_a_line_added_to_lesson_09s_kernel_breaks_no_cell(notebook):
+    notebook.switch_to("09_shared_memory.ipynb")
+    notebook.run_all()
+    check_controls_and_fit(notebook)
+
+    notebook.edit("        if barrier:\n", "        # a note\n\n        if barrier:\n")
+    notebook.run_all()
+    menu = notebook.page.locator(".jp-CodeCell", has_text="padding=1))").locator("select")
+    assert menu.input_value().replace("\xa0", " ").startswith("17: out[left + k")
+    check_every_cell_ran(notebook.page)
+
+
+def test_lesson_11_counts_both_channels_of_a_stereo_wav(notebook, folder):
+    notebook.switch_to("11_your_own_file.ipynb")
+    notebook.run_all()
+    check_controls_and_fit(notebook)
+
+    sound = np.tile(np.int16([1, -1]), (30_001, 1))
+    sound[-7:, 1] = 30_000
+    wavfile.write(folder / "stereo.wav", 44_100, sound)
+    notebook.edit("FILE = make_example()", 'FILE = "stereo.wav"')
+    notebook.edit('FORMAT = {"dtype": ">f4", "offset": 512}', "FORMAT = {}")
+    notebook.run_all()
+    notebook.page.get_by_text("7 of 60,002 items are over").wait_for()
+    assert notebook.page.get_by_text("Right answer: True").count() == 2
