@@ -184,3 +184,21 @@ def _flush_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def check_replaceable(path: Path) -> None:
+    """Raise OSError if a rename would replace what a plain write to `path` would not."""
+    try:
+        mode = path.stat().st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    if not stat.S_ISREG(mode):
+        raise OSError(errno.EINVAL, "it is a folder, a device or a pipe")
+    if not os.access(path, os.W_OK):
+        raise OSError(errno.EACCES, "it is read-only")
+
+
+def save_as(path: Path, content: bytes) -> None:
+    """`write_whole` for a path that a user chose: a symbolic link is written through."""
+    check_replaceable(path)
+    write_whole(Path(os.path.realpath(path)), content)

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from gpulab.errors import GpuLabError
+from gpulab.saving import check_replaceable
 from gpulab.units import format_rate
 
 
@@ -43,3 +44,9 @@ def _check_place(path: Path) -> None:
     nearest = next((folder for folder in path.absolute().parents if os.path.exists(folder)), path)
     if os.path.isdir(path) or not (os.path.isdir(nearest) and os.access(nearest, os.W_OK)):
         raise GpuLabError(f"A profile cannot be saved as {path}. Name a file with --out.")
+    try:
+        check_replaceable(path)
+    except OSError as error:
+        raise GpuLabError(
+            f"A profile cannot be saved as {path}: {error.strerror}. Name another file with --out."
+        ) from error

@@ -11,13 +11,14 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 from gpulab.errors import GpuLabError
 from gpulab.profiles.profile import Curve, Profile
-from gpulab.saving import write_whole
+from gpulab.saving import save_as
+from gpulab.units import MiB, format_size
 
 VERSION = 1
 """Rises only when an older gpulab would misread a file. New keys and sections leave it alone."""
 
 _FORMAT = "gpulab profile"
-_LARGEST_FILE_BYTES = 64 << 20
+_LARGEST_FILE_BYTES = 8 * MiB  # A hundred times one with every recording.
 _PLAIN_LIST = re.compile(r"\[\n[^\[\]{}]*\n *\]")
 
 
@@ -33,7 +34,7 @@ def save_profile(profile: Profile, path: str | os.PathLike[str]) -> Path:
     # A row on each line keeps the file short enough to read.
     text = _PLAIN_LIST.sub(lambda rows: json.dumps(json.loads(rows[0])), text)
     try:
-        write_whole(path, f"{text}\n".encode())
+        save_as(path, f"{text}\n".encode())
     except OSError as error:
         raise GpuLabError(
             f"The profile cannot be saved as {path} ({error.strerror}). Choose another place."
@@ -64,8 +65,14 @@ def load_profile(path: str | os.PathLike[str]) -> Profile:
 def _read_json(path: Path) -> Any:
     try:
         with path.open("rb") as file:
-            # Given bytes, json tells UTF-8 from UTF-16 and skips a byte-order mark.
-            return json.loads(file.read(_LARGEST_FILE_BYTES))
+            content = file.read(_LARGEST_FILE_BYTES + 1)
+        if len(content) > _LARGEST_FILE_BYTES:
+            raise GpuLabError(
+                f"{path} is not a gpulab profile: it is over the limit of "
+                f"{format_size(_LARGEST_FILE_BYTES)}. Check the path."
+            )
+        # Given bytes, json tells UTF-8 from UTF-16 and skips a byte-order mark.
+        return json.loads(content)
     except OSError as error:
         raise GpuLabError(
             f"The profile {path} cannot be read ({error.strerror}). Check its path."

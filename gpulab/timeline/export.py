@@ -11,7 +11,7 @@ from typing import Any
 from gpulab.charts.figure import asset, panel, plotly_script
 from gpulab.charts.still import still
 from gpulab.errors import GpuLabError
-from gpulab.saving import write_whole
+from gpulab.saving import check_replaceable, save_as
 from gpulab.timeline.chunks import chunk_numbers
 from gpulab.timeline.drawing import timeline_chart
 from gpulab.timeline.explain import explain
@@ -145,6 +145,10 @@ def check_path(path: str | os.PathLike[str]) -> Path:
         raise GpuLabError(f"Cannot save a timeline as {target}: it is a folder. Name a file.")
     if not os.path.isdir(target.parent):
         raise GpuLabError(f"Cannot save {target}: there is no folder {target.parent}. Make it.")
+    try:
+        check_replaceable(target)
+    except OSError as error:
+        raise _save_error(target, error) from error
     return target
 
 
@@ -152,9 +156,11 @@ def save(timeline: TimelineData, path: str | os.PathLike[str]) -> None:
     """Write the form that the extension names. The file appears whole or not at all."""
     target = check_path(path)
     text = _FORMATS[target.suffix.lower()](timeline)
-    # Beside the file that a link points to, since a rename cannot cross from one disk to another.
-    real = Path(os.path.realpath(target))
     try:
-        write_whole(real, text.encode(errors="replace"))
+        save_as(target, text.encode(errors="replace"))
     except OSError as error:
-        raise GpuLabError(f"Cannot save {target}: {error.strerror}. Try another place.") from error
+        raise _save_error(target, error) from error
+
+
+def _save_error(target: Path, error: OSError) -> GpuLabError:
+    return GpuLabError(f"Cannot save {target}: {error.strerror}. Try another place.")

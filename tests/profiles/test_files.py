@@ -96,3 +96,10 @@ def test_a_failed_save_leaves_nothing_behind(path):
     with pytest.raises(GpuLabError, match="cannot be saved"):
         save_profile(PROFILE, path.parent)
     assert list(path.parent.parent.iterdir()) == [path.parent]
+
+
+def test_a_huge_file_is_refused_at_the_limit(path):
+    with path.open("r+b") as file:
+        file.truncate(2**32)
+    with pytest.raises(GpuLabError, match="over the limit of 8 MiB"):
+        load_profile(path)

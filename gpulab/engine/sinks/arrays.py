@@ -105,7 +105,7 @@ def _check_form(out: np.ndarray, layout: Layout) -> None:
 def _check_apart(out: np.ndarray, sources: Sequence[Source]) -> None:
     identity = mapped_identity(out)
     for source in sources:
-        same_file = identity is not None and identity == source.identity
+        same_file = identity is not None and identity in source.identities
         if same_file or (source.array is not None and _overlap(out, source.array)):
             raise GpuLabError(
                 "The output array shares its memory or its file with the source, which a failed "

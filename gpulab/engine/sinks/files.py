@@ -15,7 +15,7 @@ import numpy as np
 from gpulab.engine.layout import Layout
 from gpulab.engine.sinks.base import Sink
 from gpulab.engine.sources import Source
-from gpulab.engine.sources.handle import identity_of, user_path
+from gpulab.engine.sources.handle import user_path
 from gpulab.engine.sources.warning import warn
 from gpulab.errors import GpuLabError
 from gpulab.saving import AtomicFile, sweep
@@ -83,7 +83,9 @@ def check_file(out: str | os.PathLike, layout: Layout, sources: Sequence[Source]
     with _explained(path):
         if os.fsdecode(out).endswith(("/", os.sep)) or path.is_dir():
             raise GpuLabError(f"The output {path} is a folder. Name a file in it.")
-        _check_replaceable(path, sources)
+        for source in sources:
+            source.check_not_replaced_by(path)
+        _check_replaceable(path)
         _check_folder(path, len(_header(path, layout)) + layout.stored_bytes)
 
 
@@ -92,7 +94,7 @@ def _target(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _check_replaceable(path: Path, sources: Sequence[Source]) -> None:
+def _check_replaceable(path: Path) -> None:
     try:
         status = path.stat()
     except (FileNotFoundError, NotADirectoryError):
@@ -102,12 +104,6 @@ def _check_replaceable(path: Path, sources: Sequence[Source]) -> None:
             f"The output {path} is a device, a pipe or a socket, where a result cannot appear "
             "whole or not at all. Name a file."
         )
-    for source in sources:
-        if source.identity == identity_of(status):
-            raise GpuLabError(
-                f"The output {path} is the same file as the source {source.name}, which would "
-                "be lost. Choose another name."
-            )
     if not os.access(path, os.W_OK):
         raise GpuLabError(f"The output {path} is read-only. Choose another name, or remove it.")
 

@@ -1,7 +1,6 @@
 """NumPy arrays as sources, in memory or mapped. None is ever copied whole."""
 
 import mmap
-import os
 from typing import Literal
 
 import numpy as np
@@ -9,10 +8,11 @@ from numpy.lib.array_utils import byte_bounds
 
 from gpulab.engine.layout import Encoding, Layout
 from gpulab.engine.sources.base import Source
-from gpulab.engine.sources.handle import identity_of
+from gpulab.engine.sources.dtypes import check_items
+from gpulab.engine.sources.handle import FileStamp
 from gpulab.engine.sources.mapped import copy_mapped
-from gpulab.engine.sources.options import SourceOptions, check_items
-from gpulab.engine.sources.selection import StoredArray, check_agreement, select
+from gpulab.engine.sources.options import SourceOptions
+from gpulab.engine.sources.selection import StoredArray, select_from_array
 from gpulab.engine.sources.strided import flat_bytes, pair_up
 from gpulab.errors import GpuLabError
 from gpulab.units import MiB
@@ -23,6 +23,7 @@ class ArraySource(Source):
 
     def __init__(self, array: np.ndarray, extent: StoredArray) -> None:
         self.name, self.layout, self.array = "The array", extent.layout, array
+        self.reference = array
         self._items = array.T if _order_of(array) == "F" else array
         self._start = extent.start
         if (flat := flat_bytes(self._items)) is not None:
@@ -44,7 +45,7 @@ class MemmapSource(ArraySource):
 
     def __init__(self, array: np.ndarray, extent: StoredArray, root: np.memmap) -> None:
         super().__init__(array, extent)
-        self.name, self.identity = str(root.filename or "The mapped file"), mapped_identity(array)
+        self.name, self.stamps = str(root.filename or "The mapped file"), _stamps(root)
         self._flat, self.stored = self.stored, None
         self._root, self._root_bytes = root, np.asarray(root).ravel("K").view(np.uint8)
 
@@ -54,6 +55,12 @@ class MemmapSource(ArraySource):
             return
         for block, part in pair_up(self._items, buffer, self._start + start):
             self._gather(part, block)
+
+    def version(self) -> object:
+        if self._root.mode != "r" or not self.stamps:  # Edits need not have reached the file.
+            return None
+        first = self._root.offset + self._items.ctypes.data - self._root.ctypes.data
+        return [self.stamps[0].size, self.stamps[0].modified_ns, first, self._items.strides]
 
     def _gather(self, part: np.ndarray, block: np.ndarray) -> None:
         """Only a flat copy survives a shrinking file, so copy the span and pick items from that."""
@@ -86,11 +93,8 @@ def open_array(array: np.ndarray, options: SourceOptions) -> Source:
             "The array is masked, and the GPU would see the values under the mask. Give "
             "`array.filled(np.nan)`, or `array.compressed()` for the unmasked items alone."
         )
-    if options.raw or options.hdu is not None:
-        raise GpuLabError("`raw` and `hdu` are for files. Leave them out for an array.")
     layout = Layout(Encoding(array.dtype), array.shape, _order_of(array))
-    check_agreement("The array", layout, options, "give a slice or a `view` of the array")
-    extent = select("The array", StoredArray(layout), options)
+    extent = select_from_array("The array", layout, options)
     if (root := root_memmap(array)) is None:
         return ArraySource(array, extent)
     source = MemmapSource(array, extent, root)
@@ -100,11 +104,14 @@ def open_array(array: np.ndarray, options: SourceOptions) -> Source:
 
 def mapped_identity(array: np.ndarray) -> tuple[int, int] | None:
     """The device and inode of the file that an array is mapped from, if it has one."""
-    root = root_memmap(array)
+    return next((stamp.identity for stamp in _stamps(root_memmap(array))), None)
+
+
+def _stamps(root: np.memmap | None) -> list[FileStamp]:
     try:
-        return identity_of(os.stat(root.filename)) if root is not None and root.filename else None
+        return [FileStamp.of(str(root.filename))] if root is not None and root.filename else []
     except OSError:  # A map outlives its file's name.
-        return None
+        return []
 
 
 def root_memmap(view: object) -> np.memmap | None:

@@ -1,16 +1,20 @@
 """What the engine may ask of a source."""
 
+import os
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from gpulab.engine.layout import Layout
+from gpulab.engine.sources.handle import FileStamp, identity_of, user_path
 from gpulab.errors import GpuLabError
 
 
-class Extent(NamedTuple):
+class FileExtent(NamedTuple):
     """Stored bytes that lie side by side in one open file."""
 
     fd: int
@@ -25,14 +29,16 @@ class Source(ABC):
     layout: Layout
     preadable: bool = False
     """Whether `open_extents` works, so that `pread` can fetch the bytes with no Python."""
-    file: tuple[int, int] | None = None
-    """The descriptor and the offset of stored byte 0, where `pread` is the way to read."""
     stored: np.ndarray | None = None
     """All the stored bytes as one flat view, where they lie side by side in memory."""
     array: np.ndarray | None = None
     """The caller's array, which no output may overlap."""
-    identity: tuple[int, int] | None = None
-    """The device and inode of the file behind it, which no output may be."""
+    stamps: Sequence[FileStamp] = ()
+    """The files behind it, which no output may be."""
+    folder: Path | None = None
+    """The folder of a Zarr array, which no output may be in."""
+    reference: object
+    """What another process gives `open_source`, with the same options, to open it too."""
     swap_cure: str | None = None
     """What to do if the byte order is wrong. None where a header or an array vouches for it."""
 
@@ -43,7 +49,7 @@ class Source(ABC):
         Blocks, with the GIL released. Any number of threads may call it at once.
         """
 
-    def open_extents(self, start: int, stop: int) -> AbstractContextManager[list[Extent]]:
+    def open_extents(self, start: int, stop: int) -> AbstractContextManager[list[FileExtent]]:
         """Where stored bytes `start` to `stop` lie, in order. No extent is empty.
 
         The descriptors stay valid until the block ends. Any number of blocks may be open at once,
@@ -59,11 +65,41 @@ class Source(ABC):
         """Whether it is known to have been written to since it was opened."""
         return False
 
-    def shrunk_error(self) -> GpuLabError:
+    def version(self) -> object:
+        """Plain values that change when the content does, and are the same on another machine.
+
+        None if only reading all of it can tell.
+        """
+        return None
+
+    @property
+    def identities(self) -> dict[tuple[int, int], str]:
+        """The name of each file behind it, by its device and inode."""
+        return {stamp.identity: stamp.name for stamp in self.stamps}
+
+    def check_not_replaced_by(self, output: str | os.PathLike) -> None:
+        """Refuse an output that is, by any link, one of the files behind this source."""
+        path = user_path(output)
+        if self.folder and Path(os.path.realpath(path)).is_relative_to(self.folder):
+            raise GpuLabError(
+                f"The output {path} is inside the source {self.folder}, and could damage it. "
+                "Choose another folder."
+            )
+        try:
+            identity = identity_of(path.stat())
+        except OSError:  # It is new, or the output will be refused for that reason.
+            return
+        if name := self.identities.get(identity):
+            raise GpuLabError(
+                f"The output {path} is the same file as the source {name}, which would be lost. "
+                "Choose another name."
+            )
+
+    def shrunk_error(self, name: str | None = None) -> GpuLabError:
         """What to raise when bytes that were there at the start are gone."""
         return GpuLabError(
-            f"{self.name} shrank while it was being read. Wait until the program that is "
-            "writing it has finished, then run again."
+            f"{name or self.name} shrank while it was being read. Wait until the program that "
+            "is writing it has finished, then run again."
         )
 
     def __enter__(self) -> Self:

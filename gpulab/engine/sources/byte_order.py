@@ -9,7 +9,7 @@ needs the other order to look ordinary.
 import numpy as np
 
 from gpulab.engine.sources.base import Source
-from gpulab.engine.sources.options import ORDER_NAMES
+from gpulab.engine.sources.dtypes import ORDER_NAMES
 from gpulab.engine.sources.warning import warn
 
 _PLACES, _PLACE_BYTES = 16, 1024
@@ -24,6 +24,8 @@ def warn_if_swapped(source: Source) -> None:
     if source.swap_cure is None or stored.kind not in "fc":
         return
     part_bytes = stored.itemsize // (2 if stored.kind == "c" else 1)
+    if _is_plainly_right(source, part_bytes):
+        return
     values = _sample(source).view(f"{stored.str[0]}f{part_bytes}")
     if looks_swapped(values):
         odd = values[np.flatnonzero(values.view(f"u{part_bytes}"))[:3]]
@@ -33,6 +35,17 @@ def warn_if_swapped(source: Source) -> None:
             f"({_listed(odd.byteswap())}), so it is probably "
             f"{ORDER_NAMES[stored.newbyteorder().str[0]]}-endian. {source.swap_cure}"
         )
+
+
+def _is_plainly_right(source: Source, part_bytes: int) -> bool:
+    """One read settles it for most data: the exponents are close, and the last digits are noise."""
+    stored, nbytes = source.layout.encoding.stored, source.layout.stored_bytes
+    place = np.empty(min(nbytes, _PLACE_BYTES), np.uint8)
+    source.read_into(place, (nbytes - place.size) // 2 // stored.itemsize * stored.itemsize)
+    sample = place.tobytes()[:: 1 if stored.str[0] == ">" else -1]
+    tops = {byte & 0x7F for byte in set(sample[::part_bytes])} - {0}
+    last_bytes = set(sample[part_bytes - 1 :: part_bytes])
+    return bool(tops) and max(tops) - min(tops) < 16 and len(last_bytes) > 48
 
 
 def looks_swapped(values: np.ndarray) -> bool:

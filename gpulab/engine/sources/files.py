@@ -1,65 +1,45 @@
-"""Files as sources: which format, and read or mapped."""
+"""One file as a source: read, mapped, or decoded by a library."""
 
 import mmap
 import os
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 
 import numpy as np
 
-from gpulab.engine.sources import fits, npy, raw, wav
-from gpulab.engine.sources.base import Extent, Source
-from gpulab.engine.sources.handle import FileHandle, user_path
+from gpulab.engine.sources import formats, raw
+from gpulab.engine.sources.base import FileExtent, Source
+from gpulab.engine.sources.handle import FileHandle
 from gpulab.engine.sources.mapped import copy_mapped
 from gpulab.engine.sources.options import SourceOptions, spell
-from gpulab.engine.sources.selection import StoredArray, check_agreement, select
+from gpulab.engine.sources.selection import StoredArray, select
+from gpulab.engine.sources.sliced import SlicedSource
 from gpulab.errors import GpuLabError
-
-_AS_RAW = f"take the file as bare items with {spell(raw=True)}"
-
-
-@dataclass(frozen=True)
-class _Format:
-    """A file format with a header that the engine can read."""
-
-    name: str
-    suffixes: tuple[str, ...]
-    recognises: Callable[[bytes], bool]
-    read_header: Callable[[FileHandle, SourceOptions], StoredArray]
-
-
-_FITS = _Format("FITS", (".fits", ".fit", ".fts"), fits.recognises, fits.read_header)
-_FORMATS = (
-    _Format(".npy", (".npy",), npy.recognises, npy.read_header),
-    _Format("WAV", (".wav", ".wave"), wav.recognises, wav.read_header),
-    _FITS,
-)
 
 
 class FileSource(Source):
     """A file, read with `pread`: the system copies from its cache straight into the buffer."""
 
     def __init__(self, handle: FileHandle, extent: StoredArray) -> None:
-        self.name, self.layout, self.identity = handle.name, extent.layout, handle.identity
+        self.name, self.layout = handle.name, extent.layout
         self._handle, self._start = handle, extent.start
         self.preadable = hasattr(os, "preadv")
-        if self.preadable:
-            self.file = handle.stream.fileno(), extent.start
 
     def read_into(self, buffer: np.ndarray, start: int) -> None:
         if self._handle.fill(buffer.data, self._start + start) < buffer.size:
             raise self.shrunk_error()
 
-    def open_extents(self, start: int, stop: int) -> AbstractContextManager[list[Extent]]:
-        extent = Extent(self._handle.stream.fileno(), self._start + start, stop - start)
+    def open_extents(self, start: int, stop: int) -> AbstractContextManager[list[FileExtent]]:
+        extent = FileExtent(self._handle.fd, self._start + start, stop - start)
         return nullcontext([extent] if extent.nbytes else [])
 
     def has_changed(self) -> bool:
         return self._handle.has_changed()
 
+    def version(self) -> object:
+        return [self._start, *((stamp.size, stamp.modified_ns) for stamp in self.stamps)]
+
     def close(self) -> None:
-        self._handle.stream.close()
+        self._handle.close()
 
 
 class MappedFileSource(FileSource):
@@ -67,9 +47,9 @@ class MappedFileSource(FileSource):
 
     def __init__(self, handle: FileHandle, extent: StoredArray) -> None:
         super().__init__(handle, extent)
-        self.file, self.preadable = None, False
+        self.preadable = False
         try:
-            self._map = mmap.mmap(handle.stream.fileno(), extent.stop, access=mmap.ACCESS_READ)
+            self._map = mmap.mmap(handle.fd, extent.stop, access=mmap.ACCESS_READ)
         except (OSError, ValueError) as error:
             raise GpuLabError(
                 f"{self.name} cannot be mapped ({error}). Use {spell(read_method='pread')}."
@@ -87,60 +67,27 @@ class MappedFileSource(FileSource):
         super().close()
 
 
-def open_file(path: str | os.PathLike, options: SourceOptions) -> Source:
+def open_file(name: str, options: SourceOptions) -> Source:
     """Open a file of any format that gpulab reads."""
-    handle = FileHandle(user_path(path))
+    handle, form = formats.open_handle(name, options)
     try:
-        form = None if options.raw else _format_of(handle)
-        if options.hdu is not None and form is not _FITS:
-            raise GpuLabError(f"{handle.name} is not read as FITS, so has no HDU. Leave that out.")
-        whole = _read_header(handle, form, options) if form else raw.describe(handle, options)
+        whole = (
+            formats.read_header(handle, form, options) if form else raw.describe(handle, options)
+        )
         extent = select(handle.name, whole, options)
-        _check_complete(handle, extent)
-        mapped = options.read_method == "mmap" and extent.layout.count  # Nothing cannot be mapped.
-        source = (MappedFileSource if mapped else FileSource)(handle, extent)
-        if form is None:
-            swapped = whole.layout.encoding.stored.newbyteorder().str
-            source.swap_cure = f"If so, use {spell(dtype=swapped)}."
-        return source
+        source = _decoded(handle, extent) if extent.open_decoder else _bare(handle, extent, options)
     except BaseException:
-        handle.stream.close()
+        handle.close()
         raise
+    source.stamps, source.reference = (handle.stamp, *whole.companions), os.path.abspath(name)
+    if form is None:
+        source.swap_cure = raw.swap_cure(whole.layout.encoding)
+    return source
 
 
-def _format_of(handle: FileHandle) -> _Format | None:
-    """What a file starts with counts for more than its name."""
-    head = handle.peek(0, 16)
-    if known := next((form for form in _FORMATS if form.recognises(head)), None):
-        return known
-    for form in _FORMATS:
-        if handle.path.suffix.lower() in form.suffixes:
-            raw.refuse_lookalikes(handle, SourceOptions())
-            raise GpuLabError(
-                f"{handle.name} is named as a {form.name} file but does not start as one. "
-                f"Check that it was written or copied whole, or {_AS_RAW} and a dtype."
-            )
-    return None
-
-
-def _read_header(handle: FileHandle, form: _Format, options: SourceOptions) -> StoredArray:
-    try:
-        whole = form.read_header(handle, options)
-    except (GpuLabError, Warning):
-        raise
-    except Exception as error:  # Each library has its own ways to choke on a damaged header.
-        reason = next(iter(str(error).splitlines()), type(error).__name__)
-        raise GpuLabError(
-            f"The {form.name} header of {handle.name} cannot be read ({reason:.200}). "
-            f"Write or copy the file again, or {_AS_RAW}, a dtype and an offset."
-        ) from error
-    check_agreement(handle.name, whole.layout, options, _AS_RAW)
-    return whole
-
-
-def _check_complete(handle: FileHandle, extent: StoredArray) -> None:
+def _bare(handle: FileHandle, extent: StoredArray, options: SourceOptions) -> Source:
     layout = extent.layout
-    if layout.count and extent.stop > handle.size:
+    if extent.stop > handle.size and layout.count:
         present = max(0, handle.size - extent.start) // layout.encoding.stride_bytes
         present -= present % layout.interleaved
         raise GpuLabError(
@@ -148,3 +95,16 @@ def _check_complete(handle: FileHandle, extent: StoredArray) -> None:
             f"{layout.count:,} items. Write or copy it again, or read what is there with "
             f"{spell(count=present)}."
         )
+    mapped = options.read_method == "mmap" and layout.count  # Nothing cannot be mapped.
+    return (MappedFileSource if mapped else FileSource)(handle, extent)
+
+
+def _decoded(handle: FileHandle, extent: StoredArray) -> Source:
+    assert extent.open_decoder is not None
+    handle.close()
+    with ExitStack() as stack:
+        array = stack.enter_context(extent.open_decoder())
+        source = SlicedSource(handle.name, array, extent.layout)
+        source.is_read_only, source.place = True, getattr(array, "name", None)
+        source.opened = stack.pop_all()
+    return source

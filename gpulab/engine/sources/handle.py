@@ -1,20 +1,33 @@
 """An open file that many threads can read, each at a position of its own."""
 
+import io
 import os
 import stat
 import threading
 from pathlib import Path
+from typing import NamedTuple, Self
 
 from gpulab.errors import GpuLabError
 from gpulab.saving import MOST_BYTES_A_CALL
 
+HEAD_BYTES = 1024
+"""Enough of a file's start to tell its format by."""
+
+_READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+_SEEKING = threading.Lock()
+
+
+def user_name(path: str | os.PathLike) -> str:
+    """A path as typed, with `~` expanded. It stays text: a `Path` costs as much as an `open`."""
+    text = path if type(path) is str else os.fsdecode(path)
+    if not text or "\0" in text:
+        raise GpuLabError(f"{text!r} is not a file's name. Give the path of a file.")
+    return os.path.expanduser(text) if text[0] == "~" else text
+
 
 def user_path(path: str | os.PathLike) -> Path:
     """A path as typed, with `~` expanded."""
-    text = os.fsdecode(path)
-    if not text or "\0" in text:
-        raise GpuLabError(f"{text!r} is not a file's name. Give the path of a file.")
-    return Path(os.path.expanduser(text))
+    return Path(user_name(path))
 
 
 def identity_of(status: os.stat_result) -> tuple[int, int]:
@@ -22,37 +35,68 @@ def identity_of(status: os.stat_result) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
+class FileStamp(NamedTuple):
+    """A file as it was at one moment."""
+
+    name: str
+    identity: tuple[int, int]
+    size: int
+    modified_ns: int
+
+    @classmethod
+    def of(cls, name: str) -> Self:
+        """The file as it is now. Raises OSError."""
+        status = os.stat(name)
+        return cls(name, identity_of(status), status.st_size, status.st_mtime_ns)
+
+    def is_stale(self) -> bool:
+        """Whether the file of this name has since been written to, replaced or removed."""
+        try:
+            return self.of(self.name) != self
+        except OSError:
+            return True
+
+
 class FileHandle:
     """A regular file, open for reading."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.name = path, str(path)
+    def __init__(self, name: str) -> None:
         try:
-            # Before opening: to open a pipe would wait for a writer.
-            _check_regular(self.name, path.stat().st_mode)
-            self.stream = path.open("rb", buffering=0)
+            status = os.stat(name)  # Before opening: to open a pipe would wait for a writer.
+            if not stat.S_ISREG(status.st_mode):
+                raise _irregular_error(name, status.st_mode)
+            self.fd = os.open(name, _READ_ONLY)
         except FileNotFoundError:
-            raise GpuLabError(f"There is no file {path.absolute()}. Check the path.") from None
+            raise GpuLabError(
+                f"There is no file {os.path.abspath(name)}. Check the path."
+            ) from None
         except OSError as error:
             raise GpuLabError(
-                f"{path} cannot be opened ({error.strerror}). Check the path and its permissions."
+                f"{name} cannot be opened ({error.strerror}). Check the path and its permissions."
             ) from error
-        status = os.fstat(self.stream.fileno())
-        self.size, self.identity = status.st_size, identity_of(status)
-        self._modified_ns, self._position = status.st_mtime_ns, threading.Lock()
+        self.name, self.size = name, status.st_size
+        self.stamp = FileStamp(name, (status.st_dev, status.st_ino), self.size, status.st_mtime_ns)
+        self._head: bytes | None = None
+
+    @property
+    def head(self) -> bytes:
+        """The first `HEAD_BYTES`, read once."""
+        if self._head is None:
+            self._head = self._read(0, HEAD_BYTES)
+        return self._head
 
     def has_changed(self) -> bool:
         """Whether the file has been written to since it was opened."""
         try:
-            return os.fstat(self.stream.fileno()).st_mtime_ns != self._modified_ns
+            return os.fstat(self.fd).st_mtime_ns != self.stamp.modified_ns
         except OSError:  # A network share says so of a file that has been replaced.
             return True
 
     def fill(self, buffer: memoryview, start: int) -> int:
         """Read from byte `start` until `buffer` is full or the file ends. Returns bytes read."""
-        done = 0
+        done, nbytes = 0, len(buffer)
         try:
-            while done < len(buffer):
+            while done < nbytes:
                 moved = self._read_once(buffer[done : done + MOST_BYTES_A_CALL], start + done)
                 if not moved:
                     break
@@ -66,22 +110,38 @@ class FileHandle:
 
     def peek(self, start: int, nbytes: int) -> bytes:
         """Up to `nbytes` from byte `start`."""
+        if start + nbytes <= HEAD_BYTES:
+            return self.head[start : start + nbytes]
+        return self._read(start, nbytes)
+
+    def close(self) -> None:
+        if self.fd >= 0:
+            fd, self.fd = self.fd, -1
+            os.close(fd)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _read(self, start: int, nbytes: int) -> bytes:
         buffer = memoryview(bytearray(max(0, min(nbytes, self.size - start))))
-        return bytes(buffer[: self.fill(buffer, start)])
+        return buffer[: self.fill(buffer, start)].tobytes()
 
     def _read_once(self, buffer: memoryview, start: int) -> int | None:
         if hasattr(os, "preadv"):
-            return os.preadv(self.stream.fileno(), [buffer], start)
-        with self._position:  # Windows: the threads share the file's one position.
-            self.stream.seek(start)
-            return self.stream.readinto(buffer)
+            return os.preadv(self.fd, [buffer], start)
+        # Windows: the threads share the file's one position.
+        with _SEEKING, io.FileIO(self.fd, closefd=False) as stream:
+            stream.seek(start)
+            return stream.readinto(buffer)
 
 
-def _check_regular(name: str, mode: int) -> None:
+def _irregular_error(name: str, mode: int) -> GpuLabError:
     if stat.S_ISDIR(mode):
-        raise GpuLabError(f"{name} is a folder. Name one of the files in it.")
-    if not stat.S_ISREG(mode):
-        raise GpuLabError(
-            f"{name} is a pipe, a socket or a device, and gpulab reads many parts of a source at "
-            "once. Save the data to a file first."
-        )
+        return GpuLabError(f"{name} is a folder. Name one of the files in it, or a list of them.")
+    return GpuLabError(
+        f"{name} is a pipe, a socket or a device, and gpulab reads many parts of a source at "
+        "once. Save the data to a file first."
+    )

@@ -20,6 +20,7 @@ def _export(library: str) -> str:
 
 _TEXT = Lookalike("text", "Parse it with `np.loadtxt` or pandas and save it with `np.save`")
 _UNPACK = "Unpack it first"
+_TO_WAV = "Convert its sound to WAV or FLAC, as with ffmpeg"
 _SIGNATURES = {
     rb"\x1f\x8b\x08[\x00-\x1f]": Lookalike("a gzip file", _UNPACK),
     rb"BZh[1-9]1AY&SY": Lookalike("a bzip2 file", _UNPACK),
@@ -34,27 +35,73 @@ _SIGNATURES = {
     rb"GRIB...[\x01\x02]": Lookalike("a GRIB file", _export("cfgrib")),
     rb"II\*\x00\x08\x00{3}|MM\x00\*\x00{3}\x08": Lookalike("a TIFF file", _export("tifffile")),
     rb"PAR1\x15": Lookalike("a Parquet file", _export("pyarrow")),
-    rb"fLaC[\x00\x80]|OggS\x00|ID3[\x02-\x04]\x00": Lookalike("coded audio", "Convert it to WAV"),
+    rb"fLaC[\x00\x80]": Lookalike("a FLAC file", "Leave the offset out"),
+    rb"OggS\x00": Lookalike("coded audio (Ogg)", _TO_WAV),
+    rb"ID3[\x02-\x04]\x00": Lookalike("coded audio (MP3)", _TO_WAV),
+    rb"wvpk.{4}.\x04": Lookalike("coded audio (WavPack)", _TO_WAV),
+    rb"MAC [\x00-\xff]\x0f": Lookalike("coded audio (Monkey's Audio)", _TO_WAV),
+    rb"\x00\x00\x00.ftyp": Lookalike("an MP4, M4A or QuickTime file", _TO_WAV),
+    rb"\x1a\x45\xdf\xa3.{1,8}\x42": Lookalike("a Matroska or WebM file", _TO_WAV),
+    rb"0&\xb2\x75\x8e\x66\xcf\x11": Lookalike("a Windows Media file", _TO_WAV),
+    rb"7z\xbc\xaf\x27\x1c": Lookalike("a 7-Zip archive", _UNPACK),
+    rb"Rar!\x1a\x07": Lookalike("a RAR archive", _UNPACK),
+    rb"\x04\x22\x4d\x18[\x40-\x7f]": Lookalike("an LZ4 file", _UNPACK),
+    rb"SQLite format 3\x00": Lookalike("an SQLite database", _export("`sqlite3`")),
+    rb"GIF8[79]a": Lookalike("a picture", _export("Pillow")),
     rb"\x89PNG\r\n|\xff\xd8\xff[\xe0\xe1]..(JFIF|Exif)": Lookalike("a picture", _export("Pillow")),
     rb"\xff\xfe([\t\r\n -~]\x00){4}|\xfe\xff(\x00[\t\r\n -~]){4}": _TEXT,  # UTF-16
 }
-_PATTERNS = [(re.compile(start, re.DOTALL), kind) for start, kind in _SIGNATURES.items()]
+# These may hold bare items after a header, so whoever gives an offset may know where.
+_HEADERS = {
+    rb"RIFF.{4}[A-Z][A-Za-z\d ]{3}": Lookalike("a RIFF file, such as AVI or WebP", "Convert it"),
+    rb"FORM.{4}[A-Z\d ]{4}": Lookalike("an IFF file", "Convert it"),
+    rb"Creative Voice File": Lookalike("a Creative Voice file", _TO_WAV),
+    rb"II\*\x00|MM\x00\*|II\+\x00\x08|MM\x00\+\x00\x08": Lookalike(
+        "a TIFF file", _export("tifffile")
+    ),
+    rb"\x0e\x03\x13\x01": Lookalike("an HDF4 file", _export("pyhdf")),
+    rb"ARROW1\x00": Lookalike("an Arrow or Feather file", _export("pyarrow")),
+    rb'.{4}\x00{4}\{"': Lookalike("a safetensors file", _export("safetensors")),
+    rb"GGUF[\x01-\x03]\x00": Lookalike("a GGUF file", _export("gguf")),
+    rb".{128}DICM": Lookalike("a DICOM file", _export("pydicom")),
+    rb".{344}n[i+]1\x00|.{4}n[i+]2\x00\r\n": Lookalike("a NIfTI file", _export("nibabel")),
+    rb".{208}MAP [\x44\x11]": Lookalike("an MRC file", _export("mrcfile")),
+    rb"NRRD000\d": Lookalike("an NRRD file", _export("pynrrd")),
+    rb"#ASDF \d": Lookalike("an ASDF file", _export("asdf")),
+    rb"TDSm.{4}[\x68\x69]\x12": Lookalike("a TDMS file", _export("npTDMS")),
+    rb"BLUE(IEEE|EEEI)": Lookalike("a MIDAS BLUE file", "Convert it with `sigmf_convert`"),
+    rb"\x0c\x00{3}HEADER_START": Lookalike("a SIGPROC filterbank file", _export("blimpy")),
+    rb"\xc3[\x40\xf0]\xf1\x40.{76}\xc3": Lookalike("a SEG-Y file", _export("segyio")),
+    rb"\d{6}[DRQM][ \x00][A-Z\d ]{12}": Lookalike("a miniSEED file", _export("ObsPy")),
+    rb"\xd4\xc3\xb2\xa1\x02\x00|\n\r\r\n.{4}\x4d\x3c": Lookalike(
+        "a packet capture", _export("Scapy")
+    ),
+    rb"%PDF-\d": Lookalike("a PDF file", "Check the path"),
+}
+_ANY_SIGNATURE = re.compile(b"|".join([*_SIGNATURES, *_HEADERS]), re.DOTALL)
+_CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 _TEXT_SAMPLE_BYTES = 1024
 _ROW_OF_NUMBERS = re.compile(r"\[?\s*([-+.\d][-+.\deE]*[,;\s]+){2,}[-+.\deE]*\]?")
 _JSON = re.compile(r'[\[\s]*\{\s*"|\[\s*\[\s*[-\d]')
 _ENOUGH_RECORDS = 64
+_MARKER_TYPES: tuple[tuple[int, Literal["little", "big"]], ...]
+_MARKER_TYPES = (4, "little"), (4, "big"), (8, "little"), (8, "big")
 
 
-def container(handle: FileHandle) -> Lookalike | None:
-    """A format known by its first bytes."""
-    head = handle.peek(0, 520)
-    return next((kind for pattern, kind in _PATTERNS if pattern.match(head)), None)
+def container(handle: FileHandle, start: int) -> Lookalike | None:
+    """A format known by its first bytes, of a file that is to be read from byte `start`."""
+    if not _ANY_SIGNATURE.match(handle.head):
+        return None
+    kinds = _SIGNATURES if start else _SIGNATURES | _HEADERS
+    return next((kinds[sign] for sign in kinds if re.match(sign, handle.head, re.DOTALL)), None)
 
 
 def text(handle: FileHandle, start: int) -> Lookalike | None:
     """Printable lines, a row of numbers, or JSON. Bytes that merely fall among the letters pass."""
-    sample = handle.peek(start, _TEXT_SAMPLE_BYTES).decode("utf-8-sig", errors="replace")
+    if _CONTROL.search(stored := handle.peek(start, _TEXT_SAMPLE_BYTES)):
+        return None
+    sample = stored.decode("utf-8-sig", errors="replace")
     # A unit or a name in a heading may be in any encoding, so a few strange characters pass.
     decodes = sample.count("\N{REPLACEMENT CHARACTER}") <= len(sample) / 10
     if not (decodes and re.sub(r"[\t\r\n]", "", sample).isprintable()):
@@ -65,19 +112,18 @@ def text(handle: FileHandle, start: int) -> Lookalike | None:
 
 def fortran_records(handle: FileHandle, start: int, stop: int) -> Lookalike | None:
     """A sequential file of Fortran's, if a record's length stands among these bytes."""
-    orders: tuple[Literal["little", "big"], ...] = ("little", "big")
-    for width in (4, 8):
-        head = handle.peek(0, 3 * width)
-        if head == head[:width] * 3:  # Equal integers would pass for records of their own length.
+    head = handle.head
+    for width, order in _MARKER_TYPES:
+        length = abs(int.from_bytes(head[:width], order, signed=True))
+        # Equal integers would pass for records of their own length.
+        if not 0 < length < handle.size or head[: 3 * width] == head[:width] * 3:
             continue
-        for order in orders:
-            if any(start < at + width and at < stop for at in _markers(handle, width, order)):
-                return Lookalike(
-                    f"Fortran records with {order}-endian length markers",
-                    f"Read the first record with {spell(offset=width)} and a count that covers "
-                    f"its {_marker(handle, 0, width, order):,} bytes, or convert the file with "
-                    "`scipy.io.FortranFile`",
-                )
+        if any(start < at + width and at < stop for at in _markers(handle, width, order)):
+            return Lookalike(
+                f"Fortran records with {order}-endian length markers",
+                f"Read the first record with {spell(offset=width)} and a count that covers "
+                f"its {length:,} bytes, or convert the file with `scipy.io.FortranFile`",
+            )
     return None
 
 

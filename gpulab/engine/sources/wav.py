@@ -4,67 +4,137 @@ SciPy cannot map 24-bit samples, and has no call that reads a header alone. So w
 and it reads the file's own format chunk followed by one frame of silence.
 """
 
+import functools
 import io
+import itertools
+import re
 import struct
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from gpulab.engine.layout import Encoding, Layout
 from gpulab.engine.sources.handle import FileHandle
 from gpulab.engine.sources.options import SourceOptions, spell
 from gpulab.engine.sources.selection import StoredArray
+from gpulab.engine.sources.warning import warn
 from gpulab.errors import GpuLabError
 
+SIGNATURE = rb"(?:RIFF|RIFX|RF64|BW64).{4}WAVE"
+MOST_CHUNKS = 1000
+"""Before the samples, and again after them."""
+
 _UNKNOWN_SIZE = 0xFFFFFFFF  # Left by a program that wrote to a pipe and could not go back.
+_WRAP = 1 << 32
+_CHUNK_NAME = re.compile(rb"\w[\w ]{3}")
+_ID3V1_BYTES, _MOST_PADDING = 128, 4096
 
 
-def recognises(head: bytes) -> bool:
-    return head[:4] in (b"RIFF", b"RIFX", b"RF64") and head[8:12] == b"WAVE"
+class _RiffChunk(NamedTuple):
+    name: bytes
+    start: int
+    nbytes: int
+
+
+class _CodingError(Exception):
+    """The samples are of a kind that the GPU cannot decode."""
 
 
 def read_header(handle: FileHandle, options: SourceOptions) -> StoredArray:
     order = ">" if handle.peek(0, 4) == b"RIFX" else "<"
-    chunks = {name: (start, nbytes) for name, start, nbytes in _chunks_up_to_data(handle, order)}
-    if b"fmt " not in chunks or b"data" not in chunks:
-        raise ValueError("it lacks a format chunk followed by a data chunk")
-    format_start, format_bytes = chunks[b"fmt "]
-    encoding, channels = _samples(handle, handle.peek(format_start, min(format_bytes, 40)), order)
-    start, nbytes = chunks[b"data"]
+    chunks = _chunks_up_to_data(handle, order)
+    description = handle.peek(chunks[b"fmt "].start, min(chunks[b"fmt "].nbytes, 40))
+    try:
+        encoding, channels, sample_rate = _samples(description, order)
+    except _CodingError as reason:
+        raise GpuLabError(
+            f"{handle.name} {reason}. Convert it to 8, 16, 24 or 32-bit PCM, or to floats."
+        ) from reason
+    _, start, nbytes = chunks[b"data"]
+    (riff_bytes,) = struct.unpack(f"{order}I", handle.peek(4, 4))
     if b"ds64" in chunks:
-        (nbytes,) = struct.unpack("<Q", handle.peek(chunks[b"ds64"][0] + 8, 8))
-    elif nbytes == _UNKNOWN_SIZE:
+        riff_bytes, nbytes = struct.unpack("<QQ", handle.peek(chunks[b"ds64"].start, 16))
+    if nbytes == _UNKNOWN_SIZE and b"ds64" not in chunks:
         nbytes = handle.size - start
-    else:
-        _check_finished(handle, start, nbytes, order)
-    frames = nbytes // (channels * encoding.stride_bytes)
+    frame_bytes = channels * encoding.stride_bytes
+    if start + nbytes + frame_bytes <= handle.size:
+        nbytes, doubt = _true_size(
+            handle, _RiffChunk(b"data", start, nbytes), 8 + riff_bytes, order
+        )
+        if doubt and options.count is None:
+            warn(doubt)
+    frames = nbytes // frame_bytes
     shape = (frames, channels) if channels > 1 else (frames,)
-    return StoredArray(Layout(encoding, shape, interleaved=channels), start)
+    return StoredArray(Layout(encoding, shape, interleaved=channels), start, sample_rate)
 
 
-def _chunks_up_to_data(handle: FileHandle, order: str) -> Iterator[tuple[bytes, int, int]]:
-    at, name = 12, b""
-    while name != b"data" and at + 8 <= handle.size:
+def _chunks(handle: FileHandle, at: int, order: str) -> Iterator[_RiffChunk]:
+    while at + 8 <= handle.size:
         name, nbytes = struct.unpack(f"{order}4sI", handle.peek(at, 8))
-        if not name.strip(b"\0"):
-            return
-        yield name, at + 8, nbytes
+        yield _RiffChunk(name, at + 8, nbytes)
         at += 8 + nbytes + nbytes % 2
 
 
-def _check_finished(handle: FileHandle, start: int, nbytes: int, order: str) -> None:
-    """A recorder that crashed, or passed 4 GiB, leaves samples that its header does not count."""
-    after = start + nbytes + nbytes % 2
-    (riff_bytes,) = struct.unpack(f"{order}I", handle.peek(4, 4))
-    tag = handle.peek(after, 3)
-    uncounted = handle.size - max(after, riff_bytes + 8 if nbytes else 0)
-    if uncounted > 0 and not tag.isalnum() and (not nbytes or uncounted > 4096):
+def _chunks_up_to_data(handle: FileHandle, order: str) -> dict[bytes, _RiffChunk]:
+    found = {}
+    for chunk in itertools.islice(_chunks(handle, 12, order), MOST_CHUNKS):
+        found[chunk.name] = chunk
+        if chunk.name == b"data" and b"fmt " in found:
+            return found
+    raise ValueError(f"no format chunk and data chunk are among its first {MOST_CHUNKS:,}")
+
+
+def _true_size(handle: FileHandle, data: _RiffChunk, riff_stop: int, order: str) -> tuple[int, str]:
+    """The bytes of samples in a file that goes on past its data chunk, and any warning due.
+
+    A recorder that was killed leaves the sizes of its last update. One that passed 4 GiB leaves
+    sizes that have wrapped round.
+    """
+    stop = data.start + data.nbytes
+    wrapped = (handle.size - stop) // _WRAP * _WRAP
+    for more in dict.fromkeys((0, wrapped)):
+        # Some writers leave out the byte that pads a chunk of odd length.
+        if any(_only_tags(handle, stop + more + pad, order) for pad in {0, data.nbytes % 2}):
+            return data.nbytes + more, ""
+    spare, tail = handle.size - stop, handle.peek(stop + data.nbytes % 2, _MOST_PADDING)
+    found = f"{handle.name} has {spare:,} bytes more than its WAV header counts as samples"
+    if tail.startswith((b"RIFF", b"RIFX", b"RF64", b"data")):
         raise GpuLabError(
-            f"{handle.name} has {uncounted:,} bytes more than its WAV header counts, as when a "
-            f"recording is cut off. Mend it with an audio editor, or read it with "
-            f"{spell(raw=True, offset=start)} and a dtype."
+            f"{found}: they start another recording, as when WAV files are joined with `cat`. "
+            "Give the original files as a list."
         )
+    finished = data.nbytes and stop + 1 < riff_stop <= handle.size
+    if finished or (spare < _MOST_PADDING and not any(tail)):
+        return data.nbytes, (
+            f"{found}. They look like padding or damaged tags, and are left out. If they are "
+            f"samples, read the file with {spell(raw=True, offset=data.start)} and a dtype."
+        )
+    return data.nbytes + spare, (
+        f"{found}, as when a recording is cut off. They are read as samples too. To stop "
+        "earlier, give a count."
+    )
 
 
-def _samples(handle: FileHandle, description: bytes, order: str) -> tuple[Encoding, int]:
+def _only_tags(handle: FileHandle, start: int, order: str) -> bool:
+    """Whether chunks other than samples, or ID3 tags, fill the file from `start` to its end."""
+    end = handle.size
+    if end - _ID3V1_BYTES >= start and handle.peek(end - _ID3V1_BYTES, 3) == b"TAG":
+        end -= _ID3V1_BYTES
+    at = start
+    for name, body, nbytes in itertools.islice(_chunks(handle, start, order), MOST_CHUNKS):
+        if at >= end:
+            break
+        if re.fullmatch(rb"ID3[\2-\4]", name):  # Its length has seven bits to a byte.
+            length = sum(byte << 7 * n for n, byte in enumerate(handle.peek(at + 6, 4)[::-1]))
+            return at + 10 + length == end
+        if not _CHUNK_NAME.fullmatch(name) or name in (b"RIFF", b"RIFX", b"data"):
+            return False
+        at = body + nbytes + nbytes % 2
+    return at in (end, end + 1)
+
+
+@functools.lru_cache(maxsize=64)
+def _samples(description: bytes, order: str) -> tuple[Encoding, int, int]:
+    """The encoding, the number of channels and the sample rate that a format chunk states."""
     from scipy.io import wavfile
 
     def chunk(name: bytes, body: bytes) -> bytes:
@@ -72,13 +142,16 @@ def _samples(handle: FileHandle, description: bytes, order: str) -> tuple[Encodi
 
     (frame_bytes,) = struct.unpack_from(f"{order}H", description, 12)
     body = b"WAVE" + chunk(b"fmt ", description) + chunk(b"data", bytes(frame_bytes))
-    cure = "Convert it to 8, 16, 24 or 32-bit PCM, or to floats."
     try:
-        _, frame = wavfile.read(io.BytesIO(chunk(b"RIFX" if order == ">" else b"RIFF", body)))
+        rate, frame = wavfile.read(io.BytesIO(chunk(b"RIFX" if order == ">" else b"RIFF", body)))
     except ValueError as error:
         reason = str(error).rstrip(".")
-        raise GpuLabError(f"SciPy cannot read {handle.name} ({reason}). {cure}") from error
+        raise _CodingError(f"has a header that SciPy cannot read ({reason})") from error
     encoding = Encoding(frame.dtype, packed24=frame_bytes == 3 * frame.size)
-    if frame.size * encoding.stride_bytes != frame_bytes or len(frame) != 1:
-        raise GpuLabError(f"{handle.name} packs its samples in a way gpulab cannot undo. {cure}")
-    return encoding, frame.size
+    if (
+        frame.size * encoding.stride_bytes != frame_bytes
+        or len(frame) != 1
+        or frame.dtype.char == "g"
+    ):
+        raise _CodingError("packs its samples in a way gpulab cannot undo")
+    return encoding, frame.size, rate

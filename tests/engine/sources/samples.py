@@ -22,6 +22,9 @@ def _decode(stored, encoding):
     if encoding.packed24:
         low_byte = (0, 1) if encoding.stored.str[0] == ">" else (1, 0)
         stored = np.pad(stored.reshape(-1, 3), ((0, 0), low_byte)).ravel()
+    if encoding.iq:
+        parts = stored.view(encoding.stored) * encoding.scale + encoding.zero
+        return parts.view("c16")[encoding.channel :: encoding.channels].astype(encoding.decoded)
     items = stored.view(encoding.stored)[encoding.channel :: encoding.channels]
     if encoding.decoded is None:
         return items.astype(encoding.dtype)
@@ -68,4 +71,4 @@ def fits(stored, **cards):
     fields = {"SIMPLE": "T", "BITPIX": bitpix, "NAXIS": stored.ndim} | axes | cards
     header = "".join(f"{key:<8}= {value:>20}".ljust(80) for key, value in fields.items()) + "END"
     data = stored.astype(stored.dtype.newbyteorder(">")).tobytes()
-    return header.ljust(2880).encode() + data + bytes(-len(data) % 2880)
+    return (header + " " * (-len(header) % 2880)).encode() + data + bytes(-len(data) % 2880)

@@ -71,9 +71,9 @@ def test_any_view_of_a_memmap(tmp_path, mode, order):
     views = [mapped, mapped[7:], mapped[:, 3], mapped[::-5, 9::7].T, np.asarray(mapped)[1:]]
     for view in views:
         np.testing.assert_array_equal(read(view, piece_bytes=300_001), view)
-        identity = open_source(view, SourceOptions()).identity
-        assert identity == (path.stat().st_dev, path.stat().st_ino)
-    assert open_source(mapped.copy(), SourceOptions()).identity is None
+        identities = open_source(view, SourceOptions()).identities
+        assert identities == {(path.stat().st_dev, path.stat().st_ino): str(path)}
+    assert not open_source(mapped.copy(), SourceOptions()).identities
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The formats that describe themselves: .npy, WAV and FITS."""
 
 import gzip
+import os
 import sys
 import tracemalloc
 import warnings
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 from scipy.io import wavfile
 
-from gpulab import GpuLabError
+from gpulab import GpuLabError, GpuLabWarning
 from gpulab.engine.sources import SourceOptions, open_source
 from tests.engine.sources.samples import fits, read, wav, write
 
@@ -120,7 +121,7 @@ def test_damage_to_a_header_is_never_a_traceback(tmp_path, form):
 @pytest.mark.parametrize(("bits", "tag"), [(8, 1), (16, 1), (24, 1), (32, 1), (32, 3), (64, 3)])
 @pytest.mark.parametrize("how", [{}, {"extensible": True}, {"form": b"RIFX"}, {"form": b"RF64"}])
 def test_wav_equals_scipy(tmp_path, channels, bits, tag, how):
-    content = wav(SOUND, bits, channels, tag=tag, after=b"LIST\4\0\0\0INFO", **how)
+    content = wav(SOUND, bits, channels, tag=tag, after=b"LIST\0\0\0\0", **how)
     _, expected = wavfile.read(path := write(tmp_path / "x.wav", content))
     same(read(path), expected)
     same(read(path, channel=channels - 1), expected.reshape(-1, channels)[:, -1])
@@ -133,16 +134,72 @@ def test_a_wav_written_to_a_pipe_runs_to_its_end(tmp_path):
     same(read(path), np.frombuffer(SOUND, "<i2"))
 
 
+@pytest.mark.parametrize("riff_bytes", [0, 36, 850, 0xFFFFFFFF])
+@pytest.mark.parametrize("counted", [0, 800, 2398])
+@pytest.mark.parametrize("next_bytes", [b"\0\0\0\0", b"hBrB", b"LIST", b"TAG!", b"ID3\3"])
+def test_an_unfinished_wav_is_read_to_its_end(tmp_path, riff_bytes, counted, next_bytes):
+    sound = SOUND[:counted] + next_bytes + SOUND[counted:]
+    content = wav(sound, 16, size=counted)
+    path = write(tmp_path / "x.wav", b"RIFF", riff_bytes.to_bytes(4, "little"), content[8:])
+    with pytest.warns(GpuLabWarning, match="more than its WAV header.*read as samples too"):
+        same(read(path), np.frombuffer(sound, "<i2"))
+    assert read(path, count=1202).size == 1202
+
+
+def test_an_unfinished_rf64_file_is_read_to_its_end(tmp_path):
+    path = write(tmp_path / "x.wav", wav(b"", 16, 2, form=b"RF64"), SOUND, b"odd")
+    with pytest.warns(GpuLabWarning, match="cut off"):
+        same(read(path), np.frombuffer(SOUND, "<i2").reshape(-1, 2))
+
+
+@pytest.mark.parametrize(
+    "tail",
+    [b"TAG" + bytes(125), b"ID3\3\0\0\0\0\1\2" + bytes(130), b"guan\3\0\0\0abc", b"\0"],
+    ids=["ID3v1", "ID3v2", "unpadded chunk", "stray byte"],
+)
+def test_tags_after_a_wav_are_no_samples(tmp_path, tail):
+    same(read(write(tmp_path / "x.wav", wav(SOUND, 16), tail)), np.frombuffer(SOUND, "<i2"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [wav(SOUND, 16, after=b"LIST\x99\0\0\0INFO"), wav(SOUND, 16) + bytes(102)],
+    ids=["damaged tag", "padding"],
+)
+def test_what_is_left_out_of_a_wav_is_told(tmp_path, content):
+    with pytest.warns(GpuLabWarning, match="header.*left out.*--offset 58"):
+        same(read(write(tmp_path / "x.wav", content)), np.frombuffer(SOUND, "<i2"))
+
+
+@pytest.mark.parametrize("tail", [b"", b"LIST\4\0\0\0INFO"])
+@pytest.mark.parametrize("wraps", [1, 3])
+def test_a_wav_whose_sizes_have_wrapped_round_is_read_whole(tmp_path, wraps, tail):
+    path = write(tmp_path / "x.wav", wav(SOUND, 24), b"75d\xbe")
+    nbytes = len(SOUND) + wraps * 2**32
+    os.truncate(path, 58 + nbytes)
+    with path.open("ab") as file:
+        file.write(tail)
+    with open_source(path, SourceOptions()) as source:
+        assert source.layout.shape == (nbytes // 3,)
+
+
+def test_a_stereo_wav_may_hold_i_and_q(tmp_path):
+    pairs = np.frombuffer(SOUND, "<i2").astype("f4") / 32768
+    same(read(write(tmp_path / "x.wav", wav(SOUND, 16, 2)), dtype="ci16_le"), pairs.view("c8"))
+    with pytest.raises(GpuLabError, match="holds int16, but the dtype is given as int16 I/Q"):
+        read(write(tmp_path / "x.wav", wav(SOUND, 16)), dtype="ci16_le")
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (wav(SOUND, 16, 2)[:-6], "shorter than its header.*1,196 of 1,200"),
-        (wav(SOUND, 16, size=0), "2,400 bytes more than its WAV header counts.*--offset 58"),
-        (wav(SOUND, 16) + SOUND * 2, "4,800 bytes more than"),
+        (wav(SOUND, 16) * 2, "start another recording.*as a list"),
+        (wav(b"", 16).replace(b"LIST", b"JUNK\0\0\0\0" * 1000 + b"LIST"), "its first 1,000"),
         (wav(SOUND, 8, tag=7), "MULAW.*Convert it"),
         (wav(SOUND, 40), "packs its samples.*Convert it"),
     ],
-    ids=["cut short", "never closed", "closed long ago", "mu-law", "40 bits"],
+    ids=["cut short", "joined with cat", "endless chunks", "mu-law", "40 bits"],
 )
 def test_wav_files_that_would_be_misread(tmp_path, content, message):
     with pytest.raises(GpuLabError, match=message):
@@ -192,6 +249,44 @@ def test_choosing_an_hdu(tmp_path, astropy_fits):
     for hdu in (0, 1, 3, 5, "DQ"):
         with pytest.raises(GpuLabError, match=r"STARS holds a table.*SMALL holds a compressed"):
             read(path, hdu=hdu)
+
+
+@pytest.mark.parametrize(
+    "cards",
+    [
+        {"NAXIS": 70} | {f"NAXIS{axis}": 1 for axis in range(1, 71)},
+        *[{"NAXIS": bad} for bad in (4, -1, 2.5, "T", 10**15)],
+        *[{"NAXIS1": bad} for bad in (10.5, -1, "'six'", "T", 10**19)],
+        *[{"BITPIX": bad} for bad in (12, "'16'")],
+        *[{key: bad} for key in ("BSCALE", "BZERO") for bad in ("'one'", "1E999", "(1, 2)")],
+        {"BLANK": "'none'"},
+    ],
+    ids=lambda cards: str(next(iter(cards.items()))),
+)
+def test_fits_cards_that_make_no_sense(tmp_path, astropy_fits, cards):
+    with pytest.raises(GpuLabError, match=r"FITS header of .*x\.fits cannot be read"):
+        read(write(tmp_path / "x.fits", fits(CUBE, **cards)))
+
+
+def test_a_fits_header_with_no_end_is_refused_at_the_limit(tmp_path, astropy_fits):
+    os.truncate(path := write(tmp_path / "x.fits", fits(CUBE).replace(b"END", b"   ")), 2**32)
+    with pytest.raises(GpuLabError, match="no END card comes within the limit of 8 MiB"):
+        read(path)
+
+
+@pytest.mark.parametrize("shape", [(0, 2**70), (2**40, 2**40, 0), (1,) * 70, (-1,), (True,)])
+def test_an_npy_shape_that_no_array_can_have(tmp_path, shape):
+    with (path := tmp_path / "x.npy").open("wb") as file:
+        header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+    with pytest.raises(GpuLabError, match=r"header.*its shape"):
+        read(path)
+
+
+def test_an_npy_header_past_the_limit_is_not_read(tmp_path):
+    os.truncate(path := write(tmp_path / "x.npy", b"\x93NUMPY\2\0\0\0\0\xf0"), 2**32)
+    with pytest.raises(GpuLabError, match="claims 4,026,531,840 bytes, and the limit is 10,000"):
+        read(path)
 
 
 def test_fits_without_astropy_says_how_to_get_it(tmp_path, monkeypatch):

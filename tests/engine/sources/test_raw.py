@@ -37,6 +37,8 @@ def test_every_kind_of_item(tmp_path, dtype, read_method):
         {"dtype": ">f4"},
         {"dtype": " >float32 "},
         {"dtype": np.dtype(">f4")},
+        {"dtype": ">Float32"},
+        {"dtype": "RF32_BE"},
         {"dtype": "float32", "byte_order": "big"},
         {"dtype": np.float32, "byte_order": ">"},
         {"dtype": ">f4", "byte_order": "Big-Endian"},
@@ -137,8 +139,12 @@ LOOKALIKES = {
     "xz": ("xz", lzma.compress(VALUES.tobytes())),
     "npz": ("zip", npz()),
     "pickle": ("pickle", pickle.dumps(VALUES)),
-    "hdf5": ("HDF5.*h5py", b"\x89HDF\r\n\x1a\n" + bytes(800)),
-    "hdf5 with a user block": ("HDF5", bytes(512) + b"\x89HDF\r\n\x1a\n" + bytes(800)),
+    "ogg": ("Ogg", b"OggS\0\2" + bytes(802)),
+    "m4a": ("M4A", b"\0\0\0\x20ftypM4A " + bytes(800)),
+    "avi": ("RIFF", b"RIFF\0\1\0\0AVI " + bytes(800)),
+    "nifti": ("NIfTI", bytes(344) + b"n+1\0" + bytes(800)),
+    "safetensors": ("safetensors", b'\2\1\0\0\0\0\0\0{"w"' + bytes(800)),
+    "tiff with its directory last": ("TIFF", b"II*\0\0\3\0\0" + bytes(800)),
     "netcdf": ("netCDF", b"CDF\x01" + bytes(800)),
     "grib": ("GRIB", b"GRIB\0\0\0\x02" + bytes(800)),
     "tiff": ("TIFF", b"II*\0\x08\0\0\0" + bytes(800)),
@@ -156,6 +162,17 @@ def test_other_formats_are_named_and_can_be_insisted_on(tmp_path, kind):
         with pytest.raises(GpuLabError, match=rf"looks like .*{named}.*raw=True \(--raw\)"):
             read(path, dtype=dtype)
     assert read(path, dtype="u1", raw=True).tobytes() == content
+
+
+@pytest.mark.parametrize("header", [bytes(344) + b"n+1\0", b"FORM\0\0\1\0AIFF"])
+def test_an_offset_says_that_a_header_is_known_of(tmp_path, header):
+    path = write(tmp_path / "x", header, VALUES)
+    assert read(path, dtype="f8", offset=len(header)).tolist() == VALUES.tolist()
+
+
+def test_an_mp3_file_with_no_tag_is_known_by_its_name(tmp_path):
+    with pytest.raises(GpuLabError, match=r"coded audio \(MP3\).*--raw"):
+        read(write(tmp_path / "x.MP3", b"\xff\xfb\x90\0", VALUES), dtype="i2")
 
 
 def test_a_fortran_record_is_read_once_both_its_ends_are_given(tmp_path):
