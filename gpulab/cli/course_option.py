@@ -1,5 +1,6 @@
 """`--course`: where `release` and `grade` find the solutions."""
 
+import os
 from pathlib import Path
 
 import click
@@ -14,7 +15,19 @@ course_option = click.option(
 )
 
 
-def find_course(given: str | None) -> Path:
+def is_class(folder: Path) -> bool:
+    """Whether the folder holds a class's grades: today's, or those of gpulab 0.1.0."""
+    return (folder / "gradebook.db").is_file() or (folder / ".state" / "seed.json").is_file()
+
+
+def find_lessons(course: Path) -> Path:
+    return (course if (course / "notebooks").is_dir() else kit.origin()) / "notebooks"
+
+
+def find_course(given: str | None, graded: Path | None = None) -> Path:
+    """With none given, a class that has been `graded` before keeps its course."""
+    if given is None and graded and is_class(graded) and os.path.lexists(graded / "solutions"):
+        given = str((graded / "solutions").resolve().parent)
     if given is not None:
         folder = Path(given).expanduser().resolve()
         if folder.name == "solutions" and folder.is_dir():

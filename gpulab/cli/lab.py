@@ -34,7 +34,7 @@ def lab(folder: str | None, copy_only: bool, jupyter_options: tuple[str, ...]) -
         click.echo(message)
     click.echo(f"The course is in {home}")
     if not copy_only:
-        _become(jupyter_command(home, jupyter_options))
+        become(jupyter_command(home, jupyter_options))
 
 
 def jupyter_command(home: Path, options: tuple[str, ...]) -> list[str]:
@@ -50,7 +50,7 @@ def jupyter_command(home: Path, options: tuple[str, ...]) -> list[str]:
     return [sys.executable, "-m", "jupyterlab", *settings, *options]
 
 
-def _become(command: list[str]) -> None:
+def become(command: list[str]) -> None:
     """Leave Ctrl-C and the exit status to `command`."""
     # So that `!gpulab doctor` works in a cell, though the environment was never activated.
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])

@@ -24,7 +24,7 @@ def shipped(tmp_path, monkeypatch):
 @pytest.fixture
 def launched(monkeypatch):
     commands = []
-    monkeypatch.setattr(sys.modules["gpulab.cli.lab"], "_become", commands.append)
+    monkeypatch.setattr(sys.modules["gpulab.cli.lab"], "become", commands.append)
     return commands
 
 

@@ -1,112 +1,154 @@
-"""Grades a whole class: finds the submissions, marks those that are new, and writes the results."""
+"""Autogrades the notebooks of a class that have no marks yet, or whose marks are out of date."""
 
 import hashlib
 import json
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
 
+from nbformat import NotebookNode
+from nbgrader.api import Gradebook
+from nbgrader.coursedir import CourseDirectory
+
 import gpulab
 from gpulab.errors import GpuLabError
-from gpulab.grading.classroom.course import exercise_names, files, generate
-from gpulab.grading.classroom.layout import SOLUTIONS, notebook_in
-from gpulab.grading.classroom.marking import GradingJob
-from gpulab.grading.classroom.pool import FAILED, mark_all
-from gpulab.grading.classroom.processes import CellLimits
-from gpulab.grading.classroom.results import GradesFolder, Row
+from gpulab.grading import PROFILE_NAME
+from gpulab.grading.classroom.course import files, generate
+from gpulab.grading.classroom.folder import GradesFolder, GradingSettings, write
+from gpulab.grading.classroom.gradebook.automatic import save_scores, set_aside
+from gpulab.grading.classroom.gradebook.cells import copy_cells
+from gpulab.grading.classroom.gradebook.store import ClassBook, Entry, create_database
+from gpulab.grading.classroom.layout import DATABASE, EXERCISES, SOLUTIONS, SUBMITTED, notebook_in
+from gpulab.grading.classroom.marking import Autograded, GradingJob
+from gpulab.grading.classroom.pool import mark_all
+from gpulab.grading.classroom.statuses import FAILED, PENDING, UNREADABLE
 from gpulab.grading.classroom.steps.reading import read_notebook
-from gpulab.grading.classroom.steps.reporting import SubmissionReport
-from gpulab.grading.classroom.submissions import Submission, submissions
-from gpulab.grading.classroom.uploads import Upload, uploads
-
-PENDING, UNREADABLE = "not graded yet", "unreadable"
-
-
-@dataclass(frozen=True)
-class GradingSettings:
-    """All that a grade depends on, besides the submission and the installed packages."""
-
-    course: Path
-    seed: str
-    limits: CellLimits
 
 
 class ClassGrader:
-    """Grades the submissions that have no result yet. `scratch` has to last as long as it does."""
+    """Grades some of a class's exercises. `scratch` has to last as long as it does."""
 
     def __init__(
         self,
-        source: Path,
-        only: str | None,
+        exercises: list[str],
         settings: GradingSettings,
-        results: GradesFolder,
+        folder: GradesFolder,
+        book: ClassBook,
         scratch: Path,
     ) -> None:
-        self._settings, self._results, self._scratch = settings, results, scratch
-        self._submissions, self.strays = self._collect(source, only)
-        exercises = {submission.exercise for submission in self._submissions} - {""}
-        if len(exercises) == 1:  # It is then plain what those who sent nothing usable were set.
-            self._submissions = [replace(s, exercise=min(exercises)) for s in self._submissions]
-        graders = {name: _kit() + _digest(settings.course / SOLUTIONS / name) for name in exercises}
-        self._keys = [self._key(s, graders.get(s.exercise)) for s in self._submissions]
-        self._reports = {key: report for key in self._keys if (report := results.report(key))}
-        self.reused = len(self._reports)
-        self.waiting = {
-            key: GradingJob(
-                scratch / "template", s.exercise, s.notebook, settings.seed, settings.limits
-            )
-            for key, s in zip(self._keys, self._submissions, strict=True)
-            if s.notebook is not None and key not in self._reports
-        }
+        self._settings, self._folder, self._book, self._scratch = settings, folder, book, scratch
+        solutions = settings.course / SOLUTIONS
+        self._graders = {name: _kit() + _digest(solutions / name) for name in exercises}
+        self.waiting: dict[str, tuple[Entry, NotebookNode]] = {}
+        self.reused = 0
 
-    def _collect(self, source: Path, only: str | None) -> tuple[list[Submission], list[Upload]]:
-        names = exercise_names(self._settings.course)
-        if only is not None and only not in names:
-            raise GpuLabError(f"There is no exercise {only!r}. The course has {', '.join(names)}.")
-        found = uploads(source)
-        folder = generate(self._settings.course, names, self._scratch / "blank")
-        blanks = {n: read_notebook(notebook_in(folder / n).read_bytes()) for n in names}
-        chosen, strays = submissions(found, blanks, only)
-        if not chosen:
-            raise GpuLabError(
-                f"{source} has no submissions. Give each student a folder in it, or name a zip "
-                "from Canvas, Moodle or Blackboard."
-            )
-        return chosen, strays
+    @cached_property
+    def _template(self) -> Path:
+        """A course with these exercises and no students, which each job gets a copy of."""
+        self._scratch.mkdir()
+        create_database(f"sqlite:///{self._scratch / DATABASE}")
+        generate(self._settings.course, [*self._graders], self._scratch, database=True)
+        return self._scratch
 
-    def _key(self, submission: Submission, grader: str | None) -> str:
-        cells = submission.notebook.cells if submission.notebook is not None else []
-        facts = [submission.student, grader, self._settings.seed, self._settings.limits, cells]
+    def update_exercises(self, only_new: bool = False) -> None:
+        """Give the class each exercise as it now is."""
+        for name, grader in self._graders.items():
+            known = self._book.exercise(name) is not None
+            if known and (only_new or self._book.recall("exercise", name) == grader):
+                continue
+            with Gradebook(f"sqlite:///{self._template / DATABASE}") as fresh:
+                copy_cells(fresh.find_assignment(name).notebooks[0], self._book)
+            released = self._template / EXERCISES / name
+            for path in files(released):
+                write(self._folder.root / EXERCISES / name / path, (released / path).read_bytes())
+            self._book.keep("exercise", name, grader)
+            self._book.db.commit()
+
+    def find_waiting(self) -> None:
+        """Look through `submitted/`, which nbgrader's exchange may also have filled."""
+        for place in sorted((self._folder.root / SUBMITTED).glob("*/*")):
+            if place.name in self._graders and notebook_in(place).exists():
+                self._book.update_or_create_student(place.parent.name)
+                self._look_at(Entry(self._book, place.parent.name, place.name), place)
+                self._book.db.commit()
+
+    def _look_at(self, entry: Entry, place: Path) -> None:
+        marks = entry.create()
+        assert marks
+        if handed_in := CourseDirectory().get_existing_timestamp(str(place)):
+            marks.assignment.timestamp = handed_in
+        try:
+            notebook = read_notebook(notebook_in(place).read_bytes())
+        except GpuLabError as error:
+            entry.update(status=UNREADABLE, notes=[f"Not graded, as {error}."])
+            return
+        key = self._key(entry.exercise, entry.student, notebook.cells)
+        record = entry.record
+        if (
+            record.graded_with == key
+            and not record.status
+            and self._folder.autograded(entry).exists()
+        ):
+            self.reused += 1
+        else:
+            self.waiting[key] = entry, notebook
+            entry.update(status=PENDING, failure="")
+
+    def _key(self, exercise: str, *more: object) -> str:
+        facts = [self._graders[exercise], self._settings.seed, self._settings.limits, *more]
         return hashlib.sha256(json.dumps(facts, default=repr).encode()).hexdigest()
 
-    def run(self, workers: int, finished: Callable[[], object]) -> None:
-        """Grade what is waiting. However it ends, the results say how far it came."""
-        self._results.keep_seed(self._settings.seed)
-        self._results.publish(self.rows(), self._settings.seed)
-        try:
-            exercises = sorted({job.exercise for job in self.waiting.values()})
-            generate(self._settings.course, exercises, self._scratch / "template", database=True)
-            with closing(mark_all(self.waiting, workers)) as reports:
-                for key, report in reports:
-                    self._reports[key] = report
-                    if report.status != FAILED:
-                        self._results.keep_report(key, report)
-                    finished()
-        finally:
-            self._results.publish(self.rows(), self._settings.seed)
+    def _job(self, exercise: str, notebook: NotebookNode) -> GradingJob:
+        seed, limits = self._settings.seed, self._settings.limits
+        return GradingJob(self._template, exercise, notebook, seed, limits)
 
-    def rows(self) -> list[Row]:
-        rows = []
-        for key, submission in zip(self._keys, self._submissions, strict=True):
-            if submission.notebook is None:
-                report = SubmissionReport(UNREADABLE if submission.broken else "no notebook")
-            else:
-                report = self._reports.get(key, SubmissionReport(PENDING))
-            rows.append((submission, replace(report, notes=report.notes + submission.notes)))
-        return rows
+    def run(self, workers: int, finished: Callable[[], object]) -> None:
+        """Grade what is waiting. Each result is saved as it comes."""
+        jobs = {key: self._job(entry.exercise, nb) for key, (entry, nb) in self.waiting.items()}
+        with closing(mark_all(jobs, workers)) as results:
+            for key, result in results:
+                self._save(self.waiting[key][0], key, result)
+                finished()
+        self._try_solutions(workers)
+
+    def _save(self, entry: Entry, key: str, result: Autograded) -> None:
+        if result.failure:
+            entry.update(status=FAILED, failure=f"Grading failed: {result.failure}")
+        else:
+            write(self._folder.autograded(entry), result.notebook.encode())
+            save_scores(entry, result.scores, result.comments)
+            made_with = {"kit_version": gpulab.__version__, "profile": PROFILE_NAME}
+            entry.update(
+                status="", report=None, graded_with=key, seed=self._settings.seed, **made_with
+            )
+        self._book.db.commit()
+
+    def _try_solutions(self, workers: int) -> None:
+        """A check that the solution itself fails is broken, and must cost no student anything."""
+        book, solutions = self._book, self._settings.course / SOLUTIONS
+        doubted = {
+            name: self._key(name)
+            for name in self._graders
+            if any(marks.failed_tests for marks in book.notebook_marks(name))
+        }
+        jobs = {
+            key: self._job(name, read_notebook(notebook_in(solutions / name).read_bytes()))
+            for name, key in doubted.items()
+            if book.recall("solution", key) is None
+        }
+        with closing(mark_all(jobs, workers)) as results:
+            for key, result in results:
+                if result.failure:
+                    raise GpuLabError(
+                        f"Grading the solution failed: {result.failure} Run this again."
+                    )
+                book.keep("solution", key, result.scores)
+                book.db.commit()
+        for name, key in doubted.items():
+            set_aside(book.notebook_marks(name), book.recall("solution", key))
+        book.db.commit()
 
 
 @cache

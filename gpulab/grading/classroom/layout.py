@@ -7,6 +7,10 @@ can take for the lesson, or plain `NAME.ipynb`, as gpulab 0.1.0 had it.
 from pathlib import Path
 
 SOLUTIONS, EXERCISES = "solutions", "exercises"
+DATABASE, SUBMITTED, AUTOGRADED = "gradebook.db", "submitted", "autograded"
+"""nbgrader's own names."""
+OLD_STATE = ".state"
+"""Where gpulab 0.1.0 kept a class's results, before there was a database."""
 
 
 def notebook_stems(exercise: str) -> tuple[str, str]:

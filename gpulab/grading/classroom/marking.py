@@ -2,18 +2,17 @@
 
 import json
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import nbformat
+from nbgrader.api import Gradebook
 from nbgrader.converters import Autograde
-from nbgrader.preprocessors import GetGrades
 from traitlets.config import Config
 
 from gpulab.grading.classroom.course import convert
-from gpulab.grading.classroom.layout import EXERCISES, notebook_in
+from gpulab.grading.classroom.layout import AUTOGRADED, DATABASE, EXERCISES, SUBMITTED, notebook_in
 from gpulab.grading.classroom.processes import CellLimits
-from gpulab.grading.classroom.steps.reporting import SubmissionReport, report
 
 # The real name never reaches nbgrader, which puts names into paths and patterns.
 _STUDENT = "student"
@@ -31,20 +30,34 @@ class GradingJob:
     limits: CellLimits
 
 
-def mark(job: GradingJob, scratch: Path) -> SubmissionReport:
+@dataclass(frozen=True)
+class Autograded:
+    """What nbgrader made of a submission, or else why it made nothing."""
+
+    notebook: str = ""
+    """As JSON, with its outputs."""
+    scores: dict[str, float | None] = field(default_factory=dict)
+    comments: dict[str, str | None] = field(default_factory=dict)
+    failure: str = ""
+
+
+def mark(job: GradingJob, scratch: Path) -> Autograded:
     root = shutil.copytree(job.template, scratch / "course")
     place = Path(_STUDENT, job.exercise, notebook_in(root / EXERCISES / job.exercise).name)
-    (root / "submitted" / place).parent.mkdir(parents=True)
-    (root / "submitted" / place).write_text(json.dumps(job.notebook), "utf-8")
+    (root / SUBMITTED / place).parent.mkdir(parents=True)
+    (root / SUBMITTED / place).write_text(json.dumps(job.notebook), "utf-8")
     config = Config()
     config.ExecuteWithinLimits.seed = job.seed
     config.ExecuteWithinLimits.cell_seconds = job.limits.cell_seconds
     config.ExecuteWithinLimits.memory_bytes = job.limits.memory_bytes
+    config.KeepLatePenalties.enabled = False  # The dates are in the class's own database.
     config.Autograde.permissions = 644  # Windows cannot delete what is read-only.
     convert(Autograde, root, job.exercise, _STUDENT, config)
 
-    grades = {"notebook": place.stem, "assignment": job.exercise, "student": _STUDENT}
-    grades["db_url"] = f"sqlite:///{root / 'gradebook.db'}"
-    graded = nbformat.read(root / "autograded" / place, as_version=4)
-    graded, _ = GetGrades().preprocess(graded, {"nbgrader": grades})
-    return report(graded, nbformat.from_dict(grades), marked=False)
+    with Gradebook(f"sqlite:///{root / DATABASE}") as book:
+        marks = book.find_submission_notebook(place.stem, job.exercise, _STUDENT)
+        return Autograded(
+            (root / AUTOGRADED / place).read_text("utf-8"),
+            {grade.name: grade.auto_score for grade in marks.grades},
+            {comment.name: comment.auto_comment for comment in marks.comments},
+        )

@@ -2,21 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import takewhile
 
 from gpulab.grading.classroom.layout import notebook_stems
-from gpulab.grading.classroom.uploads import Parts, Upload
+from gpulab.grading.classroom.platforms import BLACKBOARD, CANVAS, PlatformName, read_name
+from gpulab.grading.classroom.uploads import TIMESTAMP_FILE, Parts, Upload
 
-_CANVAS = re.compile(
-    r"(?P<name>.+?)_(?:(?P<late>LATE|late)_)?(?P<id>\d{3,})_(?:(?P<order>\d{3,})_.+|(text|link)\.html)"
-)
-_MOODLE = re.compile(r"(?P<name>.+?)_(?P<id>\d+)_assignsubmission_.*")
-_BLACKBOARD = re.compile(
-    r"(?P<head>.+)_attempt_(?P<order>\d{4}(?:-\d\d){5})(?:_.+|(?P<receipt>\.txt))"
-)
-_NBGRADER_RECORDS = ("timestamp.txt", "submission_secret.txt")
+_RECORDS = (TIMESTAMP_FILE, "submission_secret.txt")
+"""nbgrader's, in a student's folder."""
+_BRIGHTSPACE_INDEX = "index.html"
 
 
 @dataclass(frozen=True, order=True)
@@ -24,6 +21,7 @@ class Student:
     name: str
     id: str = ""
     """The platform's number, which tells namesakes apart."""
+    platform: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
@@ -33,87 +31,92 @@ class StudentFile:
     upload: Upload
     student: Student | None
     late: bool = False
-    order: int = 0
-    """Higher for a later attempt."""
+    handed_in: datetime | None = None
+    """In UTC. Only a platform or nbgrader can tell: a file's own time is the student's to set."""
+    file_id: int = 0
     routine: bool = False
     """A platform's own record, or a bare folder: it shows only that the student exists."""
 
 
-def student_files(uploads: list[Upload], exercises: Sequence[str]) -> list[StudentFile]:
+def student_files(
+    uploads: list[Upload], exercises: Sequence[str], known: Collection[str]
+) -> list[StudentFile]:
+    """`known` has the names of the folders that the class's students already have."""
     stems = [stem for exercise in exercises for stem in notebook_stems(exercise)]
-    title = _blackboard_title(uploads)
-    chance = _canvas_by_chance(uploads)
-    by_platform = [
-        None if _above_platform(upload.parts) in chance else _by_platform(upload, title)
-        for upload in uploads
-    ]
-    if any(by_platform):
-        # A file that the instructor added beside them, by hand, is named as in any other folder.
-        wrapper = _common([_above_platform(c.upload.parts) for c in by_platform if c])
-    else:
-        wrapper = _wrapper(uploads, stems)
+    names = [_platform_name(upload.parts) for upload in uploads]
+    chance = _canvas_by_chance(uploads, names)
+    names = [None if name and name[0] in chance else name for name in names]
+    title = _blackboard_title([name[1] for name in names if name])
+    # A file that the instructor added beside a platform's is named as in any other folder.
+    above = [name[0] for name in names if name]
+    wrapper = _common(above) if above else _wrapper(uploads, stems, known)
+    stamps = {upload.parts[:-1]: upload.stamp for upload in uploads if upload.stamp}
     return [
-        file or _by_folder(upload, wrapper, stems)
-        for file, upload in zip(by_platform, uploads, strict=True)
+        _by_platform(upload, name[1], title)
+        if name
+        else _by_folder(upload, wrapper, stems, stamps.get(upload.parts[:-1]))
+        for upload, name in zip(uploads, names, strict=True)
     ]
 
 
-def _by_platform(upload: Upload, title: str) -> StudentFile | None:
-    steps = upload.parts[len(_above_platform(upload.parts)) :]
-    if not steps:
-        return None
-    bare = not steps[-1]
-    if found := _MOODLE.fullmatch(steps[0]):
-        return StudentFile(upload, Student(found["name"], found["id"]), routine=bare)
-    if found := _BLACKBOARD.fullmatch(steps[0]):
-        student, order = Student(found["head"].removeprefix(title)), found["order"].replace("-", "")
-        return StudentFile(
-            upload, student, order=int(order), routine=bare or bool(found["receipt"])
-        )
-    found = _CANVAS.fullmatch(steps[0])
-    assert found
-    student = Student(found["name"], found["id"])
-    return StudentFile(upload, student, bool(found["late"]), int(found["order"] or 0), bare)
-
-
-def _above_platform(parts: Parts) -> Parts:
-    """The folders above the first name that a platform wrote; all of `parts` if there is none."""
+def _platform_name(parts: Parts) -> tuple[Parts, PlatformName] | None:
+    """The first name in a path that a platform wrote, after the folders above it."""
     for depth, step in enumerate(parts):
-        if any(pattern.fullmatch(step) for pattern in (_MOODLE, _BLACKBOARD, _CANVAS)):
-            return parts[:depth]
-    return parts
+        if name := read_name(step):
+            return parts[:depth], name
+    return None
 
 
-def _canvas_by_chance(uploads: list[Upload]) -> set[Parts]:
-    """Students' folders with a name such as `ann/lab_2030_101_final.ipynb` in them.
+def _by_platform(upload: Upload, name: PlatformName, title: str) -> StudentFile:
+    own = name.name.removeprefix(title) if name.platform == BLACKBOARD else name.name
+    student, routine = Student(own, name.id, name.platform), name.receipt or not upload.parts[-1]
+    return StudentFile(upload, student, name.late, name.handed_in, name.file_id, routine)
+
+
+def _canvas_by_chance(
+    uploads: list[Upload], names: list[tuple[Parts, PlatformName] | None]
+) -> set[Parts]:
+    """Folders whose files only look like Canvas's, such as `ann/lab_2030_1_final.ipynb`.
 
     A folder from Canvas is the top one, or has several students, or is all that there is.
+    No two of its files have the same number, as `lab_1_2030_ann` and `lab_1_2030_bo` would.
     """
-    ids: dict[Parts, set[str]] = defaultdict(set)
-    for upload in uploads:
-        above = _above_platform(upload.parts)
-        step = "".join(upload.parts[len(above) :][:1])
-        found = _CANVAS.fullmatch(step)
-        if above and found and not (_MOODLE.fullmatch(step) or _BLACKBOARD.fullmatch(step)):
-            ids[above].add(found["id"])
+    folders: dict[Parts, dict[str, PlatformName]] = defaultdict(dict)
+    for upload, found in zip(uploads, names, strict=True):
+        if found and found[1].platform == CANVAS:
+            folders[found[0]][upload.parts[len(found[0])]] = found[1]
     whole = _common([upload.parts for upload in uploads if upload.notebook is not None])
-    return {above for above in ids if len(ids[above]) == 1 and whole[: len(above)] != above}
+
+    def by_chance(above: Parts, files: list[PlatformName]) -> bool:
+        numbers = [file.file_id for file in files if file.file_id]
+        students = min(len({file.id for file in files}), len({file.name for file in files}))
+        repeated = len(set(numbers)) == 1 < len(numbers)
+        return students == 1 and (repeated or whole[: len(above)] != above)
+
+    return {above for above, files in folders.items() if by_chance(above, [*files.values()])}
 
 
-def _blackboard_title(uploads: list[Upload]) -> str:
+def _blackboard_title(names: list[PlatformName]) -> str:
     """Titles and user names may both hold `_`. The title is what all the files start with."""
-    found = (_BLACKBOARD.fullmatch(step) for upload in uploads for step in upload.parts)
-    words = _common([tuple(match["head"].split("_")[:-1]) for match in found if match])
-    return "".join(f"{word}_" for word in words)
+    heads = [tuple(name.name.split("_")[:-1]) for name in names if name.platform == BLACKBOARD]
+    return "".join(f"{word}_" for word in _common(heads))
 
 
-def _wrapper(uploads: list[Upload], stems: Sequence[str]) -> Parts:
+def _wrapper(uploads: list[Upload], stems: Sequence[str], known: Collection[str]) -> Parts:
     """The folders that hold the whole class, as when the class's folder was itself zipped."""
     paths = [upload.parts for upload in uploads if upload.notebook is not None]
     shared = _common([parts[:-1] for parts in paths])
-    below = {parts[len(shared)] for parts in paths} - {".ipynb_checkpoints"}
+    if shared and shared[-1].replace(" ", "_") in known:  # One student's late work.
+        return shared[:-1]
+    below = {_without_copy(parts[len(shared)]) for parts in paths} - {".ipynb_checkpoints", ""}
     one_student = len(below) < 2 or any(step.startswith(tuple(stems)) for step in below)
     return () if one_student else shared
+
+
+def _without_copy(step: str) -> str:
+    """A file's name without its ending, and without what a copy of it would have added."""
+    stem = re.sub(r"(?i)\.(ipynb.*|zip|json|txt)$", "", step) if step[:1] != "." else step
+    return re.sub(r"(?i)^copy of |((^|[ _-]+)(copy\d*|backup|old)| ?\(\d+\))+$", "", stem)
 
 
 def _common(paths: list[Parts]) -> Parts:
@@ -121,17 +124,19 @@ def _common(paths: list[Parts]) -> Parts:
     return tuple(steps[0] for steps in shared)
 
 
-def _by_folder(upload: Upload, wrapper: Parts, stems: Sequence[str]) -> StudentFile:
+def _by_folder(
+    upload: Upload, wrapper: Parts, stems: Sequence[str], handed_in: datetime | None
+) -> StudentFile:
     inside = upload.parts[: len(wrapper)] == wrapper
     first, *rest = upload.parts[len(wrapper) :] if inside else upload.parts
-    routine = upload.parts[-1] in ("", *_NBGRADER_RECORDS)
+    routine = upload.parts[-1] in ("", *_RECORDS)
     if first.startswith(".") or not first or (not inside and first == wrapper[0]):
         return StudentFile(upload, None, routine=routine or first == ".ipynb_checkpoints")
     if rest:
-        return StudentFile(upload, Student(re.sub(r"(?i)\.zip$", "", first)), routine=routine)
+        student = Student(re.sub(r"(?i)\.zip$", "", first))
+        return StudentFile(upload, student, handed_in=handed_in, routine=routine)
     if upload.notebook is None and upload.fault is None:
-        return StudentFile(upload, None)
+        return StudentFile(upload, None, routine=first == _BRIGHTSPACE_INDEX)
     # A loose `ann.ipynb`, `ann_exercise_01_saxpy.ipynb` or `ann (1).ipynb` is Ann's.
-    stem = re.sub(r"(?i) ?(\(\d+\))?\.(ipynb.*|zip|json|txt)$", "", first)
-    name = re.sub("|".join(map(re.escape, stems)), "", stem).strip(" _-")
+    name = re.sub("|".join(map(re.escape, stems)), "", _without_copy(first)).strip(" _-")
     return StudentFile(upload, Student(name) if name else None)

@@ -17,13 +17,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from gpulab.errors import GpuLabError
-from gpulab.grading.classroom.marking import GradingJob, mark
+from gpulab.grading.classroom.marking import Autograded, GradingJob, mark
 from gpulab.grading.classroom.processes import kill_family
-from gpulab.grading.classroom.steps.reporting import SubmissionReport
 from gpulab.saving import write_whole
-
-FAILED = "failed"
-"""The status where grading itself went wrong. There is no score, and the next run tries again."""
 
 _GRACE_SECONDS = 300
 _POLL_SECONDS = 0.2
@@ -35,8 +31,8 @@ else:  # nbgrader takes seconds to import. A fork server pays that once.
     _context.set_forkserver_preload([__name__])
 
 
-def mark_all(jobs: dict[str, GradingJob], workers: int) -> Generator[tuple[str, SubmissionReport]]:
-    """Each job's key and report, as they finish. Closing the generator stops those that run."""
+def mark_all(jobs: dict[str, GradingJob], workers: int) -> Generator[tuple[str, Autograded]]:
+    """Each job's key and result, as they finish. Closing the generator stops those that run."""
     pool, stop = ThreadPoolExecutor(workers), threading.Event()
     try:
         keys = {pool.submit(_mark_in_process, job, stop): key for key, job in jobs.items()}
@@ -48,7 +44,7 @@ def mark_all(jobs: dict[str, GradingJob], workers: int) -> Generator[tuple[str, 
         pool.shutdown()
 
 
-def _mark_in_process(job: GradingJob, stop: threading.Event) -> SubmissionReport:
+def _mark_in_process(job: GradingJob, stop: threading.Event) -> Autograded:
     seconds = job.limits.notebook_seconds + job.limits.cell_seconds + _GRACE_SECONDS
     deadline = time.monotonic() + seconds
     with tempfile.TemporaryDirectory(prefix="gpulab-", ignore_cleanup_errors=True) as scratch:
@@ -60,19 +56,17 @@ def _mark_in_process(job: GradingJob, stop: threading.Event) -> SubmissionReport
         if process.is_alive() and process.pid:
             kill_family(process.pid)
             process.join()
-            return SubmissionReport(FAILED, ["Grading failed: its process did not finish."])
+            return Autograded(failure="its process did not finish.")
         if not saved.exists():
-            return SubmissionReport(
-                FAILED, [f"Grading failed: its process died ({process.exitcode})."]
-            )
-        return SubmissionReport.from_dict(json.loads(saved.read_bytes()))
+            return Autograded(failure=f"its process died ({process.exitcode}).")
+        return Autograded(**json.loads(saved.read_bytes()))
 
 
 def _work(job: GradingJob, saved: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which stops us.
     tempfile.tempdir = str(saved.parent)
     try:
-        report = mark(job, saved.parent)
+        result = mark(job, saved.parent)
     except (GpuLabError, OSError) as error:
-        report = SubmissionReport(FAILED, [f"Grading failed: {error}"])
-    write_whole(saved, json.dumps(asdict(report)).encode())
+        result = Autograded(failure=str(error))
+    write_whole(saved, json.dumps(asdict(result)).encode())

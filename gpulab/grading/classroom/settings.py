@@ -8,10 +8,12 @@ from nbgrader import preprocessors as stock
 from nbgrader.coursedir import CourseDirectory
 from traitlets.config import Config
 
+from gpulab.grading.classroom.feedback import FeedbackExporter, markdown_as_text
+from gpulab.grading.classroom.gradebook.lateness import KeepLatePenalties
+from gpulab.grading.classroom.gradebook.store import COURSE_ID
 from gpulab.grading.classroom.layout import EXERCISES, SOLUTIONS
 from gpulab.grading.classroom.steps.clearing import ClearAnswers, TidyUp
 from gpulab.grading.classroom.steps.executing import ExecuteWithinLimits
-from gpulab.grading.classroom.steps.feedback import FeedbackExporter
 from gpulab.grading.classroom.steps.leaks import RefuseLeaks
 from gpulab.grading.classroom.steps.reading import TolerantExporter
 from gpulab.grading.classroom.steps.renaming import rename_submission
@@ -27,7 +29,7 @@ def configure(c: Config) -> None:
     # SQLAlchemy says this of nbgrader's every submission, which is saved all the same.
     warnings.filterwarnings("ignore", "Object of type .* not in session", module="nbgrader")
 
-    c.CourseDirectory.course_id = "gpulab"
+    c.CourseDirectory.course_id = COURSE_ID
     c.CourseDirectory.source_directory = SOLUTIONS
     c.CourseDirectory.release_directory = EXERCISES
     c.CourseDirectory.ignore = [*CourseDirectory().ignore, PROGRESS_FILE]
@@ -67,9 +69,10 @@ def configure(c: Config) -> None:
     c.Autograde.autograde_preprocessors = [
         ExecuteWithinLimits,
         stock.SaveAutoGrades,
-        stock.AssignLatePenalties,
+        KeepLatePenalties,
         stock.CheckCellMetadata,
     ]
 
     c.GenerateFeedback.exporter_class = FeedbackExporter
-    c.GenerateFeedback.preprocessors = [stock.GetGrades]
+    c.GenerateFeedback.preprocessors = []
+    c.HTMLExporter.filters = {"markdown2html": markdown_as_text}

@@ -8,17 +8,20 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import IO
 
 from nbformat import NotebookNode
+from nbgrader.utils import parse_utc
 
 from gpulab.errors import GpuLabError
 from gpulab.grading.classroom.steps.reading import read_notebook
 from gpulab.grading.tracking.attempts import PROGRESS_FILE
 from gpulab.units import MiB, format_size
 
+TIMESTAMP_FILE = "timestamp.txt"
 MAX_BYTES = 100 * MiB
 MAX_FILES = 5000
 """In a student's zip, with all the zips inside it."""
@@ -43,6 +46,8 @@ class Upload:
     notebook: NotebookNode | None = None
     fault: str | None = None
     """Why something that might have been a notebook cannot be read."""
+    stamp: datetime | None = None
+    """When the files beside it were handed in, if it is nbgrader's record of that."""
 
     @property
     def name(self) -> str:
@@ -102,6 +107,8 @@ def _file(
     try:
         if name.endswith(".zip"):
             return _nested(parts, open_, depth + 1)
+        if name == TIMESTAMP_FILE:
+            return [Upload(parts, modified, stamp=parse_utc(_read(open_).decode().strip()))]
         # Browsers add `.txt` or `.json` to a notebook, and students drop its ending.
         if ".ipynb" in name or _starts_as_a_notebook(open_):
             return [Upload(parts, modified, read_notebook(_read(open_)))]

@@ -47,3 +47,14 @@ def rows():
             return {row["student"]: row for row in csv.DictReader(file)}
 
     return read
+
+
+@pytest.fixture
+def term(cli, course, tmp_path, monkeypatch):
+    from tests.grading.classroom import instant
+
+    monkeypatch.setattr("gpulab.grading.classroom.batch.mark_all", instant.mark_all)
+    for module in ("batch", "receiving"):
+        monkeypatch.setattr(f"gpulab.grading.classroom.{module}.generate", instant.generate_once)
+    (course / "notebooks").mkdir()
+    return instant.Term(cli, course, tmp_path / "term")

@@ -15,7 +15,7 @@ from gpulab import __version__
 from gpulab.cli import main
 from gpulab.errors import GpuLabError
 from gpulab.grading import PROFILE_NAME
-from gpulab.grading.classroom.results import GradesFolder
+from gpulab.grading.classroom.folder import write
 from gpulab.grading.classroom.steps.kernel import exercise_seed
 from tests.grading.classroom import tiny
 
@@ -125,46 +125,6 @@ def test_feedback_shows_a_hidden_failure_but_neither_the_check_nor_the_seed(grad
         assert not [word for word in ("secret", "spring", seed) if word in row["page"]]
 
 
-def test_only_what_has_changed_is_graded_again(cli, course, blank, rows, tmp_path):
-    def grade(*flags):
-        outcome = cli("grade", "in", "--course", course, *flags)
-        assert outcome.status == 0, outcome.err
-        return "kept from an earlier run" in outcome.out, rows(tmp_path / "in-grades")["ann"]
-
-    tiny.save(tmp_path / "in/ann/x.ipynb", tiny.answered(blank))
-    tiny.save(tmp_path / "in/bo/x.pdf", b"")
-    reused, first = grade()
-    assert (reused, first["score"]) == (False, "7")
-    assert grade() == (True, first)
-    assert not (tmp_path / "in-grades/earlier").exists()
-    assert grade("--seed", "other") == (False, first | {"seed": "other"})
-
-    (tmp_path / "in/bo/x.pdf").rename(tmp_path / "in/ann/x.pdf")
-    (tmp_path / "in/bo").rmdir()
-    tiny.save(tmp_path / "in/ann/x.ipynb", tiny.answered(blank, double=""))
-    assert grade()[1]["score"] == "4"
-    assert len(list(tmp_path.glob("in-grades/feedback/*"))) == 1
-
-    solution = tiny.solution()
-    tiny.find(solution, "blocks-check").source = "3"
-    tiny.save(course / "solutions" / tiny.NAME / f"{tiny.NAME}.ipynb", solution)
-    assert grade()[1]["score"] == "3"
-    earlier = [rows(folder)["ann"] for folder in sorted(tmp_path.glob("in-grades/earlier/*"))]
-    assert [row["score"] for row in earlier] == ["7", "7", "4"]
-
-
-def test_marks_typed_into_the_gradebook_are_kept(cli, course, rows, tmp_path):
-    tiny.save(tmp_path / "in/ann/x.pdf", b"")
-    cli("grade", "in", "--course", course)
-    path = tmp_path / "in-grades/grades.csv"
-    path.write_bytes(path.read_bytes().replace(b"no notebook", b"excused"))
-    tiny.save(tmp_path / "in/bo/x.pdf", b"")
-    assert str(tmp_path / "in-grades/earlier/1") in cli("grade", "in", "--course", course).out
-    assert rows(tmp_path / "in-grades/earlier/1")["ann"]["status"] == "excused"
-    tiny.save(tmp_path / "in/cy/x.pdf", b"")
-    assert "earlier" not in cli("grade", "in", "--course", course).out.replace(str(tmp_path), "")
-
-
 def test_an_unreadable_notebook_is_given_a_cause_and_a_cure(cli, course, tmp_path):
     tiny.save(tmp_path / "in/ann/x.ipynb", b"")
     said = cli("grade", "in", "--course", course)
@@ -176,11 +136,10 @@ def test_a_gradebook_that_a_spreadsheet_has_locked_is_named_with_the_cure(tmp_pa
     def locked(draft, path):
         raise PermissionError(13, "Access is denied")
 
-    results = GradesFolder(tmp_path)
-    tiny.save(results.gradebook, b"marks")
+    sheet = tiny.save(tmp_path / "grades.csv", b"marks")
     monkeypatch.setattr("os.replace", locked)
     with pytest.raises(GpuLabError, match=r"grades\.csv cannot be replaced .* Close any program"):
-        results.publish([], "seed")
+        write(sheet, b"newer marks")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"marks"]
 
 
@@ -233,6 +192,10 @@ def test_a_worker_that_dies_fails_one_row_which_is_tried_again(cli, course, blan
         (["empty", "--out", "course"], "already in use"),
         (["empty", "--out", "course/solutions/01_tiny/01_tiny.ipynb"], "already in use"),
         (["empty", "--memory", "2"], "too little"),
+        (["course/exercises", "--out", "new", "--due", "2030-02-10"], "Say which with --exercise"),
+        (["course/exercises", "--exercise", "01_tiny", "--due", "10/2/30"], "Write it as 2030-02"),
+        (["course/exercises", "--column", "Lab 1"], "--column takes NAME=TITLE"),
+        (["empty", "--roster", "absent.csv"], "There is no file absent.csv"),
     ],
 )
 def test_a_refusal_names_its_cause_and_writes_nothing(cli, course, tmp_path, args, cause):

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import nbformat
@@ -48,7 +49,11 @@ def test_the_pages_samples_run_and_both_routes_give_one_grade(cli, rows, tmp_pat
     content = tiny.dumps(work).decode().encode("utf-8-sig")
     # Under the name that it had in 0.1.0, which this course's database does not know.
     tiny.save(course / "submitted/ann" / FIRST / f"{FIRST}.ipynb", content)
-    tiny.save(tmp_path / "submissions.zip", tiny.zipped({"ann/x.ipynb": content}))
+    tiny.save(tmp_path / "week1.zip", tiny.zipped({"ann_LATE_7_41_x.ipynb": content}))
+    tiny.save(tmp_path / "late.zip", tiny.zipped({"bo_8_42_x.pdf": b""}))
+    tiny.save(tmp_path / "roster.csv", b"Student,ID,Section\nAnn,7,A\n")
+    servers = []
+    monkeypatch.setattr(sys.modules["gpulab.cli.formgrader"], "become", servers.append)
 
     samples = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL))
     for program, *args in map(shlex.split, samples.splitlines()):
@@ -58,12 +63,16 @@ def test_the_pages_samples_run_and_both_routes_give_one_grade(cli, rows, tmp_pat
             nbgrader(*args)
         else:
             assert (program, cli(*args).status) == ("gpulab", 0), args
+            monkeypatch.chdir(tmp_path)
 
-    ours = rows(tmp_path / "submissions-grades")["ann"]
-    [theirs] = csv.DictReader((course / "grades.csv").read_text().splitlines())
+    ours = rows(tmp_path / "spring")["ann"]
+    [theirs] = csv.DictReader((course / "marks.csv").read_text().splitlines())
     lost = {name for name, score in ours.items() if name.startswith("task:") and score == "0"}
     assert {name.partition("-")[0] for name in lost} == {f"task:{answers[1].id}"}
-    assert 0 < float(ours["score"]) == float(theirs["score"])
+    assert 0 < float(ours["score"]) + 1 == float(theirs["score"])
+    upload = (tmp_path / "spring/upload-to-canvas.csv").read_text("utf-8")
+    assert upload.splitlines()[-1] == f"Ann,7,A,{ours['score']}"
+    assert f"--ServerApp.root_dir={tmp_path / 'spring'}" in servers[0]
     made = Path("exercises", FIRST, f"exercise_{FIRST}.ipynb")
     assert made.read_text("utf-8") == (ROOT / made).read_text("utf-8")
     [page] = course.glob("feedback/ann/*/*.html")
@@ -139,6 +148,6 @@ def test_a_stopped_check_still_defines_its_helpers_for_the_next():
 
 
 def test_every_flag_is_described():
-    for name in ("grade", "release"):
+    for name in ("grade", "release", "formgrader"):
         flags = {flag for option in commands.commands[name].params for flag in option.opts}
         assert not [flag for flag in flags if flag.startswith("--") and flag not in PAGE]

@@ -15,9 +15,9 @@ from nbgrader.utils import is_solution
 
 from gpulab.grading.classroom import batch
 from gpulab.grading.classroom.layout import notebook_in
+from gpulab.grading.classroom.matching import ExerciseMatcher
 from gpulab.grading.classroom.steps.reading import grade_id, read_notebook
 from gpulab.grading.classroom.steps.restoring import restore
-from gpulab.grading.classroom.submissions import ExerciseMatcher
 from tests.grading.notebooks import ROOT, run_cell
 
 RELEASED = Path(__file__).with_name("release_0_1_0.zip")
@@ -71,18 +71,19 @@ def test_released_grades_outlive_a_run_that_is_stopped_and_come_out_the_same(
 
     with zipfile.ZipFile(RELEASED) as archive:
         archive.extractall(tmp_path)
-    folder = tmp_path / "class-grades"
+    folder, course = tmp_path / "class-grades", tmp_path / "course"
+    shutil.copytree(ROOT / "solutions" / FIRST, course / "solutions" / FIRST)
     before, row = contents(folder), rows(folder)["ann"]
     with monkeypatch.context() as patch:
         patch.setattr(batch, "mark_all", interrupt)
-        assert cli("grade", "class", "--course", ROOT).status == 130
+        assert cli("grade", "class", "--course", course).status == 130
     assert contents(folder / "earlier/1") == before
+    assert rows(folder)["ann"]["score"] == row["score"]
 
-    assert cli("grade", "class", "--course", ROOT).status == 0
+    assert cli("grade", "class", "--course", course).status == 0
     del row["kit_version"], row["notes"]
     assert (row["score"], row["seed"]) == ("6", "spring")
     assert row.items() <= rows(folder)["ann"].items()
-    assert [path.name for path in folder.glob("earlier/*")] == ["1"]
 
 
 def test_a_private_course_keeps_its_names_and_grades_a_notebook_of_either(cli, rows, tmp_path):

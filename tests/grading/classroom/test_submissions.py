@@ -2,14 +2,19 @@
 
 import os
 import unicodedata
+from datetime import datetime
 
 import pytest
 
 from gpulab.errors import GpuLabError
 from gpulab.grading.classroom import uploads as walking
+from gpulab.grading.classroom.matching import ExerciseMatcher
+from gpulab.grading.classroom.platforms import in_utc, read_name
 from gpulab.grading.classroom.submissions import submissions
 from tests.grading.classroom import tiny
 from tests.grading.classroom.tiny import zipped
+
+LESSON = tiny.notebook(tiny.v4.new_markdown_cell("# Doubling\nA lesson."))
 
 
 @pytest.fixture
@@ -17,8 +22,13 @@ def work(blank):
     return tiny.dumps(tiny.answered(blank))
 
 
+@pytest.fixture(scope="module")
+def matcher(blanks):
+    return ExerciseMatcher(blanks, {tiny.NAME: LESSON})
+
+
 @pytest.fixture(params=["folder", "zip"])
-def collect(request, tmp_path, blanks):
+def collect(request, tmp_path, matcher):
     def run(files, only=None):
         top = tmp_path / "in"
         if request.param == "zip":
@@ -26,7 +36,7 @@ def collect(request, tmp_path, blanks):
         else:
             for name, content in files.items():
                 tiny.save(top / name, content)
-        found, strays = submissions(walking.uploads(top), blanks, only)
+        found, strays = submissions(walking.uploads(top), matcher, only)
         return found, [stray.name for stray in strays]
 
     return run
@@ -56,6 +66,51 @@ def test_canvas(collect, work):
     assert "leeann_1001_5001_01_tiny.ipynb" in found[0].notes[0]
 
 
+def test_canvas_with_short_ids_and_under_anonymous_grading(collect, work):
+    names = ("ann_7_41_hw", "bo_LATE_12_5002_01_tiny", "anon_aB3xZ_5001_hw", "anon_aB3xZ_5004_x")
+    names += ("LATE_anon_48213_5003_hw", "cy_01_tiny", "di_2030_02_10_hw")
+    found, _ = collect({f"{name}.ipynb": work for name in names})
+    assert [(s.student.name, s.student.id, s.late) for s in found] == [
+        *(("ann", "7", False), ("anon_48213", "48213", True), ("anon_aB3xZ", "aB3xZ", False)),
+        *(("bo", "12", True), ("cy", "", False), ("di_2030_02_10_hw", "", False)),
+    ]
+
+
+def test_loose_names_that_only_look_like_canvas_are_not_one_student(collect, work):
+    found, _ = collect({f"lab_1_2030_{name}.ipynb": work for name in ("ann", "bo")})
+    assert len(found) == 2
+
+
+def test_brightspace(collect, work):
+    files = {
+        "71-44 - Ann Lee - Feb 9, 2030 905 AM - z.ipynb": work,
+        "71-44 - Ann Lee - Feb 10, 2030 1159 PM - a - b.ipynb": work,
+        "72-44 - Ann Lee - Feb 10, 2030 1230 AM/hw.ipynb": work,
+        "73-44 - Bo Wu - Li - Feb 10, 2030 230 PM - hw.zip": zipped({"hw.ipynb": work}),
+    }
+    found, strays = collect(files | {"index.html": b"<html>"})
+    assert [(s.student.name, s.student.id, s.handed_in) for s in found] == [
+        ("Ann Lee", "71", in_utc(datetime(2030, 2, 10, 23, 59))),
+        ("Ann Lee", "72", in_utc(datetime(2030, 2, 10, 0, 30))),
+        ("Bo Wu - Li", "73", in_utc(datetime(2030, 2, 10, 14, 30))),
+    ]
+    assert strays == []
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        "Sept 9, 2030 105 PM",
+        "9 September, 2030 1_05\u202fPM",
+        "Sep. 9, 2030 1305",
+        "9 Sep 2030 1305",
+    ],
+)
+def test_brightspaces_ways_to_write_a_time(time):
+    name = read_name(f"71-44 - Ann Lee - {time} - hw.ipynb")
+    assert (name.name, name.handed_in) == ("Ann Lee", in_utc(datetime(2030, 9, 9, 13, 5)))
+
+
 def test_a_name_that_only_looks_like_canvas_stays_with_its_folder(collect, work):
     found, _ = collect({f"{name}/lab_2030_101_final.ipynb": work for name in ("ann", "bo")})
     assert list(chosen(found)) == [("ann", ""), ("bo", "")]
@@ -63,11 +118,11 @@ def test_a_name_that_only_looks_like_canvas_stays_with_its_folder(collect, work)
 
 @pytest.mark.parametrize(("stored", "name"), [("Zoë".encode(), "Zoë"), (b"Zo\x89e", "Zo\\x89e")])
 def test_a_zip_that_does_not_say_how_names_are_stored_loses_no_student(
-    stored, name, work, blanks, tmp_path
+    stored, name, work, matcher, tmp_path
 ):
     top = tmp_path / "in.zip"
     top.write_bytes(zipped({"????/hw.ipynb": work}).replace(b"????/hw", stored + b"/hw"))
-    assert list(chosen(submissions(walking.uploads(top), blanks, None)[0])) == [(name, "")]
+    assert list(chosen(submissions(walking.uploads(top), matcher, None)[0])) == [(name, "")]
 
 
 def test_moodle(collect, work):
@@ -140,12 +195,42 @@ def test_an_exercise_is_known_by_its_content_not_its_name(collect, work, blanks,
     assert ("as it is exercise 02_other" in found[0].notes[0]) == bool(only)
 
 
-def test_a_lesson_handed_in_for_its_exercise_is_pointed_out(collect, work):
-    lesson = tiny.dumps(tiny.notebook(tiny.v4.new_code_cell("print('a lesson')")))
-    files = {"ann/01_tiny.ipynb": lesson, "bo/01_tiny.ipynb": lesson}
-    (ann, bo), _ = collect(files | {"bo/exercise_01_tiny.ipynb": work})
-    assert "If it is the lesson, ask for" in ann.notes[0]
-    assert bo.file == "bo/exercise_01_tiny.ipynb"
+def test_a_lesson_is_not_graded_for_its_exercise_whatever_its_name(collect, work):
+    lesson, other = tiny.dumps(LESSON), tiny.dumps(tiny.notebook(tiny.v4.new_code_cell("x = 1")))
+    files = {"ann/01_tiny.ipynb": lesson, "bo/hw.ipynb": lesson, "cy/01_tiny.ipynb": lesson}
+    (ann, bo, cy, di), _ = collect(files | {"cy/hw.ipynb": work, "di/01_tiny.ipynb": other})
+    assert (ann.status, ann.notebook, bo.status) == ("wrong file", None, "wrong file")
+    assert "as it is the lesson 01_tiny" in bo.notes[0]
+    assert cy.file == "cy/hw.ipynb"
+    assert di.notes == ["di/01_tiny.ipynb has the exercise's name but few of its cells."]
+
+
+def test_an_exercise_with_no_work_in_it_is_pointed_out(collect, blank):
+    [ann], _ = collect({"ann/hw.ipynb": tiny.dumps(blank)})
+    assert "as it was handed out" in ann.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("graded", "other"),
+    [
+        # The name, the minutes after the first was saved, and whether it has both answers.
+        (("ann/hw.ipynb", 60, True), ("ann/hw-Copy1.ipynb", 0, True)),
+        (("ann/hw.ipynb", 60, False), ("ann/hw (2).ipynb", 0, True)),
+        (("ann/hw-Copy1.ipynb", 60, True), ("ann/hw.ipynb", 0, True)),
+        (("ann/hw.ipynb", 0, True), ("ann/old/hw.ipynb", 60, False)),
+        (("ann/hw.ipynb", 0, True), ("ann/hw_backup.ipynb", 1, True)),
+        (("bo/a.ipynb", 0, True), ("bo/b.ipynb", 1, False)),
+        (("ann.ipynb", 60, True), ("ann-Copy1.ipynb", 0, True)),
+        (("ann_7_41_hw.ipynb", 0, True), ("ann_7_42_hw-Copy1.ipynb", 0, True)),
+    ],
+)
+def test_of_two_copies_the_students_latest_is_graded(graded, other, blank, work, matcher, tmp_path):
+    half = tiny.dumps(tiny.answered(blank, blocks=tiny.find(blank, "blocks").source))
+    for name, minutes, whole in (graded, other):
+        os.utime(tiny.save(tmp_path / name, work if whole else half), (0, 1e9 + 60 * minutes))
+    [found], _ = submissions(walking.uploads(tmp_path), matcher, None, known={"bo"})
+    assert found.file == graded[0]
+    assert other[0] in found.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -168,14 +253,14 @@ def test_a_lesson_handed_in_for_its_exercise_is_pointed_out(collect, work):
 def test_a_broken_file_is_one_students_row(collect, work, monkeypatch, name, content, why):
     monkeypatch.setattr(walking, "MAX_BYTES", 200_000)
     (ann, bo), _ = collect({f"ann/{name}": content, "bo/x.ipynb": work})
-    assert (ann.broken, ann.notebook, bo.broken, bo.exercise) == (True, None, False, tiny.NAME)
+    assert (ann.status, ann.notebook, bo.exercise) == ("unreadable", None, tiny.NAME)
     assert why in ann.notes[0]
 
 
-def test_a_zip_writes_nothing_whatever_its_names(tmp_path, work, blanks):
+def test_a_zip_writes_nothing_whatever_its_names(tmp_path, work, matcher):
     names = ("../../ann/x.ipynb", f"{tmp_path}/x.ipynb", "cy\\deep\\x.ipynb", "di/")
     path = tiny.save(tmp_path / "a/b/in.zip", zipped(dict.fromkeys(names, work)))
-    found, _ = submissions(walking.uploads(path), blanks, None)
+    found, _ = submissions(walking.uploads(path), matcher, None)
     assert len(found) == 4
     assert {"ann", "cy", "di"} < {s.student.name for s in found}
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == [path]
@@ -188,11 +273,11 @@ def test_a_zips_accents_are_read_without_their_flag(tmp_path, work):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Links need special rights on Windows.")
-def test_a_link_is_not_followed_and_an_empty_folder_is_a_student(tmp_path, course, blanks):
+def test_a_link_is_not_followed_and_an_empty_folder_is_a_student(tmp_path, course, matcher):
     for name in ("ann", "bo"):
         (tmp_path / "in" / name).mkdir(parents=True)
     (tmp_path / "in/ann/x.ipynb").symlink_to(next(course.glob("solutions/01*/*.ipynb")))
-    (ann, bo), _ = submissions(walking.uploads(tmp_path / "in"), blanks, None)
+    (ann, bo), _ = submissions(walking.uploads(tmp_path / "in"), matcher, None)
     assert (ann.notebook, bo.notes) == (None, ["Nothing was handed in."])
     assert "link" in ann.notes[0]
 

@@ -1,0 +1,1 @@
+"""A class's marks, in nbgrader's database, where Formgrader reads and writes them too."""

@@ -1,0 +1,1 @@
+"""The files that are made from the gradebook: grades.csv, the totals and the pages."""
