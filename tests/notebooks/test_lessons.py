@@ -20,6 +20,7 @@ def nbval(notebook, device):
     mode = "--nbval" if device == "virtual" else "--nbval-lax"
     command = [sys.executable, "-m", "pytest", mode, "--nbval-current-env", "-q", "-x"]
     command += ["-p", "no:cacheprovider", "-p", "tests.notebooks.compare_pictures"]
+    command += ["--disable-plugin-autoload", "-p", "nbval", "-p", "timeout"]
     command += ["--noconftest", str(notebook)]
     environment = os.environ | {"GPULAB_DEVICE": device, "PYTEST_ADDOPTS": ""}
     return subprocess.run(
