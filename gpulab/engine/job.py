@@ -27,6 +27,18 @@ class ChunkWork(NamedTuple):
     result: DeviceArray
 
 
+class ChunkShape(NamedTuple):
+    """All that a chunk's work depends on. Most chunks in one set of buffers have the same."""
+
+    buffer: int
+    first_turn: bool
+    items: int
+    frames: int
+    start: int
+    results: range
+    """Which items of the op's result are the chunk's own."""
+
+
 @dataclass(frozen=True)
 class EngineJob:
     """All that a plan depends on, known before anything is allocated."""
@@ -129,26 +141,38 @@ class EngineJob:
         tallies = recipe.reduction.tally_bytes(chunk_items) if recipe.reduction else 0
         return [*sizes, recipe.scratch_bytes(chunk_items), tallies]
 
+    def shape_of(self, chunk: Chunk) -> ChunkShape:
+        recipe, frames, items = self.recipe, chunk.frames, chunk.items
+        first = frames.start * recipe.frame - items.start if recipe.halo_has_results else 0
+        nbytes = self.result_bytes(frames.stop) - self.result_bytes(frames.start)
+        results = range(first, first + nbytes // self._result_dtype.itemsize)
+        start = items.start * recipe.needs_start
+        return ChunkShape(chunk.buffer, chunk.turn == 0, len(items), len(frames), start, results)
+
     def work(
         self, buffers: Sequence[DeviceArray], table: DeviceArray, chunk: Chunk, block_size: int
     ) -> ChunkWork:
         """Decode, apply the op, and put the result in the byte order to be stored."""
-        spare, recipe, items = iter(buffers), self.recipe, len(chunk.items)
+        shape = self.shape_of(chunk)
+        spare, recipe, items = iter(buffers), self.recipe, shape.items
         uploads, inputs = [], []
         launches: list[Launch] = []
         for encoding, steps in zip(self.encodings, self._passes, strict=True):
             raw = next(spare)
             uploads.append(raw[: items * encoding.stride_bytes])
-            x = uploads[-1].view(uploaded_dtype(encoding))
-            whole = _decode(steps, x, raw, spare, items, block_size, launches)
-            inputs.append(whole.view(recipe.dtype))
+            if steps:
+                x = uploads[-1].view(uploaded_dtype(encoding))
+                raw = _decode(steps, x, raw, spare, items, block_size, launches)
+            inputs.append(raw.view(recipe.dtype))
         out = inputs[-1] if recipe.in_place else next(spare).view(self._result_dtype)
         scratch, tallies = spare
-        place = tallies, table, chunk.items.start, len(chunk.frames)
+        place = tallies, table, shape.start, shape.frames
         launches += recipe.launches(
-            Operands(inputs, items, out, scratch, chunk.buffer, chunk.turn, block_size, *place)
+            Operands(
+                inputs, items, out, scratch, shape.buffer, shape.first_turn, block_size, *place
+            )
         )
-        result = self._own_results(out, chunk)
+        result = out[shape.results.start : shape.results.stop]
         if self.swap_output:
             launches.append(decode.swap_bytes(result, block_size))
         return ChunkWork(uploads, launches, result.view(np.uint8))
@@ -156,12 +180,6 @@ class EngineJob:
     @cached_property
     def _result_dtype(self) -> np.dtype:
         return self.recipe.output.encoding.dtype if self.recipe.output else self.recipe.dtype
-
-    def _own_results(self, out: DeviceArray, chunk: Chunk) -> DeviceArray:
-        recipe, frames = self.recipe, chunk.frames
-        first = frames.start * recipe.frame - chunk.items.start if recipe.halo_has_results else 0
-        nbytes = self.result_bytes(frames.stop) - self.result_bytes(frames.start)
-        return out[first : first + nbytes // self._result_dtype.itemsize]
 
 
 def _decode(

@@ -41,14 +41,15 @@ class Operands(NamedTuple):
     scratch: DeviceArray
     """Bytes for the op to work in."""
     buffer: int
-    turn: int
+    first_turn: bool
+    """Whether these buffers have held no chunk before, in this run."""
     block_size: int
     tallies: DeviceArray
-    """Bytes that these buffers keep from one chunk to the next. At turn 0 they hold garbage."""
+    """Bytes that these buffers keep from one chunk to the next. At first they hold garbage."""
     table: DeviceArray
     """The bytes of `Recipe.table`."""
     start: int
-    """Which item of the source the inputs start with."""
+    """Which item of the source the inputs start with, if `Recipe.needs_start`."""
     frames: int
     """How many frames are the chunk's own."""
 
@@ -100,6 +101,8 @@ class Recipe:
     """For an op whose buffers are many times the size of its chunk."""
     table: np.ndarray | None = None
     """Constants, such as a window, that are uploaded once before a run."""
+    needs_start: bool = False
+    """Its launches depend on where a chunk lies. Otherwise like chunks share their launches."""
 
     @property
     def frames(self) -> int:

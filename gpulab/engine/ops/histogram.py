@@ -56,7 +56,7 @@ class Histogram(Op):
             x, table = chunk.inputs[0][: chunk.items], chunk.table.view(np.float64)
             counts = chunk.tallies.view(np.int64)
             return [
-                *([linear.clear(counts, chunk.block_size)] if chunk.turn == 0 else []),
+                *([linear.clear(counts, chunk.block_size)] if chunk.first_turn else []),
                 histogram(x, table, counts, limits, chunk.block_size),
             ]
 

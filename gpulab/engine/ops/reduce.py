@@ -72,7 +72,7 @@ class _Fold(Generic[Value]):
         return (_checked(self._op.combine(*a, *b), "combine"),)
 
     def launches(self, chunk: Operands) -> list[Launch]:
-        x, is_first = chunk.inputs[0][: chunk.items], chunk.buffer == chunk.turn == 0
+        x, is_first = chunk.inputs[0][: chunk.items], chunk.first_turn and chunk.buffer == 0
         # What a function costs cannot be counted, so it is estimated as one pass.
         work = streaming_work(x.size, x.nbytes, -(-x.size // chunk.block_size), chunk.block_size)
         name = getattr(self._op.f, "__name__", "reduce")

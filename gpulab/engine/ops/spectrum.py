@@ -135,7 +135,7 @@ class _PowerSums:
         out = chunk.scratch[:nbytes].view(self.transform.fft.out_dtype)
         sums = chunk.tallies.view(np.float64)
         return [
-            *([linear.clear(sums, chunk.block_size)] if chunk.turn == 0 else []),
+            *([linear.clear(sums, chunk.block_size)] if chunk.first_turn else []),
             *self.transform.launches(chunk, out, chunk.scratch[aligned(nbytes) :]),
             spectra.add_power(out[: chunk.frames * self.columns], sums, chunk.block_size),
         ]

@@ -38,7 +38,7 @@ class Stats(Op):
         channels = _channels(layout) if self.per_channel else Channels()
 
         def launches(chunk: Operands) -> list[Launch]:
-            x, turn = chunk.inputs[0][: chunk.items], chunk.turn
+            x, turn = chunk.inputs[0][: chunk.items], int(not chunk.first_turn)
             return [stats.stats(x, chunk.tallies, turn, channels, chunk.start, chunk.block_size)]
 
         def finish(tallies: np.ndarray) -> Summary | list[Summary]:
@@ -53,8 +53,14 @@ class Stats(Op):
             finish,
             lambda chunk_items: stats.tally_bytes(dtype, chunk_items, channels),
         )
-        frame = 1 if channels.run else channels.number
-        return Recipe(dtype, layout.count, launches, frame=frame, reduction=reduction)
+        return Recipe(
+            dtype,
+            layout.count,
+            launches,
+            frame=1 if channels.run else channels.number,
+            reduction=reduction,
+            needs_start=channels.run > 0,
+        )
 
 
 def _channels(layout: Layout) -> Channels:

@@ -60,7 +60,7 @@ template <class E> __device__ void merge(Tally<E>& all, const Tally<E>& part) {
   }
 }
 
-// `turn` counts the chunks that these tallies have seen before: at 0 they hold nothing yet.
+// `turn` is 0 for the first chunk that these tallies see: then they hold nothing yet.
 // Each block keeps to one channel. The channels take turns in `x`; or, in Fortran order, each has
 // a `run` of the source's items, and `x` begins at item `start`.
 template <class T>

@@ -69,7 +69,7 @@ def tally_bytes(item: np.dtype, chunk_items: int, channels: Channels) -> int:
 def stats(
     x: DeviceArray, tallies: DeviceArray, turn: int, channels: Channels, start: int, block_size: int
 ) -> RawLaunch:
-    """Fold `x`, from item `start` on, into the bytes `tallies`, which have seen `turn` chunks."""
+    """Fold `x`, from item `start` on, into the bytes `tallies`, which are unset at `turn` 0."""
     blocks = tallies.nbytes // tally_dtype(x.dtype).itemsize
     return RawLaunch(
         instance("stats.cu", "stats", x.dtype),
