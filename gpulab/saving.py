@@ -28,22 +28,31 @@ _CANNOT = (errno.EINVAL, errno.EOPNOTSUPP, errno.ENOSYS)  # Not on this file sys
 
 
 class AtomicFile:
-    """A draft of `target`, beside it, that replaces it in one step. Its methods raise OSError."""
+    """A draft of `target`, beside it, that replaces it in one step. Its methods raise OSError.
 
-    def __init__(self, target: Path) -> None:
-        self._target = target
-        self._hidden = target.with_name(_HIDDEN.format(secrets.token_hex(_TOKEN_BYTES)))
+    A draft that is given a `name` keeps what it holds already, and BlockingIOError says that
+    another run has it. A `guest` writes into a draft that another process will publish.
+    """
+
+    def __init__(self, target: Path, name: Path | None = None, *, guest: bool = False) -> None:
+        self._target, self._hidden = target, name or hidden_name(target)
         # What replaces a private file must not be open to others in the meantime.
         mode = 0o600 if target.exists() else 0o666
-        descriptor = _open_nameless(target.parent, mode)
+        descriptor = None if name else _open_nameless(target.parent, mode)
         self._nameless = descriptor is not None
         if descriptor is None:
-            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+            flags = os.O_WRONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NOFOLLOW", 0)
+            flags |= (0 if guest else os.O_CREAT) | (0 if name else os.O_EXCL)
             descriptor = os.open(self._hidden, flags, mode)
         self._stream = os.fdopen(descriptor, "wb", buffering=0)
         self._position = threading.Lock()
-        with contextlib.suppress(OSError):  # Where it cannot be locked, it cannot be swept.
-            _lock(descriptor)
+        try:
+            if not guest:
+                _lock(descriptor)
+        except OSError as error:  # Where it cannot be locked, it cannot be swept.
+            if name and isinstance(error, BlockingIOError):
+                self._stream.close()
+                raise
 
     def reserve(self, nbytes: int) -> None:
         """Claim the space now: a full disk then shows at the start, and writes are quicker."""
@@ -70,6 +79,14 @@ class AtomicFile:
         if sys.platform == "linux" and hasattr(os, "posix_fadvise"):
             with contextlib.suppress(OSError):
                 os.posix_fadvise(self._stream.fileno(), start, nbytes, os.POSIX_FADV_DONTNEED)
+
+    def flush(self) -> None:
+        """Wait until all that has been written is on the disk."""
+        _flush(self._stream.fileno())
+
+    def leave(self) -> None:
+        """Close a named draft, and keep it."""
+        self._close()
 
     def publish(self, *, durable: bool) -> None:
         """Give it the target's name, in one step."""
@@ -111,6 +128,11 @@ class AtomicFile:
         with self._position:  # Windows: the threads share the file's one position.
             self._stream.seek(start)
             return self._stream.write(data)
+
+
+def hidden_name(target: Path) -> Path:
+    """A new name for a draft of `target`, which `sweep` removes once no process has it locked."""
+    return target.with_name(_HIDDEN.format(secrets.token_hex(_TOKEN_BYTES)))
 
 
 def write_whole(path: Path, content: bytes) -> None:

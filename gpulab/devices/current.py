@@ -26,6 +26,11 @@ def current() -> Device:
     return _default(os.environ.get("GPULAB_DEVICE", ""))
 
 
+def chosen() -> Device | None:
+    """The device that `use` chose, if it did. Unlike `current`, it opens none."""
+    return _chosen.get()
+
+
 @functools.cache
 def _default(name: str) -> Device:
     return open_device(name.strip() or "auto")

@@ -4,33 +4,36 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpulab.devices.base import Device
-from gpulab.devices.current import current
+from gpulab.devices.current import chosen, current
 from gpulab.devices.handles import DeviceArray
 from gpulab.engine import running
-from gpulab.engine.job import Destination, EngineJob
 from gpulab.engine.ops.simple import Copy
-from gpulab.engine.recipe import Op, Recipe
+from gpulab.engine.recipe import Op
 from gpulab.engine.releasing import releases_on_failure
+from gpulab.engine.request import Place, Request, make_job, split
 from gpulab.engine.result import Result
 from gpulab.engine.settings import Count, parse_settings
 from gpulab.engine.sinks import check_output, open_sink
-from gpulab.engine.sources import Source, SourceOptions, open_source
-from gpulab.errors import GpuLabError
-from gpulab.unbacked import HostArray, Order
+from gpulab.engine.sources import SourceOptions, open_source
+from gpulab.unbacked import Order
 from gpulab.units import Size
 
-Place = str | os.PathLike[str] | np.ndarray
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from gpulab.engine.sources import Sliceable
+
+    Stream = Place | Sequence[str | os.PathLike[str]] | Sliceable
 
 
 @releases_on_failure
 def load(
-    source: Place,
+    source: "Stream",
     *,
     dtype: DTypeLike | None = None,
     byte_order: str | None = None,
@@ -39,6 +42,7 @@ def load(
     channels: int | None = None,
     channel: int | None = None,
     hdu: int | str | None = None,
+    dataset: str | None = None,
     raw: bool = False,
     read_method: str = "pread",
     chunk_size: Size = "auto",
@@ -48,19 +52,19 @@ def load(
     memory_budget: Size = "auto",
     progress: bool | str = "auto",
 ) -> DeviceArray:
-    """A whole file or array on the device, with its shape and in native byte order.
+    """A whole source on the device, with its shape and in native byte order.
 
     Blocks until it is there. On a GPU the result is a CuPy array; on either device, `.get()`
-    brings it back. The settings are those of `process`.
+    brings it back. The sources and settings are those of `process`.
     """
     device = current()
     settings = parse_settings(chunk_size, streams, readers, block_size, memory_budget)
     options = SourceOptions(
-        dtype, byte_order, offset, count, channels, channel, hdu, raw, read_method
+        dtype, byte_order, offset, count, channels, channel, hdu, raw, read_method, dataset
     )
     with open_source(source, options) as opened:
         layout = opened.layout
-        job = _job(device, Copy()._recipe([layout], device), [opened], "device")
+        job = make_job(device, Copy()._recipe([layout], device), [opened], "device")
         plan = running.plan_for(device, job, settings)
         array = device.allocate_result(layout.shape, layout.encoding.dtype, layout.order)
         running.run(device, job, plan, [opened], _flat_bytes(array, layout.order), progress)
@@ -69,7 +73,7 @@ def load(
 
 @releases_on_failure
 def process(
-    source: Place | tuple[Place, Place],
+    source: "Stream | tuple[Stream, Stream]",
     op: Op,
     *,
     out: Place | None = None,
@@ -80,10 +84,13 @@ def process(
     channels: int | None = None,
     channel: int | None = None,
     hdu: int | str | None = None,
+    dataset: str | None = None,
     raw: bool = False,
     read_method: str = "pread",
     out_byte_order: str | None = None,
     durable: bool = False,
+    resume: bool | str | os.PathLike[str] = False,
+    client: "Client | None" = None,
     chunk_size: Size = "auto",
     streams: Count = "auto",
     readers: Count = "auto",
@@ -93,11 +100,12 @@ def process(
 ) -> Result:
     """Put a file or array through `op`, a chunk at a time. Blocks until it is done.
 
-    Source: a raw, `.npy`, WAV or FITS file, or a NumPy array; for `Saxpy`, a pair of them.
+    Source: a file (docs/files.md lists the formats), a list of files as one stream, or a NumPy,
+    h5py or Zarr array; for `Saxpy`, a pair of any of them.
         dtype, byte_order: what a raw file holds, such as ">f4", or "f4" and "big".
         offset, count: bytes to skip, and items to take.
         channels, channel: how many channels are interleaved, and which one to take.
-        hdu: which image of a FITS file.
+        hdu, dataset: which image of a FITS file; which array of an HDF5 file or Zarr group.
         raw: read plain bytes, whatever the file looks like.
         read_method: "pread" or "mmap".
 
@@ -106,6 +114,11 @@ def process(
         out_byte_order: "big" or "little"; native without it.
         durable: have the file on the disk before returning.
 
+    Long jobs: see docs/long-jobs.md.
+        resume: keep a checkpoint, and carry on from one that a killed run left. For a summary,
+            it may be the checkpoint's path.
+        client: a `dask.distributed.Client`, whose workers each take parts of the job.
+
     Speed and memory: "auto" picks each from the free memory and the GPU's profile.
         chunk_size: input bytes, rounded down to whole items or frames; at least one.
         streams, readers: CUDA streams, and threads that read.
@@ -113,73 +126,36 @@ def process(
         memory_budget: the most GPU memory to use.
         progress: a bar on standard error; "auto" shows it once a run has taken a second.
     """
-    started, device = time.perf_counter(), current()
     settings = parse_settings(chunk_size, streams, readers, block_size, memory_budget)
     options = SourceOptions(
-        dtype, byte_order, offset, count, channels, channel, hdu, raw, read_method
+        dtype, byte_order, offset, count, channels, channel, hdu, raw, read_method, dataset
     )
+    request = Request(split(source, op), op, options, settings, out, out_byte_order, durable)
+    # A dry run predicts the whole job on one GPU, and touches no checkpoint and no cluster.
+    if (resume or client is not None) and not ((device := chosen()) and device.dry_run):
+        from gpulab.engine.long_jobs.series import process_in_parts
+
+        return process_in_parts(request, resume, client, progress)
+    return _process_whole(request, progress)
+
+
+def _process_whole(request: Request, progress: bool | str) -> Result:
+    started, device = time.perf_counter(), current()
     with ExitStack() as stack:
-        sources = [stack.enter_context(open_source(each, options)) for each in _split(source, op)]
-        recipe = op._recipe([each.layout for each in sources], device)
-        if output := recipe.output:
-            result = out, output.shape, output.encoding.dtype, output.order
-            how: dict[str, Any] = {"byte_order": out_byte_order, "durable": durable}
-            stored = check_output(*result, **how, sources=sources)
-            destination = _destination(device, out, output.order)
-            job = _job(device, recipe, sources, destination, swap_output=not stored.isnative)
-        elif out is None:
-            job = _job(device, recipe, sources, "summary")
-        else:
-            raise GpuLabError(f"{op} gives a summary, not an array. Leave `out` out.")
-        plan = running.plan_for(device, job, settings)
-        sink, has_result = None, not device.dry_run
+        sources = request.open_sources(stack)
+        job, stored = request.job(device, sources)
+        plan, sink = running.plan_for(device, job, request.settings), None
         # A dry run must not touch a file, but its downloads need to know of a pinned array.
-        if output and (has_result or job.destination == "pinned"):
-            sink = stack.enter_context(open_sink(*result, **how, sources=sources))
+        if stored and (not device.dry_run or job.destination == "pinned"):
+            sink = stack.enter_context(open_sink(request.out, stored, request.durable, sources))
+        elif stored:
+            check_output(request.out, stored, sources)
         partial, seconds = running.run(device, job, plan, sources, sink, progress)
-    value = None
-    if has_result:
-        value = sink.value if sink else recipe.reduction and recipe.reduction.value([partial])
-    nbytes = job.stored_bytes(recipe.count)
-    wall_seconds = time.perf_counter() - started
+    value, reduction = None, job.recipe.reduction
+    if not device.dry_run:
+        value = sink.value if sink else reduction and reduction.finish(partial)
+    nbytes, wall_seconds = job.stored_bytes(job.recipe.count), time.perf_counter() - started
     return Result(value, seconds, device.basis, device.source, wall_seconds, nbytes, plan)
-
-
-def _split(source: object, op: Op) -> Sequence[object]:
-    if not isinstance(op, Op):
-        raise GpuLabError(
-            f"op is {op!r}. Give one from gpulab.ops, with its brackets: ops.Stats(), or "
-            "ops.Map(f) for a function of your own."
-        )
-    if op._sources == 1:
-        return [source]
-    if not isinstance(source, tuple | list) or len(source) != op._sources:
-        raise GpuLabError(f"{type(op).__name__} takes two sources. Give them as a pair: (x, y).")
-    return source
-
-
-def _job(
-    device: Device,
-    recipe: Recipe,
-    sources: Sequence[Source],
-    destination: Destination,
-    swap_output: bool = False,
-) -> EngineJob:
-    return EngineJob(
-        recipe,
-        encodings=tuple(each.layout.encoding for each in sources),
-        staged=tuple(each.stored is None or not device.is_pinned(each.stored) for each in sources),
-        preadable=all(each.preadable for each in sources),
-        destination=destination,
-        swap_output=swap_output,
-    )
-
-
-def _destination(device: Device, out: Place | None, order: str) -> Destination:
-    if not isinstance(out, HostArray):
-        return "array" if out is None else "file"
-    in_order = out.flags.f_contiguous if order == "F" else out.flags.c_contiguous
-    return "pinned" if in_order and device.is_pinned(out) else "array"
 
 
 def _flat_bytes(array: DeviceArray, order: Order) -> DeviceArray:

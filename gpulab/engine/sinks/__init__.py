@@ -15,55 +15,37 @@ from gpulab.engine.sources.options import parse_byte_order
 from gpulab.errors import GpuLabError
 from gpulab.unbacked import HostArray
 
-__all__ = ["Sink", "check_output", "open_sink"]
+__all__ = ["Sink", "check_output", "open_sink", "stored_layout"]
 
 
 def open_sink(
-    out: object,
-    shape: tuple[int, ...],
-    dtype: DTypeLike,
-    order: Literal["C", "F"],
-    *,
-    byte_order: str | None = None,
-    durable: bool = False,
-    sources: Sequence[Source] = (),
+    out: object, layout: Layout, durable: bool = False, sources: Sequence[Source] = ()
 ) -> Sink:
     """A place for an array's stored bytes: a path, an array, or None for a new array.
 
     Use it in a `with` block, which commits on a clean exit and discards on any exception.
     """
-    layout = _stored_layout(out, shape, dtype, order, byte_order)
     if isinstance(out, str | os.PathLike):
-        return files.open_file(out, layout, durable, sources)
+        return files.FileSink(files.prepare_file(out, layout, sources), layout, durable)
     return arrays.open_array(out, layout, durable, sources)
 
 
-def check_output(
-    out: object,
-    shape: tuple[int, ...],
-    dtype: DTypeLike,
-    order: Literal["C", "F"],
-    *,
-    byte_order: str | None = None,
-    durable: bool = False,
-    sources: Sequence[Source] = (),
-) -> np.dtype:
-    """Refuse what `open_sink` would, and touch nothing. Returns its `stored_dtype`."""
-    layout = _stored_layout(out, shape, dtype, order, byte_order)
+def check_output(out: object, layout: Layout, sources: Sequence[Source] = ()) -> None:
+    """Refuse what `open_sink` would, and touch nothing."""
     if isinstance(out, str | os.PathLike):
         files.check_file(out, layout, sources)
     else:
         arrays.check_array(out, layout, sources)
-    return layout.encoding.stored
 
 
-def _stored_layout(
+def stored_layout(
     out: object,
     shape: tuple[int, ...],
     dtype: DTypeLike,
     order: Literal["C", "F"],
     asked: str | None,
 ) -> Layout:
+    """The result as `out` will store it, in the byte order `asked` for or an array's own."""
     byte_order = parse_byte_order(asked)
     stored = np.dtype(dtype).newbyteorder(byte_order or "=")
     if isinstance(out, HostArray) and out.dtype == stored.newbyteorder():

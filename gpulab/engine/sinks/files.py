@@ -29,22 +29,31 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 class FileSink(Sink):
     """An output file. Until its last byte is written, an earlier one of its name stays as it is."""
 
+    value: Path
+
     def __init__(self, path: Path, layout: Layout, durable: bool) -> None:
         self.value, self.stored_dtype = path, layout.encoding.stored
         self._path, self._header, self._durable = path, _header(path, layout), durable
         self._missing_bytes, self._counting = layout.stored_bytes, threading.Lock()
-        with _explained(path):
+        with explained(path):
             self._will_flush = durable or path.exists()
-            self._draft = AtomicFile(_target(path))
-            try:
-                self._draft.reserve(len(self._header) + layout.stored_bytes)
-                self._draft.write(memoryview(self._header), 0)
-            except BaseException:
-                self._draft.discard()
-                raise
+            self._draft = self._open_draft()
+
+    def _open_draft(self) -> AtomicFile:
+        return self._started(AtomicFile(target_of(self._path)))
+
+    def _started(self, draft: AtomicFile) -> AtomicFile:
+        """A new draft, given its space and its header."""
+        try:
+            draft.reserve(len(self._header) + self._missing_bytes)
+            draft.write(memoryview(self._header), 0)
+        except BaseException:
+            draft.discard()
+            raise
+        return draft
 
     def write_from(self, buffer: np.ndarray, start: int) -> None:
-        with _explained(self._path):
+        with explained(self._path):
             self._draft.write(buffer.data, len(self._header) + start)
         if self._will_flush:
             self._draft.start_flush(len(self._header) + start, buffer.size)
@@ -57,39 +66,42 @@ class FileSink(Sink):
                 f"{self._path} was not written: the run ended {self._missing_bytes:,} bytes "
                 "short. This is a bug in gpulab; please report it."
             )
-        with _explained(self._path):
+        with explained(self._path):
             self._draft.publish(durable=self._durable)
 
     def discard(self, cause: BaseException) -> None:
         self._draft.discard()
 
 
-def open_file(
-    out: str | os.PathLike, layout: Layout, durable: bool, sources: Sequence[Source]
-) -> Sink:
+def prepare_file(
+    out: str | os.PathLike, layout: Layout, sources: Sequence[Source], held_bytes: int = 0
+) -> Path:
+    """Check an output that is about to be opened. An earlier run's draft holds `held_bytes`."""
     path = user_path(out)
-    sweep(_target(path).parent)  # First, since what it frees may be what makes the output fit.
-    check_file(out, layout, sources)
+    sweep(target_of(path).parent)  # First, since what it frees may be what makes the output fit.
+    check_file(out, layout, sources, held_bytes)
     if path.suffix.lower() in _OTHER_FORMATS:
         warn(
             f"{path} will hold bare {layout.encoding.stored.name} items, whatever its name "
             "suggests. End the name in .npy to keep the type and shape, or in .bin."
         )
-    return FileSink(path, layout, durable)
+    return path
 
 
-def check_file(out: str | os.PathLike, layout: Layout, sources: Sequence[Source]) -> None:
+def check_file(
+    out: str | os.PathLike, layout: Layout, sources: Sequence[Source], held_bytes: int = 0
+) -> None:
     path = user_path(out)
-    with _explained(path):
+    with explained(path):
         if os.fsdecode(out).endswith(("/", os.sep)) or path.is_dir():
             raise GpuLabError(f"The output {path} is a folder. Name a file in it.")
         for source in sources:
             source.check_not_replaced_by(path)
         _check_replaceable(path)
-        _check_folder(path, len(_header(path, layout)) + layout.stored_bytes)
+        _check_folder(path, len(_header(path, layout)) + layout.stored_bytes - held_bytes)
 
 
-def _target(path: Path) -> Path:
+def target_of(path: Path) -> Path:
     """A symbolic link stays, and the file that it points to is replaced."""
     return Path(os.path.realpath(path))
 
@@ -109,7 +121,7 @@ def _check_replaceable(path: Path) -> None:
 
 
 def _check_folder(path: Path, nbytes: int) -> None:
-    folder = _target(path).parent
+    folder = target_of(path).parent
     if not folder.is_dir():
         raise GpuLabError(f"There is no folder {folder} for the output. Make it first.")
     if not os.access(folder, os.W_OK | os.X_OK):
@@ -132,7 +144,7 @@ def _header(path: Path, layout: Layout) -> bytes:
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -12,14 +12,15 @@ import numpy as np
 import pytest
 
 from gpulab import GpuLabError, GpuLabWarning, saving
-from gpulab.engine.sinks import check_output, open_sink
+from gpulab.engine.layout import Encoding, Layout
+from gpulab.engine.sinks import check_output, open_sink, stored_layout
 from gpulab.engine.sources import SourceOptions, open_source
 
 pytestmark = pytest.mark.filterwarnings("error")
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX files")
 
 GRID = np.arange(6000.0).reshape(60, 100)
-FORM = GRID.shape, GRID.dtype, "C"
+FORM = Layout(Encoding(GRID.dtype), GRID.shape)
 
 
 @pytest.fixture(params=["native", "portable"])
@@ -37,8 +38,9 @@ def fill(sink, array=GRID, order="C"):
         list(threads.map(lambda at: sink.write_from(stored[at : at + 199], at), starts))
 
 
-def save(out, array=GRID, order="C", **options):
-    with open_sink(out, array.shape, array.dtype, order, **options) as sink:
+def save(out, array=GRID, order="C", byte_order=None, **options):
+    layout = stored_layout(out, array.shape, array.dtype, order, byte_order)
+    with open_sink(out, layout, **options) as sink:
         fill(sink, array, order)
     return sink.value
 
@@ -74,7 +76,7 @@ def test_nothing_and_one_item(tmp_path, system):
 @pytest.mark.parametrize("fault", [KeyboardInterrupt, ValueError])
 def test_a_failed_run_changes_nothing(tmp_path, system, earlier, fault):
     def run():
-        with open_sink(tmp_path / "x.bin", *FORM) as sink:
+        with open_sink(tmp_path / "x.bin", FORM) as sink:
             fill(sink)
             assert contents(tmp_path).get("x.bin") == earlier.get("x.bin")
             raise fault
@@ -93,10 +95,10 @@ def test_a_failure_does_not_wait_while_a_huge_draft_is_freed(tmp_path, system, m
     monkeypatch.setattr(
         saving.AtomicFile, "_close", lambda it: closed.append(may_close.wait(30) and close(it))
     )
-    open_sink(tmp_path / "x", *FORM).discard(KeyboardInterrupt())
+    open_sink(tmp_path / "x", FORM).discard(KeyboardInterrupt())
     assert (closed, contents(tmp_path)) == ([], {})
     threading.Timer(0.05, may_close.set).start()
-    with open_sink(tmp_path / "x", *FORM) as sink:
+    with open_sink(tmp_path / "x", FORM) as sink:
         assert closed  # The next run has the space back.
         fill(sink)
 
@@ -104,7 +106,7 @@ def test_a_failure_does_not_wait_while_a_huge_draft_is_freed(tmp_path, system, m
 def test_a_run_that_skipped_bytes_is_not_passed_off_as_whole(tmp_path, system):
     with (
         pytest.raises(GpuLabError, match="800 bytes short"),
-        open_sink(tmp_path / "x", *FORM) as to,
+        open_sink(tmp_path / "x", FORM) as to,
     ):
         fill(to, GRID[:-1])
     assert contents(tmp_path) == {}
@@ -148,11 +150,11 @@ def test_data_reach_the_disk_before_the_name_does(
 _WRITE_AND_WAIT = """
 import os, sys
 import numpy as np
-from gpulab.engine.sinks import open_sink
+from gpulab.engine.sinks import open_sink, stored_layout
 
 if sys.argv[2] == "named":
     vars(os).pop("O_TMPFILE", None)
-with open_sink(sys.argv[1], (1000,), "u1", "C") as sink:
+with open_sink(sys.argv[1], stored_layout(None, (1000,), "u1", "C", None)) as sink:
     sink.write_from(np.ones(500, "u1"), 0)
     print(flush=True)
     input()
@@ -201,7 +203,7 @@ class TestRefusals:
             with open_source(given, SourceOptions()) as source:
                 for name in ("x.npy", "soft", "hard", "here/x.npy"):
                     with pytest.raises(GpuLabError, match="same file as the source"):
-                        attempt(tmp_path / name, *FORM, sources=[source])
+                        attempt(tmp_path / name, FORM, sources=[source])
 
     def test_places_that_cannot_hold_a_file(self, tmp_path, attempt):
         os.mkfifo(tmp_path / "pipe")
@@ -217,7 +219,7 @@ class TestRefusals:
             "n" * 300: "too long",
         }.items():
             with pytest.raises(GpuLabError, match=message):
-                attempt(f"{tmp_path}/{name}", *FORM)
+                attempt(f"{tmp_path}/{name}", FORM)
         assert sorted(os.listdir(tmp_path)) == ["file", "loop", "pipe"]
 
     def test_what_may_not_be_written(self, tmp_path, attempt, monkeypatch):
@@ -225,19 +227,19 @@ class TestRefusals:
         monkeypatch.setattr(os, "access", lambda *args: False)  # Root may write anywhere.
         for name, message in {"old": "read-only", "new": "may not write in the folder"}.items():
             with pytest.raises(GpuLabError, match=message):
-                attempt(tmp_path / name, *FORM)
+                attempt(tmp_path / name, FORM)
 
     def test_more_than_the_disk_holds(self, tmp_path, attempt, monkeypatch):
         with pytest.raises(GpuLabError, match=r"takes 8192 TiB.*has only .* free"):
-            attempt(tmp_path / "x", (2**50,), "f8", "C")
+            attempt(tmp_path / "x", Layout(FORM.encoding, (2**50,)))
         disk = SimpleNamespace(total=10**9, free=GRID.nbytes)
         monkeypatch.setattr(shutil, "disk_usage", lambda folder: disk)
         with pytest.raises(GpuLabError, match="Free some space"):  # The header counts too.
-            attempt(tmp_path / "x.npy", *FORM)
+            attempt(tmp_path / "x.npy", FORM)
 
 
 def test_a_check_touches_nothing(tmp_path):
-    assert check_output(tmp_path / "x.npy", *FORM, byte_order="big") == np.dtype(">f8")
+    check_output(tmp_path / "x.npy", FORM)
     assert os.listdir(tmp_path) == []
 
 

@@ -1,0 +1,1 @@
+"""A job as a series of parts, which can be resumed after a kill or shared among Dask workers."""
