@@ -1,94 +1,120 @@
-"""`gpulab run`: a file through the engine."""
+"""`gpulab run`: files through the engine."""
 
 import contextlib
+import dataclasses
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import gpulab
-from gpulab.cli import report
-from gpulab.cli.values import number, whole, whole_or_auto
+from gpulab.cli import report, run_ops, tables
+from gpulab.cli.values import choice, whole, whole_or_auto
 from gpulab.devices.probe import why_no_gpu
-from gpulab.errors import GpuLabError
 
 if TYPE_CHECKING:
-    from gpulab.engine.recipe import Op
+    from distributed import Client
 
-_OP_SETTINGS = {
-    "stats": (),
-    "copy": (),
-    "axpb": ("a", "b"),
-    "saxpy": ("a",),
-    "rfft": ("fft_size", "partial"),
-}
+_EXAMPLES = """\b
+Examples:
+  gpulab run ocean.bin --dtype ">f4" --op stats
+  gpulab run day1.wav day2.wav --op stats --per-channel
+  gpulab run model.h5 --dataset sst --op histogram --bins 40 --range -5 35 --out sst.csv
+  gpulab run radio.iq --dtype ci16_le --op spectrum --fft-size 256 --fs 2e6 --out psd.csv
+  gpulab run radio.iq --dtype ci16_le --op fft --fft-size 64 --window kaiser,8 --out fft.npy
+  gpulab run day1.wav --channel 0 --op rfft --fft-size 128 --hop 64 --window hann --out stft.npy
+  gpulab run day1.wav --op map --function mine.py:smooth --frame 2 --overlap 1 --out smooth.npy
+  gpulab run day1.wav --op reduce --function mine.py:clipped --combine operator:add
+  gpulab run model.h5 --dataset sst --op axpb --a 1.8 --b 32 --out warm.npy --resume
+  gpulab run day1.wav day2.wav --op copy --out all.npy --scheduler scheduler.json
+"""
+
+option = click.option
+_SOURCE = [
+    option("--dtype", metavar="TYPE", help='The items of a raw file: float32, ">f4", ci16_le.'),
+    option("--byte-order", metavar="ORDER", help="Of a raw file: big, little or native."),
+    option("--offset", metavar="SIZE", help="Bytes to skip at the start of a raw file."),
+    option("--count", type=whole, metavar="N", help="Read only the first N items."),
+    option("--channels", type=whole, metavar="N", help="Channels that take turns in raw data."),
+    option("--channel", type=whole, metavar="N", help="Keep one channel, counting from 0."),
+    option("--hdu", metavar="N|NAME", help="The FITS image to read. Default: the first."),
+    option("--dataset", metavar="NAME", help="The array to read in an HDF5 file or Zarr group."),
+    option("--raw", is_flag=True, help="Take the file as bare items, whatever it looks like."),
+    option("--read-method", type=choice("pread", "mmap"), help="Default: pread."),
+]
+_OUTPUT = [
+    option("--out", "-o", metavar="FILE", help="An array: .npy, or raw. A table: .csv or .npz."),
+    option("--out-byte-order", metavar="ORDER", help="Of the output: big, little or native."),
+    option("--durable", is_flag=True, help="Wait until the output has reached the disk."),
+    option("--resume", is_flag=True, help="Keep a checkpoint, and carry on from one if killed."),
+    option("--checkpoint", metavar="FILE", help="Where --resume keeps that of a summary."),
+    option("--scheduler", "client", metavar="ADDRESS", help="Of a Dask cluster, or its JSON file."),
+]
+_SPEED = [
+    option("--chunk-size", metavar="SIZE", help="Input bytes in a chunk: 4MiB, 1e6 or auto."),
+    option("--streams", type=whole_or_auto, metavar="N", help="CUDA streams, or auto."),
+    option("--readers", type=whole_or_auto, metavar="N", help="Reader threads, or auto."),
+    option("--block-size", type=whole_or_auto, metavar="N", help="Threads in a block, or auto."),
+    option("--memory-budget", metavar="SIZE", help="The most GPU memory to use, or auto."),
+    option("--device", metavar="NAME", help="cuda, virtual, or virtual:PROFILE."),
+]
+_REPORT = [
+    option("--dry-run", is_flag=True, help="Check the job and predict its time; move no bytes."),
+    option("--timeline", metavar="FILE", help="Save the timeline, as .html or .json."),
+    option("--json", "as_json", is_flag=True, help="Print the result as one JSON object."),
+    option("--progress/--no-progress", default=None, help="Default: a bar for long runs."),
+]
 
 
-def _choice(*names: str) -> click.Choice:
-    return click.Choice(names, case_sensitive=False)
+def _with_options(command: Callable[..., None]) -> Callable[..., None]:
+    for add in reversed([*run_ops.OPTIONS, *_SOURCE, *_OUTPUT, *_SPEED, *_REPORT]):
+        command = add(command)
+    return command
 
 
-@click.command(epilog='Example: gpulab run ocean.bin --dtype ">f4" --op stats')
-@click.argument("files", nargs=-1, required=True, metavar="FILE")
-@click.option("--op", type=_choice(*_OP_SETTINGS), default="stats", help="Default: stats.")
-@click.option("--a", "-a", type=number, metavar="X", help="The factor of axpb and saxpy (1).")
-@click.option("--b", "-b", type=number, metavar="X", help="The term that axpb adds (0).")
-@click.option("--fft-size", type=whole, metavar="N", help="Items in a frame, for rfft.")
-@click.option("--partial", type=_choice("refuse", "pad", "drop"), help="A short last frame.")
-@click.option("--dtype", metavar="TYPE", help='The items of a raw file: float32, f4, ">f4", i2.')
-@click.option("--byte-order", metavar="ORDER", help="Of a raw file: big, little or native.")
-@click.option("--offset", metavar="SIZE", help="Bytes to skip at the start of a raw file.")
-@click.option("--count", type=whole, metavar="N", help="Read only the first N items.")
-@click.option("--channels", type=whole, metavar="N", help="Channels that take turns in raw data.")
-@click.option("--channel", type=whole, metavar="N", help="Keep one channel, counting from 0.")
-@click.option("--hdu", metavar="N|NAME", help="The FITS image to read. Default: the first.")
-@click.option("--raw", is_flag=True, help="Take the file as bare items, whatever it looks like.")
-@click.option("--read-method", type=_choice("pread", "mmap"), help="Default: pread.")
-@click.option("--out", "-o", metavar="FILE", help="Where the result goes: .npy, or else raw.")
-@click.option("--out-byte-order", metavar="ORDER", help="Of the output: big, little or native.")
-@click.option("--durable", is_flag=True, help="Wait until the output has reached the disk.")
-@click.option("--chunk-size", metavar="SIZE", help="Input bytes in a chunk: 4MiB, 1e6 or auto.")
-@click.option("--streams", type=whole_or_auto, metavar="N", help="CUDA streams, or auto.")
-@click.option("--readers", type=whole_or_auto, metavar="N", help="Reader threads, or auto.")
-@click.option("--block-size", type=whole_or_auto, metavar="N", help="Threads in a block, or auto.")
-@click.option("--memory-budget", metavar="SIZE", help="The most GPU memory to use, or auto.")
-@click.option("--device", metavar="NAME", help="cuda, virtual, or virtual:PROFILE.")
-@click.option("--dry-run", is_flag=True, help="Check the job and predict its time; move no bytes.")
-@click.option("--timeline", metavar="FILE", help="Save the timeline, as .html or .json.")
-@click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
-@click.option("--progress/--no-progress", default=None, help="Default: a bar for long runs.")
-def run(
-    files: tuple[str, ...],
-    op: str,
-    device: str | None,
-    dry_run: bool,
-    timeline: str | None,
-    as_json: bool,
-    **settings: Any,
-) -> None:
-    """Put a raw, .npy, WAV or FITS file through the GPU.
+@click.command(epilog=_EXAMPLES)
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@_with_options
+def run(files: tuple[str, ...], op: str, dry_run: bool, as_json: bool, **flags: Any) -> None:
+    """Put files through the GPU: raw, .npy, audio, SigMF, FITS, HDF5 or Zarr.
+
+    Several files are read as one stream, in the order given.
 
     \b
-    stats  count, sum, mean, standard deviation, minimum and maximum
-    copy   the items as they are, to change a file's format or byte order
-    axpb   a * x + b
-    saxpy  a * x + y, from two files
-    rfft   the real FFT of each frame of --fft-size items
+    stats      count, sum, mean, standard deviation, minimum and maximum
+    histogram  how many items lie in each of --bins equal bins
+    spectrum   the power spectral density, by Welch's method
+    reduce     your own summary: --function of each chunk, joined by --combine
+    copy       the items as they are, to change a file's format or byte order
+    axpb       a * x + b
+    saxpy      a * x + y, from two files
+    rfft, fft  the real or complex FFT of each frame of --fft-size items
+    map        your own --function of each chunk
     """
-    given = {name: value for name, value in settings.items() if value is not None}
-    of_op = {name: given.pop(name) for name in list(given) if _ops_that_take(name)}
-    _check_usage(files, op, of_op, given)
-    if timeline is not None:
-        _check_timeline(timeline, [*files, *filter(None, [given.get("out")])])
-    with (
-        _use(device),
-        gpulab.trace(dry_run=dry_run)
-        if timeline or dry_run
-        else contextlib.nullcontext() as traced,
-    ):
-        result = gpulab.process(files if op == "saxpy" else files[0], _make_op(op, of_op), **given)
-    click.echo(report.as_json(result) if as_json else report.as_text(result))
+    given = {name: value for name, value in flags.items() if value is not None}
+    of_op = {name: given.pop(name) for name in list(given) if run_ops.ops_that_take(name)}
+    run_ops.check_flags(op, of_op)
+    _check_files(files, op)
+    _check_usage(op, given, dry_run)
+    _check_outputs(op, given, [*files, *run_ops.files_read(of_op)])
+    device, timeline, scheduler = (
+        given.pop(name, None) for name in ("device", "timeline", "client")
+    )
+    is_summary = run_ops.OPS[op].gives_summary
+    table = given.pop("out", None) if is_summary else None
+    given["resume"] = given.pop("checkpoint", given["resume"])
+    source = files if op == "saxpy" else list(files) if files[1:] else files[0]
+    with contextlib.ExitStack() as stack:
+        if scheduler is not None and not dry_run:
+            given["client"] = stack.enter_context(_connect(scheduler))
+        if device or "client" not in given:  # Left to themselves, workers choose their own.
+            stack.enter_context(_use(device))
+        traced = stack.enter_context(gpulab.trace(dry_run=dry_run)) if timeline or dry_run else None
+        result = gpulab.process(source, run_ops.make_op(op, of_op), **given)
+    if table is not None and not dry_run:
+        result = dataclasses.replace(result, value=tables.save(table, op, result.value))
+    click.echo(report.as_json(result, op) if as_json else report.as_text(result, op, dry_run))
     if traced is not None and timeline is not None:
         traced.save(timeline)
 
@@ -105,44 +131,48 @@ def _use(device: str | None) -> Iterator[None]:
         open_device(name)
 
 
-def _ops_that_take(setting: str) -> list[str]:
-    return [op for op, taken in _OP_SETTINGS.items() if setting in taken]
+def _connect(scheduler: str) -> "Client":
+    from gpulab.engine.long_jobs.cluster import connect
+
+    return connect(scheduler)
 
 
-def _check_usage(
-    files: tuple[str, ...], op: str, of_op: Mapping[str, object], given: Mapping[str, object]
-) -> None:
-    if len(files) != (2 if op == "saxpy" else 1):
-        wanted = "two files, x and y" if op == "saxpy" else "one file"
+def _check_files(files: tuple[str, ...], op: str) -> None:
+    if files[1:] and not os.path.exists(files[0]) and os.path.exists(" ".join(files)):
+        raise click.UsageError(f"That is {len(files)} files. Quote a name that has spaces.")
+    if op == "saxpy" and len(files) != 2:
         raise click.UsageError(
-            f"--op {op} takes {wanted}, and got {len(files)}. Quote a name that has spaces."
+            f"--op saxpy takes two files, x and y, and got {len(files)}. Quote a name that has "
+            "spaces."
         )
-    if stray := [name for name in of_op if name not in _OP_SETTINGS[op]]:
-        users = " or ".join(_ops_that_take(stray[0]))
-        raise click.UsageError(f"--{stray[0].replace('_', '-')} is for --op {users}, not {op}.")
-    if op == "rfft" and "fft_size" not in of_op:
-        raise click.UsageError("--op rfft needs the length of a frame, as in --fft-size 128.")
-    if op == "stats" and "out" in given:
-        raise click.UsageError("--op stats writes no file. Choose another op, or leave --out off.")
-    if "out" not in given and (given["durable"] or "out_byte_order" in given):
-        raise click.UsageError("--durable and --out-byte-order need a file to write: give --out.")
 
 
-def _check_timeline(timeline: str, others: list[str]) -> None:
+def _check_usage(op: str, given: Mapping[str, object], dry_run: bool) -> None:
+    is_summary = run_ops.OPS[op].gives_summary
+    if "out" in given and is_summary and op not in tables.OPS:
+        raise click.UsageError(f"--op {op} writes no file. Leave --out off; --json has its values.")
+    if (given["durable"] or "out_byte_order" in given) and (is_summary or "out" not in given):
+        cure = f"--op {op} gives none" if is_summary else "give --out"
+        raise click.UsageError(f"--durable and --out-byte-order need an array to write: {cure}.")
+    if "checkpoint" in given and not (given["resume"] and is_summary):
+        raise click.UsageError(
+            "--checkpoint is for --resume of a summary. An output's checkpoint is kept beside it."
+        )
+    if "client" in given and "timeline" in given and not dry_run:
+        raise click.UsageError("--timeline shows one GPU, not a cluster. Leave --scheduler off.")
+
+
+def _check_outputs(op: str, given: Mapping[str, Any], inputs: list[str]) -> None:
+    """Before the run, which may be long, and before anything could be replaced."""
+    from gpulab.cli.outputs import check_outputs
     from gpulab.timeline.export import check_path
 
-    target = os.path.realpath(check_path(timeline))
-    if any(target == os.path.realpath(os.path.expanduser(other)) for other in others):
-        raise GpuLabError(f"The timeline would overwrite {timeline}. Give it a name of its own.")
-
-
-def _make_op(name: str, settings: dict[str, Any]) -> "Op":
-    ops, a = gpulab.ops, settings.get("a", 1.0)
-    match name:
-        case "axpb":
-            return ops.Axpb(a, settings.get("b", 0.0))
-        case "saxpy":
-            return ops.Saxpy(a)
-        case "rfft":
-            return ops.RFFT(settings["fft_size"], partial=settings.get("partial", "refuse"))
-    return ops.Copy() if name == "copy" else ops.Stats()
+    if "timeline" in given:
+        check_path(given["timeline"])
+    outputs = {"timeline": "timeline", "output": "out", "checkpoint": "checkpoint"}
+    read = [*inputs, *filter(os.path.isfile, [given.get("client", "")])]
+    check_outputs(
+        {name: given.get(key) for name, key in outputs.items()}, read, given.get("device")
+    )
+    if "out" in given and op in tables.OPS:
+        tables.check_path(given["out"])

@@ -1,7 +1,13 @@
-"""Numbers as they are typed after a flag."""
+"""Values as they are typed after a flag."""
 
 import re
 from decimal import Decimal
+
+import click
+
+
+def choice(*names: str) -> click.Choice[str]:
+    return click.Choice(names, case_sensitive=False)
 
 
 def whole(text: str) -> int:
@@ -16,6 +22,14 @@ def whole(text: str) -> int:
 
 def whole_or_auto(text: str) -> int | str:
     return "auto" if text.strip().lower() == "auto" else whole(text)
+
+
+def real(text: str) -> float:
+    """`2`, `-0.5` or `2e6`."""
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a number, such as 2, -0.5 or 2e6.") from None
 
 
 def number(text: str) -> float | complex:

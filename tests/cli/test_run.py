@@ -139,7 +139,6 @@ def test_a_refusal_is_one_line_and_changes_nothing(run, args, phrase):
     ("args", "phrase"),
     [
         ("", "Missing argument"),
-        ("my data.bin", "Quote a name"),
         ("x --op saxpy", "two files"),
         ("x --op mean", "stats"),
         ("x --op rfft", "--fft-size"),
@@ -148,11 +147,23 @@ def test_a_refusal_is_one_line_and_changes_nothing(run, args, phrase):
         ("x --op copy --durable", "give --out"),
         ("x --streams 2.5", "not a whole number"),
         ("x --op axpb --a two", "not a number"),
+        ("x --op histogram --bins 3", "needs the ends of its bins"),
+        ("x --op histogram --bins 3 --range 0 high", "not a number"),
+        ("x --op copy --per-channel", "--per-channel is for --op stats"),
+        ("x --op map --function smooth", "a colon"),
+        ("x --op rfft --fft-size 8 --window kaiser,wide", "kaiser,8"),
+        ("x --op spectrum --fft-size 8 --out y.csv --durable", "gives none"),
+        ("x --checkpoint y", "is for --resume"),
+        ("x --scheduler absent.json --timeline y.html", "not a cluster"),
         ("x --chunksize 1", "--chunk-size"),
     ],
 )
 def test_a_mistake_in_usage_is_one_line_with_status_2(cli, args, phrase):
     assert phrase in cli("run", *args.split()).refusal(status=2)
+
+
+def test_a_name_with_spaces_is_not_taken_for_several_files(run):
+    assert "Quote a name" in run("my", "data.bin").refusal(status=2)
 
 
 def test_the_default_device_is_announced_but_not_in_a_refusal(tmp_path):
