@@ -38,7 +38,10 @@ class HostJob:
     """The stream that its chunk travels on. It labels the span and orders nothing."""
     chunk: int
     extents: Callable[[], AbstractContextManager[Sequence[tuple[int, int, int]]]] | None = None
-    """For `Device.readers`: opens the (descriptor, offset, length) of each run of bytes to read."""
+    """For `Device.readers`: opens the (descriptor, offset, length) of each run of bytes to read.
+
+    If it gives none, `run` does the job.
+    """
     threads: int = 1
     """For `Device.readers`: how many of them share the job."""
 

@@ -100,7 +100,8 @@ class ReaderPool:
             number = read_queue.wait(self._queue, number, entries.stop)
         self._open_files.discard(files)
         files.close()
-        if self._stop[0]:  # A reader has failed. Python meets the same error, and can explain it.
+        # If a reader has failed, Python meets the same error, and can explain it.
+        if self._stop[0] or not entries:
             for event in after:
                 self._driver.synchronize(event)
             job.run()

@@ -7,6 +7,7 @@ for the life of the queue, and entry `n` lies at `n % CAPACITY`.
 Numba renews its cache when this file changes, so all that the code depends on is here.
 """
 
+import platform
 import time
 from typing import Any
 
@@ -21,7 +22,7 @@ NO_GATE = -1
 C_FUNCTIONS = ("pread64", "clock_gettime", "sched_yield", "usleep", "sem_wait", "sem_post")
 CUDA_FUNCTIONS = ("cuCtxSetCurrent", "cuEventSynchronize")
 _MONOTONIC = time.CLOCK_MONOTONIC
-_SPINS = 2000
+_SPINS, _PAUSES_A_SPIN = 500, 64
 _NAP_MICROSECONDS = 100
 _LINE_WORDS = 16
 """A counter that many threads poll has its cache lines to itself."""
@@ -89,6 +90,19 @@ def _swap(typing_context: Any, words: Any, index: Any, old: Any, new: Any) -> An
     return numba.boolean(words, numba.int64, numba.int64, numba.int64), generate
 
 
+@intrinsic
+def _relax(typing_context: Any) -> Any:
+    """Tell an x86 core that this is a spin, so that it favours the other thread that it runs."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if platform.machine() == "x86_64":
+            kind = ir.FunctionType(ir.VoidType(), [])
+            builder.call(builder.module.declare_intrinsic("llvm.x86.sse2.pause", fnty=kind), [])
+        return context.get_dummy_value()
+
+    return numba.void(), generate
+
+
 @_compiled
 def _store(words: np.ndarray, index: int, value: int) -> None:
     while not _swap(words, index, _load(words, index), value):
@@ -98,6 +112,8 @@ def _store(words: np.ndarray, index: int, value: int) -> None:
 @_compiled
 def _pause(queue: Any, tries: int) -> int:
     """A short wait spins; a long one, as for a disk, sleeps."""
+    for _ in range(_PAUSES_A_SPIN):
+        _relax()
     _call(queue.sched_yield if tries < _SPINS else queue.usleep, (_NAP_MICROSECONDS,))
     return tries + 1
 

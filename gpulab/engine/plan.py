@@ -10,10 +10,13 @@ ALIGNMENT = 256
 TUNED_MIN_BYTES = 1 << 20
 """Less than this is read at once by any thread, and is not worth loading the compiled readers."""
 
-PIECE_BYTES = 256 << 10
+PIECE_BYTES = 512 << 10
 """The least that is worth handing to a reader of its own."""
 QUEUED_BYTES = 32 << 20
-"""Room beyond the slots being filled, so that the link has work while a reader is held up."""
+"""Room beyond the slots being filled, so that the link has work while a reader is held up.
+
+More would push the ring out of the CPU's cache.
+"""
 
 
 @dataclass(frozen=True)
@@ -51,10 +54,10 @@ def is_worth_tuning(job: EngineJob) -> bool:
     return job.preadable and job.stored_bytes(job.items) >= TUNED_MIN_BYTES
 
 
-def _shared_reads(chunk_bytes: int, streams: int, readers: int) -> tuple[int, int]:
+def _shared_reads(chunk_bytes: int, readers: int) -> tuple[int, int]:
     """The readers that share a chunk, and the slots that keep both them and the link busy."""
     teams = -(-readers // -(-chunk_bytes // PIECE_BYTES))
-    return readers // teams, teams + 1 + max(min(QUEUED_BYTES // chunk_bytes, 8), streams, 2)
+    return readers // teams, teams + 1 + max(min(QUEUED_BYTES // chunk_bytes, 8), 2)
 
 
 def _chunk_frames(job: EngineJob, chunk_bytes: int) -> int:
@@ -78,11 +81,11 @@ def lay_out(
     chunk_items, chunks = chunk_frames * job.recipe.frame, -(-len(job.frames) // chunk_frames)
     streams = max(min(streams, chunks), 1)
     if tune:
-        pieces, depth = _shared_reads(chunk_items * job.item_bytes, streams, readers)
+        pieces, depth = _shared_reads(chunk_items * job.item_bytes, readers)
     else:
         pieces, depth = 1, readers + streams
     readers = max(min(readers, chunks * pieces), 1)
-    depth = max(min(max(depth, writers + streams), chunks), 1)
+    depth = max(min(max(depth, (writers + streams) * job.writes), chunks), 1)
     device = [aligned(size) for size in job.device_buffers(chunk_items)]
     summary = streams * device[-1] if job.destination == "summary" else 0
     return Plan(

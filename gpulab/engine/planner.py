@@ -17,6 +17,8 @@ from gpulab.units import GiB, KiB, MiB, format_size
 _BLOCK_SIZE = 256
 _SMALL_RING_BYTES = 128 * MiB
 _SHORTER_FRAMES = " Shorter frames need less: for Map or Reduce, frame=1 lets a chunk end anywhere."
+_TURN_SECONDS = 100e-6
+"""About what Python spends on one turn of the loop. Only the compiled readers outrun it."""
 _MODEST_BYTES = GiB
 """Left to itself, the planner keeps all its buffers under this."""
 
@@ -139,8 +141,8 @@ def _chunk_bytes(job: EngineJob, machine: Resources) -> int:
     link, host = machine.profile.link, machine.profile.host
     chunk_seconds = link.copy_seconds + link.handoff_seconds
     if machine.tuned and not job.writes:
-        chunk_seconds += host.job_issue_seconds
-        first_rate, most = host.parallel_read_rate, (16 if job.has_kernels else 8) * MiB
+        chunk_seconds += _TURN_SECONDS
+        first_rate, most = host.parallel_read_rate, (16 if _is_long_with_kernels(job) else 8) * MiB
     elif any(job.staged) or job.writes:
         first_rate, most = host.read_rate, 4 * MiB
     else:
@@ -149,6 +151,11 @@ def _chunk_bytes(job: EngineJob, machine: Resources) -> int:
     # Below this, Python would take longer to issue a chunk than the link takes to move it.
     least = 2 * (2 * host.copy_issue_seconds + host.launch_issue_seconds) * link.h2d_rate
     return min(2 ** round(math.log2(max(best, least, MiB))), most)
+
+
+def _is_long_with_kernels(job: EngineJob) -> bool:
+    """Then launches make each turn longer, and the time to fill the pipeline hardly counts."""
+    return job.has_kernels and job.stored_bytes(job.items) > 128 * MiB
 
 
 def _streams(job: EngineJob) -> int:

@@ -69,6 +69,8 @@ class Ring:
             Slot(buffers[:-1], buffers[-1], reusable.events[2 * i], reusable.events[2 * i + 1])
             for i, buffers in enumerate(host)
         ]
+        if not job.has_kernels:
+            return  # Chunks go straight into the target.
         self._memory = device.allocate_scratch(plan.device_bytes - job.resident_bytes)
         ((self._table,),), rest = _carve(self._memory, [job.table_bytes], 1)
         self._sets, _ = _carve(rest, job.device_buffers(plan.chunk_items), plan.streams)
@@ -99,6 +101,9 @@ class Ring:
         return slice(self.job.result_bytes(frames.start), self.job.result_bytes(frames.stop))
 
     def work(self, chunk: int) -> ChunkWork:
+        if self._target is not None and not self.job.has_kernels:
+            part = self._target[self.source_bytes(chunk, 0)]
+            return ChunkWork([part], [], part)
         turn, index = divmod(chunk, self.plan.streams)
         buffers, frames = list(self._sets[index]), self.frames(chunk)
         if self._target is not None:

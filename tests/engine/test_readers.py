@@ -148,7 +148,7 @@ def test_a_pair_of_files_goes_to_a_file(driven, path, tmp_path):
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), 3 * X)
 
 
-@pytest.mark.parametrize("mebibytes", [2, 16, 64, 2048])
+@pytest.mark.parametrize("mebibytes", [4, 16, 64, 2048])
 def test_auto_has_every_reader_share_the_first_chunks(virtual, tmp_path, monkeypatch, mebibytes):
     monkeypatch.undo()
     with open(tmp_path / "x", "wb") as file:
