@@ -1,6 +1,6 @@
 """Files that are not in the cache, and files far larger than the engine's memory.
 
-    python benchmarks/engine_large.py [--scale 1] [--folder DIR] [cold] [memory] [sparse]
+    python benchmarks/engine_large.py [--scale 1] [--folder DIR] [cold] [memory] [summaries] [sparse]
 
 Needs a GPU that nothing else is using, Linux, and 25 GiB of disk.
 """
@@ -74,23 +74,48 @@ def _check_frames(path: Path, out: Path) -> None:
 
 
 def memory(folder: Path, scale: float) -> None:
+    _at_two_sizes(f"RFFT({FFT_SIZE}) -> file", _transform, folder, scale)
+
+
+def summaries(folder: Path, scale: float) -> None:
+    _at_two_sizes("Stats for each channel, Histogram, Spectrum, Reduce", _summarize, folder, scale)
+
+
+def _at_two_sizes(title: str, job: Callable[[Path, int], str], folder: Path, scale: float) -> None:
     """Each size in a new process, so that one peak cannot hide another."""
-    print(
-        f"\nPeak memory above a process that has run one chunk: sparse -> RFFT({FFT_SIZE}) -> file"
-    )
+    print(f"\nPeak memory above a process that has run 4 MiB: sparse -> {title}")
     for nbytes in (int(2 * GiB * scale), int(20 * GiB * scale)):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
-            print(
-                f"  {format_size(nbytes):>8}: {child.submit(_transform, folder, nbytes).result()}"
-            )
+            print(f"  {format_size(nbytes):>8}: {child.submit(job, folder, nbytes).result()}")
+
+
+def _summarize(folder: Path, nbytes: int) -> str:
+    path = _sparse(folder, nbytes)
+    run = partial(gpulab.process, path, dtype=">f4", channels=2, progress=False)
+    every = (
+        ops.Stats(per_channel=True),
+        ops.Histogram(256, (0, 256)),
+        ops.Spectrum(FFT_SIZE, window="boxcar"),
+        ops.Reduce(lambda x: float(x.max()), max),
+    )
+    with gpulab.use("cuda"):
+        for op in every:
+            run(op, count=MiB)
+        results, peaks = _with_peaks(lambda: [run(op) for op in every])
+    stats, (counts, _), (_, density), largest = (result.value for result in results)
+    if (stats[1].sum, counts[-1], counts.sum(), largest) != (255, 1, nbytes // 4, 255):
+        raise SystemExit(f"Wrong: {results}")
+    np.testing.assert_array_equal(density.all(axis=0), [False, True])
+    path.unlink()
+    return peaks
 
 
 def _transform(folder: Path, nbytes: int) -> str:
     path, out = _sparse(folder, nbytes), folder / "out.bin"
     with gpulab.use("cuda"):
         run = partial(gpulab.process, path, ops.RFFT(FFT_SIZE), dtype=">f4", progress=False)
-        run(count=FFT_SIZE)
-        _, peaks = _with_peaks(partial(run, out=out))
+        run(count=MiB)
+        _, peaks = _with_peaks(lambda: [run(out=out)])
     last = np.memmap(out, np.complex64, "r")[-(FFT_SIZE // 2 + 1) :]
     np.testing.assert_allclose(np.abs(last), 255, rtol=1e-5)
     path.unlink()
@@ -102,8 +127,8 @@ def sparse(folder: Path, scale: float) -> None:
     nbytes = int(64 * GiB * scale)
     path = _sparse(folder, nbytes)
     run = partial(gpulab.process, path, ops.Stats(), dtype=">f4", progress=False)
-    run(count=1)
-    result, peaks = _with_peaks(partial(run, memory_budget="256MiB"))
+    run(count=MiB)
+    (result,), peaks = _with_peaks(lambda: [run(memory_budget="256MiB")])
     if (result.value.count, result.value.sum) != (nbytes // 4, 255):
         raise SystemExit(f"Wrong: {result.value}")
     print(f"\nSparse {format_size(nbytes)} -> Stats under a 256 MiB budget")
@@ -119,7 +144,7 @@ def _sparse(folder: Path, nbytes: int) -> Path:
     return folder / "sparse.bin"
 
 
-def _with_peaks(run: Callable[[], gpulab.Result]) -> tuple[gpulab.Result, str]:
+def _with_peaks(run: Callable[[], list[gpulab.Result]]) -> tuple[list[gpulab.Result], str]:
     """Resident host memory and the driver's count of GPU memory, sampled as `run` goes."""
 
     def sample() -> tuple[int, int]:
@@ -133,17 +158,18 @@ def _with_peaks(run: Callable[[], gpulab.Result]) -> tuple[gpulab.Result, str]:
     watcher = threading.Thread(target=watch)
     watcher.start()
     try:
-        result = run()
+        results = run()
     finally:
         done.set()
         watcher.join()
     host, gpu = map(format_size, np.max(samples, axis=0) - samples[0])
-    pinned, planned = map(format_size, (result.plan.pinned_bytes, result.plan.device_bytes))
-    return result, f"host {host} (planned {pinned}), GPU {gpu} (planned {planned})"
+    pinned = format_size(max(result.plan.pinned_bytes for result in results))
+    planned = format_size(max(result.plan.device_bytes for result in results))
+    return results, f"host {host} (planned {pinned}), GPU {gpu} (planned {planned})"
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (cold, memory, sparse)}
+    parts = {part.__name__: part for part in (cold, memory, summaries, sparse)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=" ".join(parts))
     parser.add_argument("--scale", type=float, default=1, help="of every size; a power of two")

@@ -163,7 +163,7 @@ class Track:
         self.sweep(ours, {"chunk_size": sizes, "streams": (2, 3, 8)}, rounds=7)
 
 
-READ_SWEEP = {"chunk_size": ("512KiB", "1MiB", "2MiB", "4MiB", "8MiB"), "readers": (8, 12, 16, 24)}
+READ_SWEEP = {"chunk_size": ("4MiB", "8MiB", "16MiB", "32MiB"), "readers": (8, 12, 14, 16)}
 JOBS = ("load", "stats", "pinned", "axpb", "rfft")
 
 
