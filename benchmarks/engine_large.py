@@ -1,6 +1,6 @@
 """Files that are not in the cache, and files far larger than the engine's memory.
 
-    python benchmarks/engine_large.py [--scale 1] [--folder DIR] [cold] [memory] [summaries] [sparse]
+    python benchmarks/engine_large.py [--scale 1] [--folder DIR] [PART ...]
 
 Needs a GPU that nothing else is using, Linux, and 25 GiB of disk.
 """
