@@ -10,7 +10,7 @@ import numpy as np
 
 from gpulab.devices.base import Device
 from gpulab.devices.handles import DeviceArray, DeviceEvent, DeviceStream, HostTask
-from gpulab.engine.job import ChunkWork, EngineJob
+from gpulab.engine.job import ChunkShape, ChunkWork, EngineJob
 from gpulab.engine.plan import Plan, aligned
 from gpulab.engine.recipe import Chunk
 from gpulab.errors import GpuLabError, KernelError
@@ -64,6 +64,7 @@ class Ring:
     ) -> None:
         self.device, self.job, self.plan, self._target = device, job, plan, target
         self.streams = reusable.streams[: plan.streams]
+        self._last_work: dict[int, tuple[ChunkShape, ChunkWork]] = {}
         host, self._spare = _carve(reusable.pinned, job.host_buffers(plan.chunk_items), plan.depth)
         self.slots = [
             Slot(buffers[:-1], buffers[-1], reusable.events[2 * i], reusable.events[2 * i + 1])
@@ -106,10 +107,16 @@ class Ring:
             return ChunkWork([part], [], part)
         turn, index = divmod(chunk, self.plan.streams)
         buffers, frames = list(self._sets[index]), self.frames(chunk)
+        place = Chunk(frames, self.job.recipe.items_of(frames), index, turn)
         if self._target is not None:
             buffers[-3] = self._target[self.result_bytes(chunk)]
-        place = Chunk(frames, self.job.recipe.items_of(frames), index, turn)
-        return self.job.work(buffers, self._table, place, self.plan.block_size)
+            return self.job.work(buffers, self._table, place, self.plan.block_size)
+        # Making views and launches takes Python longer than the link takes to move a chunk.
+        shape, last = self.job.shape_of(place), self._last_work.get(index)
+        if last is None or last[0] != shape:
+            work = self.job.work(buffers, self._table, place, self.plan.block_size)
+            last = self._last_work[index] = shape, work
+        return last[1]
 
     def drain(self) -> None:
         """Wait for this run's streams, and for nobody else's."""

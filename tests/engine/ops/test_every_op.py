@@ -181,3 +181,11 @@ def test_interleaved_integers_are_decoded_as_complex_items(device, stored, chann
         with open_sink(out, out.shape, out.dtype, "C", sources=[source]) as sink:
             run_part(device, job, source, sink, 0, out.size)
     np.testing.assert_array_equal(out, (pairs[:, channel] / 2 - 1) @ [1, 1j])
+
+
+@pytest.mark.parametrize("name", EVERY_OP)
+def test_like_chunks_share_their_launches(virtual, name, monkeypatch):
+    made, work = [], EngineJob.work
+    monkeypatch.setattr(EngineJob, "work", lambda *args: made.append(args) or work(*args))
+    plan = gpulab.process(X, EVERY_OP[name], chunk_size=64, streams=2).plan
+    assert len(made) < 10 < plan.chunks / 2
