@@ -150,10 +150,17 @@ def _merged(tallies: np.ndarray) -> np.ndarray:
 
 
 def _exact_sum(values: np.ndarray, extra: float) -> tuple[float, float]:
-    """The sum, and what rounding it to a double loses."""
-    if not np.isfinite(np.abs(values).sum()):
+    """The sum, and what rounding it to a double loses.
+
+    Rounded to a coarse grid, the values add up exactly; what is left of them is tiny. That is as
+    precise as the tallies are, and `math.fsum` of thousands would take as long as a small upload.
+    """
+    bound = np.abs(values).sum()
+    coarse = np.ldexp(4.0, np.frexp(bound)[1])
+    if not np.isfinite(bound + coarse):
         return values.sum(), 0.0
-    terms = [*values.tolist(), extra]
+    rounded = (values + coarse) - coarse
+    terms = [rounded.sum(), (values - rounded).sum(), extra]
     total = math.fsum(terms)
     return total, math.fsum([*terms, -total])
 
