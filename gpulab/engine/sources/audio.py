@@ -47,21 +47,18 @@ class AudioArray:
         self._path, self.shape, self.dtype = path, shape, dtype
 
     def __getitem__(self, frames: Index, /) -> np.ndarray:
-        import soundfile
-
         assert isinstance(frames, slice)  # A frame is too small to be read in parts.
-        with open(self._path, "rb", buffering=0) as file:
-            how = {"start": frames.start, "stop": frames.stop, "dtype": self.dtype.name}
-            block, _ = soundfile.read(file.fileno(), closefd=False, **how)
+        with _open(self._path) as sound:
+            sound.seek(frames.start)
+            block = sound.read(frames.stop - frames.start, self.dtype.name)
         if len(block) < frames.stop - frames.start:
             raise EOFError("it has fewer samples than its header says")
         return block
 
 
 def read_header(kind: str, handle: FileHandle, options: SourceOptions) -> StoredArray:
-    soundfile = import_extra("soundfile", "audio", f"{handle.name} is audio in the {kind} format")
-    # By descriptor, or else soundfile would take a name that ends in .raw at its word.
-    with soundfile.SoundFile(handle.fd, closefd=False) as sound:
+    import_extra("soundfile", "audio", f"{handle.name} is audio in the {kind} format")
+    with _open(handle.name) as sound:
         if sound.subtype not in _CODINGS:
             raise GpuLabError(
                 f"{handle.name} is {kind} audio coded as {sound.subtype}, which cannot be read a "
@@ -83,6 +80,13 @@ def read_header(kind: str, handle: FileHandle, options: SourceOptions) -> Stored
         layout = Layout(Encoding(dtype), shape, interleaved=channels)
         array = AudioArray(os.path.abspath(handle.name), shape, dtype)
         return StoredArray(layout, 0, sound.samplerate, lambda: nullcontext(array))
+
+
+def _open(path: str) -> "SoundFile":
+    """By descriptor, which it closes: soundfile would take a name that ends in .raw at its word."""
+    import soundfile
+
+    return soundfile.SoundFile(FileHandle(path).fd)
 
 
 def _has_wrong_size(handle: FileHandle, sound: "SoundFile") -> bool:

@@ -17,7 +17,7 @@ def only_dataset(holder: str, names: Sequence[str], wanted: str | None) -> str:
         return names[0]
     if not names:
         raise GpuLabError(f"No array was found in {holder}. Check that it is the right file.")
-    listed = ", ".join(names[:_MOST_LISTED]) + ", and more" * (len(names) > _MOST_LISTED)
+    listed = ", ".join(map(str, names[:_MOST_LISTED])) + ", and more" * (len(names) > _MOST_LISTED)
     problem = "holds several arrays" if wanted is None else f"has no array {wanted!r}. It holds"
     raise GpuLabError(
         f"{holder} {problem}: {listed}. Choose one, as with {spell(dataset=names[0])}."

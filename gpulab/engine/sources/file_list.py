@@ -31,6 +31,7 @@ class FileListSource(Source):
         self.stamps = [*(part.stamp for part in self._parts), *joined.companions]
         self.boundaries = [0, *itertools.accumulate(part.nbytes for part in self._parts)]
         """The stored byte at which each file starts, and then the end of the last."""
+        self._changed = False
         self.preadable = hasattr(os, "preadv") and not any(p.open_decoder for p in self._parts)
 
     def read_into(self, buffer: np.ndarray, start: int) -> None:
@@ -59,7 +60,7 @@ class FileListSource(Source):
             yield extents
 
     def has_changed(self) -> bool:
-        return any(stamp.is_stale() for stamp in self.stamps)
+        return self._changed
 
     def version(self) -> object:
         starts = [part.start for part in self._parts]
@@ -93,17 +94,20 @@ class FileListSource(Source):
             del buffer
             yield FileExtent(gathered.fileno(), 0, stop - start)
 
-    def _reopen(self, part: Part) -> FileHandle:
-        handle = FileHandle(part.stamp.name)
-        if handle.stamp.identity == part.stamp.identity and handle.size >= part.stamp.size:
-            return handle
-        handle.close()
-        if handle.stamp.identity == part.stamp.identity:
-            raise self.shrunk_error(handle.name)
-        raise GpuLabError(
-            f"{handle.name} was replaced while its list was being read. Wait until the program "
-            "that is writing it has finished, then run again."
-        )
+    @contextmanager
+    def _reopen(self, part: Part) -> Iterator[FileHandle]:
+        with FileHandle(part.stamp.name) as handle:
+            if handle.stamp.identity != part.stamp.identity:
+                raise GpuLabError(
+                    f"{handle.name} was replaced while its list was being read. Wait until the "
+                    "program that is writing it has finished, then run again."
+                )
+            if handle.size < part.stamp.size:
+                raise self.shrunk_error(handle.name)
+            yield handle
+            # Asked now, while other reads are under way, and not of every file at the end.
+            if handle.stamp != part.stamp or handle.has_changed():
+                self._changed = True
 
 
 def open_file_list(names: Sequence[str], options: SourceOptions) -> Source:

@@ -126,7 +126,14 @@ class FileHandle:
         self.close()
 
     def _read(self, start: int, nbytes: int) -> bytes:
-        buffer = memoryview(bytearray(max(0, min(nbytes, self.size - start))))
+        if (nbytes := min(nbytes, self.size - start)) <= 0:
+            return b""
+        try:
+            if len(content := os.pread(self.fd, nbytes, start)) == nbytes:
+                return content
+        except (AttributeError, OSError):  # `fill` needs no pread, and explains a fault.
+            pass
+        buffer = memoryview(bytearray(nbytes))
         return buffer[: self.fill(buffer, start)].tobytes()
 
     def _read_once(self, buffer: memoryview, start: int) -> int | None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from gpulab.engine.sources.datasets import MOST_MEMBERS, only_dataset
 from gpulab.engine.sources.extras import import_extra
 from gpulab.engine.sources.handle import FileHandle, FileStamp
-from gpulab.engine.sources.options import SourceOptions
+from gpulab.engine.sources.options import SourceOptions, spell
 from gpulab.engine.sources.selection import StoredArray
 from gpulab.engine.sources.sliced import SlicedSource, layout_of
 from gpulab.errors import GpuLabError
@@ -61,8 +61,15 @@ def attach_file(source: SlicedSource, dataset: "Dataset") -> None:
 @contextmanager
 def _open_dataset(path: str, name: str | None) -> Iterator["Dataset"]:
     h5py = import_extra("h5py", "hdf5", f"{path} is an HDF5 or netCDF-4 file")
-    with h5py.File(path, "r") as file:
-        found = file.get(str(name)) if name else None
+    try:
+        file = h5py.File(path, "r")
+    except OSError as error:
+        raise GpuLabError(
+            f"The HDF5 header of {path} cannot be read ({error!s:.200}). Close any program that "
+            f"is writing it, copy it again, or take it as bare items with {spell(raw=True)}."
+        ) from error
+    with file:
+        found = file.get(name) if name else None
         if not isinstance(found, h5py.Dataset):
             found = file[only_dataset(path, _dataset_names(file), name)]
         yield found

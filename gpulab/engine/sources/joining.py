@@ -10,7 +10,7 @@ from gpulab.engine.layout import Layout
 from gpulab.engine.sources import formats, raw
 from gpulab.engine.sources.blocks import Sliceable
 from gpulab.engine.sources.dtypes import describe_items
-from gpulab.engine.sources.handle import FileHandle, FileStamp
+from gpulab.engine.sources.handle import HEAD_BYTES, FileHandle, FileStamp
 from gpulab.engine.sources.options import SourceOptions
 from gpulab.engine.sources.selection import StoredArray
 from gpulab.engine.sources.warning import warn
@@ -38,34 +38,60 @@ class JoinedFiles(NamedTuple):
 def join_files(label: str, names: Sequence[str], options: SourceOptions) -> JoinedFiles:
     """Look at each file's start, with one open at a time. `label` is the list's name."""
     # The count is the whole list's, so says nothing of any one file.
-    each = replace(options, count=None)
-    parts: list[Part] = []
-    arrays: list[StoredArray] = []
-    first_kind = None
+    survey = _FileSurvey(replace(options, count=None))
     for name in names:
-        handle, form = formats.open_handle(name, each)
-        try:
-            kind = form.name if form else "raw"
-            if kind != (first_kind := first_kind or kind):
-                raise _mismatch(names[0], f"is read as {first_kind}", name, f"as {kind}")
-            if form is None:
-                parts.append(Part(handle.stamp, each.offset_bytes, raw.measure(handle, each)))
-            else:
-                arrays.append(array := formats.read_header(handle, form, each))
-                _check_alike(names[0], arrays[0], name, array)
-                parts.append(_part(handle, array))
-        finally:
-            handle.close()
+        survey.add(name)
+    parts, arrays = survey.parts, survey.arrays
     if not arrays:
         layout = raw.whole_frames(label, sum(part.nbytes for part in parts), options)
         _warn_if_items_are_cut(parts, layout.encoding.stride_bytes)
         return JoinedFiles(parts, layout, [], is_raw=True)
-    if first_kind == "SigMF":
+    if survey.kind == "SigMF":
         _check_named_once(names)
     first, rows = arrays[0].layout, sum((*array.layout.shape, 1)[0] for array in arrays)
     layout = replace(first, shape=(rows, *first.shape[1:]), order="C")
     companions = [stamp for array in arrays for stamp in array.companions]
     return JoinedFiles(parts, layout, companions, is_raw=False)
+
+
+class _FileSurvey:
+    """The files of a list so far. The time that each takes comes before any streaming."""
+
+    def __init__(self, options: SourceOptions) -> None:
+        self.parts: list[Part] = []
+        self.arrays: list[StoredArray] = []
+        self.kind = ""
+        self._options = options
+        self._header = b""
+        """The last file's, if that and its items are the whole file."""
+
+    def add(self, name: str) -> None:
+        handle, form = formats.open_handle(name, self._options)
+        try:
+            kind = form.name if form else "raw"
+            if self.parts and kind != self.kind:
+                first = self.parts[0].stamp.name
+                raise _mismatch(first, f"is read as {self.kind}", name, f"as {kind}")
+            self.kind = kind
+            if form is None:
+                nbytes = raw.measure(handle, self._options)
+                self.parts.append(Part(handle.stamp, self._options.offset_bytes, nbytes))
+            else:
+                self._add_array(handle, form)
+        finally:
+            handle.close()
+
+    def _add_array(self, handle: FileHandle, form: formats.Format) -> None:
+        same_header = self._header and handle.head.startswith(self._header)
+        if same_header and handle.size == (last := self.parts[-1]).stamp.size:
+            self.arrays.append(self.arrays[-1])
+            self.parts.append(Part(handle.stamp, last.start, last.nbytes))
+            return
+        self.arrays.append(array := formats.read_header(handle, form, self._options))
+        self.parts.append(part := _part(handle, array))
+        _check_alike(self.parts[0].stamp.name, self.arrays[0], handle.name, array)
+        alone = part.start + part.nbytes == handle.size and not array.companions
+        self._header = handle.head[: part.start] if alone and part.start <= HEAD_BYTES else b""
 
 
 def _part(handle: FileHandle, array: StoredArray) -> Part:

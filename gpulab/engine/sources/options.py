@@ -46,6 +46,8 @@ class SourceOptions:
     def __post_init__(self) -> None:
         for name, least in (("count", 0), ("channels", 1), ("channel", 0)):
             object.__setattr__(self, name, _whole(name, getattr(self, name), least))
+        if not isinstance(self.dataset, str | None):
+            raise GpuLabError(f"dataset is {self.dataset!r}. Give its name, as text.")
         if self.read_method not in READ_METHODS:
             raise GpuLabError(f"There is no read method {self.read_method!r}. Use pread or mmap.")
 

@@ -80,7 +80,7 @@ def describe(recording: Recording, handle: FileHandle, options: SourceOptions) -
 
 def read_archive(handle: FileHandle, options: SourceOptions) -> StoredArray:
     """The samples of the recording that `dataset` names, or of the only one."""
-    with open(handle.fd, "rb", closefd=False) as file, tarfile.open(None, "r:", file) as archive:
+    with tarfile.open(handle.name, "r:") as archive:
         members = {member.name: member for member in itertools.islice(archive, MOST_MEMBERS)}
     stems = {
         os.path.basename(n)[: -len(META)]: n[: -len(META)] for n in members if n.endswith(META)

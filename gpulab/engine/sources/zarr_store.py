@@ -59,12 +59,12 @@ def open_store(name: str, dataset: str | None) -> "Array":
     """The array in a folder, or the one called `dataset` in a group."""
     zarr = import_extra("zarr", "zarr", f"{name} is a Zarr store")
     _check_metadata(Path(name))
-    _check_metadata(Path(name, str(dataset or "").strip("/")))
+    _check_metadata(Path(name, (dataset or "").strip("/")))
     try:
         found = zarr.open(Path(name).absolute(), mode="r")  # As text, it might pass for a URL.
         if is_array(found) and dataset is not None:
             raise GpuLabError(f"{name} is one Zarr array, not a group. Leave the dataset out.")
-        if is_array(found) or (dataset and is_array(member := found.get(str(dataset)))):
+        if is_array(found) or (dataset and is_array(member := found.get(dataset))):
             return found if is_array(found) else member
         members = itertools.islice(found.members(max_depth=None), MOST_MEMBERS)
         names = sorted(path for path, member in members if is_array(member))

@@ -141,11 +141,26 @@ def test_extents_give_the_bytes_and_hold_few_descriptors(tmp_path, nbytes):
 def test_a_file_that_changes_after_the_list_was_opened(tmp_path, harm, message):
     paths = raw_files(tmp_path, np.split(VALUES, 3))
     with open_source(paths, SourceOptions(dtype="f8")) as source:
-        assert not source.has_changed()
         harm(paths[1])
-        assert source.has_changed()
         with pytest.raises(GpuLabError, match=message):
             source.read_into(np.empty(VALUES.nbytes, "u1"), 0)
+
+
+def test_a_file_that_is_written_to_before_its_turn_is_noticed(tmp_path):
+    paths = raw_files(tmp_path, np.split(VALUES, 3))
+    with open_source(paths, SourceOptions(dtype="f8")) as source:
+        os.utime(paths[1], (1, 1))
+        for start, changed in ((0, False), (1600, True)):
+            source.read_into(np.empty(1600, "u1"), start)
+            assert source.has_changed() == changed
+
+
+def test_files_of_one_size_still_have_their_headers_compared(tmp_path):
+    arrays = FRAMES, FRAMES, FRAMES.astype("u2")
+    paths = [saved(tmp_path / f"{n}.npy", array) for n, array in enumerate(arrays)]
+    assert read(paths[:2]).tolist() == 2 * FRAMES.tolist()
+    with pytest.raises(GpuLabError, match=r"2\.npy holds uint16"):
+        read(paths)
 
 
 def test_a_list_outlives_its_working_folder(tmp_path, monkeypatch):

@@ -101,6 +101,7 @@ def test_a_failing_disk_is_named(path, monkeypatch):
     def fail(*args):
         raise OSError(errno.EIO, "Input/output error")
 
+    monkeypatch.setattr(os, "pread", fail)
     monkeypatch.setattr(os, "preadv", fail)
     with pytest.raises(GpuLabError, match=r"x\.bin cannot be read.*Input/output error.*disk"):
         read(path, dtype="i8")

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -162,6 +163,28 @@ def test_audio_that_cannot_be_read_in_chunks(tmp_path, soundfile):
     ]:
         with pytest.raises(GpuLabError, match=message):
             read(path, piece_bytes=10**6)
+
+
+@pytest.mark.parametrize("container", ["FLAC", "AIFF", "AU", "W64", "CAF", "SigMF", "HDF5"])
+def test_damage_is_never_a_traceback(tmp_path, soundfile, container):
+    path, random, refusals = tmp_path / "x", np.random.default_rng(0), 0
+    if container == "SigMF":
+        path = recording(tmp_path, num_channels=2)
+    elif container == "HDF5":
+        with pytest.importorskip("h5py").File(path, "w") as file:
+            file.create_dataset("a", data=PARTS, compression="gzip")
+    else:
+        soundfile.write(path, SOUND[:200], 8000, format=container)
+    whole = path.read_bytes()
+    for at in random.integers(0, 1000 if container == "HDF5" else 64, 40):
+        path.unlink()
+        write(path, whole[:at], random.bytes(2), whole[at + 2 :])
+        try:
+            with warnings.catch_warnings(action="ignore", category=GpuLabWarning):
+                read(path, count=8)
+        except GpuLabError:
+            refusals += 1
+    assert refusals > 0
 
 
 def test_audio_without_soundfile_is_refused_by_name(tmp_path, monkeypatch):
