@@ -53,7 +53,8 @@ class Source(ABC):
         """Where stored bytes `start` to `stop` lie, in order. No extent is empty.
 
         The descriptors stay valid until the block ends. Any number of blocks may be open at once,
-        from any threads. Only for a source that is `preadable`.
+        from any threads. An empty list means that `read_into` must fetch these bytes, as when they
+        lie in too many files. Only for a source that is `preadable`.
         """
         raise NotImplementedError(f"{self.name} cannot be read with pread.")
 

@@ -3,9 +3,9 @@
 import bisect
 import itertools
 import os
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from gpulab.engine.layout import Layout
 from gpulab.engine.sources import raw
 from gpulab.engine.sources.base import FileExtent, Source
 from gpulab.engine.sources.blocks import BlockReader
-from gpulab.engine.sources.handle import FileHandle
+from gpulab.engine.sources.handle import FileHandle, FileStamp
 from gpulab.engine.sources.joining import JoinedFiles, Part, join_files
 from gpulab.engine.sources.options import SourceOptions, spell
 from gpulab.engine.sources.selection import StoredArray, select
@@ -38,26 +38,27 @@ class FileListSource(Source):
         done = 0
         for part, first, nbytes in self._pieces(start, start + buffer.size):
             piece, done = buffer[done : done + nbytes], done + nbytes
-            with self._reopen(part) as handle:
+            with FileHandle(part.stamp.name) as handle:
+                self._check_same(part.stamp, handle.fd)
                 if part.open_decoder:
                     with part.open_decoder() as array:
-                        reader = BlockReader(array, handle.name, keep_bands=False)
-                        reader.read_into(piece, first)
+                        BlockReader(array, handle.name, keep_bands=False).read_into(piece, first)
                 elif handle.fill(piece.data, part.start + first) < nbytes:
                     raise self.shrunk_error(handle.name)
 
-    @contextmanager
-    def open_extents(self, start: int, stop: int) -> Iterator[list[FileExtent]]:
-        pieces = list(self._pieces(start, stop))
-        with ExitStack() as stack:
-            if len(pieces) > MOST_OPEN_FILES:
-                yield [stack.enter_context(self._gathered(start, stop))]
-                return
-            extents = []
-            for part, first, nbytes in pieces:
-                handle = stack.enter_context(self._reopen(part))
-                extents.append(FileExtent(handle.fd, part.start + first, nbytes))
-            yield extents
+    def open_extents(self, start: int, stop: int) -> AbstractContextManager[list[FileExtent]]:
+        """With bare system calls: one thread does this for every chunk, as the others read."""
+        pieces, extents = self._pieces(start, stop), _OpenExtents()
+        try:
+            for part, first, nbytes in pieces if len(pieces) <= MOST_OPEN_FILES else ():
+                fd = os.open(part.stamp.name, os.O_RDONLY)
+                extents.append(FileExtent(fd, part.start + first, nbytes))
+                self._check_same(part.stamp, fd)
+        except BaseException as error:
+            extents.__exit__()
+            if not isinstance(error, OSError):
+                raise
+        return extents  # Empty after an OSError: `read_into` will get by, or explain it.
 
     def has_changed(self) -> bool:
         return self._changed
@@ -69,45 +70,39 @@ class FileListSource(Source):
     def close(self) -> None:
         """No file is open between reads."""
 
-    def _pieces(self, start: int, stop: int) -> Iterator[tuple[Part, int, int]]:
+    def _pieces(self, start: int, stop: int) -> list[tuple[Part, int, int]]:
         """Each part that has some of these bytes, with the first of its own and how many."""
+        pieces, boundaries = [], self.boundaries
         while start < stop:
-            index = bisect.bisect_right(self.boundaries, start) - 1
-            nbytes = min(stop, self.boundaries[index + 1]) - start
-            yield self._parts[index], start - self.boundaries[index], nbytes
+            index = bisect.bisect_right(boundaries, start) - 1
+            nbytes = min(stop, boundaries[index + 1]) - start
+            pieces.append((self._parts[index], start - boundaries[index], nbytes))
             start += nbytes
+        return pieces
 
-    @contextmanager
-    def _gathered(self, start: int, stop: int) -> Iterator[FileExtent]:
-        """The bytes of many small files, copied into one temporary file."""
-        self.read_into(buffer := np.empty(stop - start, np.uint8), start)
-        with ExitStack() as stack:
-            try:
-                gathered = stack.enter_context(tempfile.TemporaryFile())
-                gathered.write(buffer.data)
-                gathered.flush()
-            except OSError as error:
-                raise GpuLabError(
-                    f"Small files cannot be gathered in a temporary file ({error.strerror}). Set "
-                    "TMPDIR to a folder with room, or lower the chunk size."
-                ) from error
-            del buffer
-            yield FileExtent(gathered.fileno(), 0, stop - start)
+    def _check_same(self, stamp: FileStamp, fd: int) -> None:
+        """Compare a file that has been opened again with what it was at the start."""
+        status = os.fstat(fd)
+        if (status.st_dev, status.st_ino) != stamp.identity:
+            raise GpuLabError(
+                f"{stamp.name} was replaced while its list was being read. Wait until the "
+                "program that is writing it has finished, then run again."
+            )
+        if status.st_size < stamp.size:
+            raise self.shrunk_error(stamp.name)
+        if status.st_mtime_ns != stamp.modified_ns:
+            self._changed = True
 
-    @contextmanager
-    def _reopen(self, part: Part) -> Iterator[FileHandle]:
-        with FileHandle(part.stamp.name) as handle:
-            if handle.stamp.identity != part.stamp.identity:
-                raise GpuLabError(
-                    f"{handle.name} was replaced while its list was being read. Wait until the "
-                    "program that is writing it has finished, then run again."
-                )
-            if handle.size < part.stamp.size:
-                raise self.shrunk_error(handle.name)
-            yield handle
-            # Asked now, while other reads are under way, and not of every file at the end.
-            if handle.stamp != part.stamp or handle.has_changed():
-                self._changed = True
+
+class _OpenExtents(list[FileExtent]):
+    """Extents whose files are closed at the end of a `with` block."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        while self:
+            os.close(self.pop().fd)
 
 
 def open_file_list(names: Sequence[str], options: SourceOptions) -> Source:
