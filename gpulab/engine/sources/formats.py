@@ -15,7 +15,7 @@ _AS_RAW = f"take the file as bare items with {spell(raw=True)}"
 
 
 @dataclass(frozen=True)
-class Format:
+class FileFormat:
     """A file format with a header that the engine can read."""
 
     name: str
@@ -28,16 +28,16 @@ class Format:
     """Whether an offset means that the caller has found the items, and wants them read raw."""
 
 
-_FITS = Format("FITS", fits.read_header, fits.SIGNATURE, (".fits", ".fit", ".fts"))
-_HDF5 = Format("HDF5", hdf5.read_header, hdf5.SIGNATURE, allows_offset=True)
-_ARCHIVE = Format("SigMF archive", sigmf.read_archive)
+_FITS = FileFormat("FITS", fits.read_header, fits.SIGNATURE, (".fits", ".fit", ".fts"))
+_HDF5 = FileFormat("HDF5", hdf5.read_header, hdf5.SIGNATURE, allows_offset=True)
+_ARCHIVE = FileFormat("SigMF archive", sigmf.read_archive)
 _FORMATS = (
-    Format(".npy", npy.read_header, npy.SIGNATURE, (".npy",)),
-    Format("WAV", wav.read_header, wav.SIGNATURE, (".wav", ".wave")),
+    FileFormat(".npy", npy.read_header, npy.SIGNATURE, (".npy",)),
+    FileFormat("WAV", wav.read_header, wav.SIGNATURE, (".wav", ".wave")),
     _FITS,
     _HDF5,
     *(
-        Format(name, partial(audio.read_header, name), signature, allows_offset=True)
+        FileFormat(name, partial(audio.read_header, name), signature, allows_offset=True)
         for name, signature in audio.SIGNATURES.items()
     ),
 )
@@ -47,7 +47,7 @@ _BY_SUFFIX = {suffix: form for form in _FORMATS for suffix in form.suffixes}
 _LOSSY = {".mp3": "MP3", ".mp2": "MP2", ".aac": "AAC", ".ac3": "AC-3"}
 
 
-def open_handle(name: str, options: SourceOptions) -> tuple[FileHandle, Format | None]:
+def open_handle(name: str, options: SourceOptions) -> tuple[FileHandle, FileFormat | None]:
     """The file that holds the items, and its format: None for bare items."""
     recording = None
     if name.endswith((sigmf.META, sigmf.DATA)) and not options.raw:
@@ -55,7 +55,7 @@ def open_handle(name: str, options: SourceOptions) -> tuple[FileHandle, Format |
     handle = FileHandle(recording.data_name if recording else name)
     try:
         if recording:
-            form: Format | None = Format("SigMF", partial(sigmf.describe, recording))
+            form: FileFormat | None = FileFormat("SigMF", partial(sigmf.describe, recording))
         else:
             form = None if options.raw else _format_of(handle, options)
         if options.hdu is not None and form is not _FITS:
@@ -68,7 +68,7 @@ def open_handle(name: str, options: SourceOptions) -> tuple[FileHandle, Format |
     return handle, form
 
 
-def read_header(handle: FileHandle, form: Format, options: SourceOptions) -> StoredArray:
+def read_header(handle: FileHandle, form: FileFormat, options: SourceOptions) -> StoredArray:
     """All that the file holds, checked against the options."""
     try:
         whole = form.read_header(handle, options)
@@ -86,7 +86,7 @@ def read_header(handle: FileHandle, form: Format, options: SourceOptions) -> Sto
     return whole if layout is whole.layout else replace(whole, layout=layout)
 
 
-def _format_of(handle: FileHandle, options: SourceOptions) -> Format | None:
+def _format_of(handle: FileHandle, options: SourceOptions) -> FileFormat | None:
     """What a file starts with counts for more than its name."""
     if match := _SIGNATURES.match(handle.head):
         known = _FORMATS[(match.lastindex or 0) - 1]

@@ -81,7 +81,7 @@ class _FileSurvey:
         finally:
             handle.close()
 
-    def _add_array(self, handle: FileHandle, form: formats.Format) -> None:
+    def _add_array(self, handle: FileHandle, form: formats.FileFormat) -> None:
         same_header = self._header and handle.head.startswith(self._header)
         if same_header and handle.size == (last := self.parts[-1]).stamp.size:
             self.arrays.append(self.arrays[-1])
