@@ -1,6 +1,6 @@
 """What `gpulab grade` tells the instructor."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from gpulab.grading.classroom.folder import GradesFolder
     from gpulab.grading.classroom.lms.upload import Upload
     from gpulab.grading.classroom.receiving import Download
+    from gpulab.grading.classroom.reports.rows import Row
     from gpulab.grading.classroom.run import GradingRun
 
 
@@ -27,11 +28,7 @@ def after(run: "GradingRun", exercises: list[str], results: "GradesFolder") -> i
     from gpulab.grading.classroom.steps.titles import CellTitle
 
     rows = [row for row in run.rows if not exercises or row.exercise in (*exercises, "")]
-    for row in rows:
-        if row.notes:
-            where = f", {row.exercise}" if len(exercises) > 1 and row.exercise else ""
-            _warn(f"{row.student.name}{where}: {' '.join(row.notes)}")
-    for warning in run.publisher.warnings:
+    for warning in _notes(rows, len(exercises) > 1) + run.publisher.warnings:
         _warn(warning)
     for (exercise, task, part), count in broken_checks(rows).items():
         _warn(
@@ -51,6 +48,16 @@ def after(run: "GradingRun", exercises: list[str], results: "GradesFolder") -> i
     click.echo(f"Gradebook: {results.sheet}\nFeedback:  {results.feedback}")
     click.echo(f"The class: {results.overview}")
     return statuses[FAILED]
+
+
+def _notes(rows: "list[Row]", several_exercises: bool) -> list[str]:
+    """Each note once, after all whom it concerns."""
+    whose = defaultdict(list)
+    for row in rows:
+        where = f", in {row.exercise}" if several_exercises and row.exercise else ""
+        for note in row.notes:
+            whose[where, note].append(row.student.name)
+    return [f"{', '.join(names)}{where}: {note}" for (where, note), names in whose.items()]
 
 
 def exported(path: Path, upload: "Upload") -> None:

@@ -3,6 +3,7 @@
 nbgrader's feedback prints the hidden checks, and both it and Formgrader run a notebook's HTML.
 """
 
+import re
 from typing import Any
 
 from nbconvert.exporters import Exporter
@@ -13,6 +14,9 @@ from gpulab.grading.classroom.gradebook.marked import marked
 from gpulab.grading.classroom.gradebook.store import ClassBook, Entry
 from gpulab.grading.classroom.rendering import student_page
 from gpulab.grading.classroom.steps.reporting import report
+
+_HINT_TAGS = re.compile(r"(?:<p>)?&lt;(/?(?:details|summary))&gt;(?:</p>)?")
+"""An exercise folds its hints away with these, which can run nothing."""
 
 
 class FeedbackExporter(Exporter):
@@ -32,4 +36,5 @@ class FeedbackExporter(Exporter):
 
 def markdown_as_text(source: str) -> str:
     """Markdown as HTML, in which the writer's own tags are shown and not obeyed."""
-    return MarkdownWithMath(renderer=IPythonRenderer(escape=True)).render(source)
+    shown = MarkdownWithMath(renderer=IPythonRenderer(escape=True)).render(source)
+    return _HINT_TAGS.sub(r"<\1>", shown)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import takewhile
+from itertools import accumulate, takewhile
 
 from gpulab.grading.classroom.layout import notebook_stems
 from gpulab.grading.classroom.platforms import BLACKBOARD, CANVAS, PlatformName, read_name
@@ -46,7 +46,7 @@ def student_files(
     names = [_platform_name(upload.parts) for upload in uploads]
     chance = _canvas_by_chance(uploads, names)
     names = [None if name and name[0] in chance else name for name in names]
-    title = _blackboard_title([name[1] for name in names if name])
+    title = _blackboard_title([name[1] for name in names if name], known)
     # A file that the instructor added beside a platform's is named as in any other folder.
     above = [name[0] for name in names if name]
     wrapper = _common(above) if above else _wrapper(uploads, stems, known)
@@ -96,10 +96,16 @@ def _canvas_by_chance(
     return {above for above, files in folders.items() if by_chance(above, [*files.values()])}
 
 
-def _blackboard_title(names: list[PlatformName]) -> str:
-    """Titles and user names may both hold `_`. The title is what all the files start with."""
-    heads = [tuple(name.name.split("_")[:-1]) for name in names if name.platform == BLACKBOARD]
-    return "".join(f"{word}_" for word in _common(heads))
+def _blackboard_title(names: list[PlatformName], known: Collection[str]) -> str:
+    """Titles and user names may both hold `_`. The title is what all the files start with.
+
+    In a download of one student's work, that may take in some of a known student's name.
+    """
+    heads = [name.name for name in names if name.platform == BLACKBOARD]
+    words = _common([tuple(head.split("_")[:-1]) for head in heads])
+    titles = list(accumulate(f"{word}_" for word in words)) or [""]
+    fits = (title for title in titles if all(head.removeprefix(title) in known for head in heads))
+    return next(fits, titles[-1])
 
 
 def _wrapper(uploads: list[Upload], stems: Sequence[str], known: Collection[str]) -> Parts:

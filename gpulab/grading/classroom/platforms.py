@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 CANVAS, MOODLE, BLACKBOARD, BRIGHTSPACE = "Canvas", "Moodle", "Blackboard", "Brightspace"
+ANONYMOUS = "Canvas, anonymous"
+"""Its ids are codes, which may happen to equal another student's number."""
 
 _NUMBER = r"[1-9]\d*"
 _CANVAS_FILE = rf"(?:(?P<file>{_NUMBER})_.+|(?:text|link)\.html)"
@@ -52,7 +54,8 @@ def read_name(step: str) -> PlatformName | None:
         return PlatformName(BLACKBOARD, found["name"], handed_in=handed_in, receipt=receipt)
     if found := _CANVAS_ANONYMOUS.fullmatch(step) or _CANVAS.fullmatch(step):
         late, file_id = bool(found["late"]), int(found["file"] or 0)
-        return PlatformName(CANVAS, found["name"], found["id"], late, file_id=file_id)
+        platform = CANVAS if found.re is _CANVAS else ANONYMOUS
+        return PlatformName(platform, found["name"], found["id"], late, file_id=file_id)
     return None
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,7 +69,7 @@ def _text(path: Path) -> str:
 def number(text: str) -> float | None:
     """Marks are small, so a comma in one is the decimal mark."""
     try:
-        value = float(text.replace(",", "."))
+        value = float(unicodedata.normalize("NFKC", text).replace(",", "."))
     except ValueError:
         return None
     return value if math.isfinite(value) else None

@@ -55,3 +55,4 @@ def test_formgrader_shows_a_students_tags_as_text():
     shown = markdown_as_text(f"**Because** <img src=x onerror=alert(1)>\n\n{MARKUP}")
     assert "<strong>Because</strong> &lt;img" in shown
     assert "<script" not in shown
+    assert "<summary>Hint</summary>" in markdown_as_text("<details><summary>Hint</summary>")

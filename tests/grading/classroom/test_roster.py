@@ -5,6 +5,7 @@ import pytest
 from gpulab.errors import GpuLabError
 from gpulab.grading.classroom.lms.roster import read_roster
 from gpulab.grading.classroom.lms.upload import make_upload
+from gpulab.grading.classroom.platforms import read_name
 from tests.grading.classroom import tiny
 from tests.grading.classroom.made_up import check, row
 
@@ -55,6 +56,14 @@ def test_canvas(export):
     ]
 
 
+def test_an_anonymous_code_is_not_taken_for_a_students_number(export):
+    name = read_name("anon_48213_5003_hw.ipynb")
+    content, _ = export(
+        CANVAS.replace(",8,", ",48213,"), [row(name.name, 5, name.id, name.platform)]
+    )
+    assert '"Lee, Ann",48213,008,alee2,A,3\n' in content
+
+
 def separated(text, separator):
     return text.replace(", ", "\0").replace(",", separator).replace("\0", ", ")
 
@@ -67,8 +76,16 @@ def separated(text, separator):
         separated(CANVAS, "\t").encode("utf-16"),
         "Grades, spring\n\n" + CANVAS.replace("\n", "\n,,,\n"),
         CANVAS.replace("Student,ID,SIS User ID", " STUDENT , id ,sis_user_id"),
+        CANVAS.replace(",7,", ",7.0,") + "Average,8.5,,,,3,4,80\n",
     ],
-    ids=["Windows", "European Excel", "Unicode text", "title and gaps", "retyped header"],
+    ids=[
+        "Windows",
+        "European Excel",
+        "Unicode text",
+        "title and gaps",
+        "retyped header",
+        "formulas",
+    ],
 )
 def test_a_roster_as_people_save_it_gives_the_same_file(export, saved):
     assert export(saved, CANVAS_ROWS)[0] == CANVAS_UPLOAD

@@ -158,6 +158,13 @@ def test_blackboard(collect, work):
     assert found[1].notes == ["Nothing was handed in."]
 
 
+def test_one_students_late_work_from_blackboard_keeps_their_whole_name(matcher, work, tmp_path):
+    tiny.save(tmp_path / "Lab_1_ann_lee_attempt_2030-02-01-09-00-00_z.ipynb", work)
+    [found], _ = submissions(walking.uploads(tmp_path), matcher, None, known={"ann_lee", "lee"})
+    assert found.student.name == "ann_lee"
+    assert found.handed_in == in_utc(datetime(2030, 2, 1, 9))
+
+
 @pytest.mark.parametrize("wrapper", ["", "class/week 1/"])
 def test_a_folder_for_each_student(collect, work, blank, wrapper):
     files = {

@@ -40,7 +40,7 @@ BRIGHTSPACE_GRADEBOOK = Format(
     lambda names: "orgdefinedid" in names or names >= {"username", "endoflineindicator"},
     ("OrgDefinedId", "Username"),
     ("OrgDefinedId", "Username"),
-    re.compile(r"(?i)(?P<title>.+?) Points Grade(?:.*?MaxPoints:(?P<points>[\d.,]+))?.*"),
+    re.compile(r"(?i)(?P<title>.+?) Points Grade(?:.*?Max ?Points:(?P<points>[\d.,]+))?.*"),
     new_item="{title} Points Grade <Numeric MaxPoints:{points}>",
     last_column="End-of-Line Indicator",
 )

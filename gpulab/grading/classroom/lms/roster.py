@@ -3,15 +3,17 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from gpulab.errors import GpuLabError
-from gpulab.grading.classroom.lms.formats import CANVAS_GRADEBOOK, FORMATS, Format
+from gpulab.grading.classroom.lms.formats import FORMATS, Format
 from gpulab.grading.classroom.tables import Table, number, plain, read_table
 
 _KEYS = ("ID", "SIS User ID", "SIS Login ID", "OrgDefinedId", "Username", "Student ID", "ID number")
 _EMAILS = ("Email", "Email address")
-_CANVAS_DUMMY = "studenttest"
+_NO_STUDENTS = ("", "studenttest", "total", "sum", "average", "mean")
+"""Canvas's Test Student, and rows that were added in a spreadsheet."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,19 +66,24 @@ def read_roster(path: Path) -> Roster:
         )
     form = next(each for each in FORMATS if each.recognises(set(map(plain, table.header))))
     keys = [at for name in form.keys if (at := table.column(name)) is not None]
+    for row, at in product(table.rows, keys):
+        row[at] = _whole_id(row[at], path)
     people = [_person(row, table, form) for row in table.rows if any(row[at] for at in keys)]
-    if form is CANVAS_GRADEBOOK:
-        people = [person for person in people if _letters(person.name) != _CANVAS_DUMMY]
+    people = [person for person in people if _letters(person.name) not in _NO_STUDENTS]
     if not people:
         raise GpuLabError(f"{path} lists no students. Export the gradebook for all of them.")
     once = {tuple(person.cells[at] for at in keys): person for person in people}
-    for key in (cell for cells in once for cell in cells):
-        if re.fullmatch(r"\d[.,]\d+E\+\d+", key):
-            raise GpuLabError(
-                f"{path} has the id {key}, which a spreadsheet has rounded. Export it again, and "
-                "give it without saving it."
-            )
     return Roster(form, table, list(once.values()), _items(table, form))
+
+
+def _whole_id(cell: str, path: Path) -> str:
+    """A spreadsheet may have taken it for a number."""
+    if re.fullmatch(r"\d[.,]\d+E\+\d+", cell):
+        raise GpuLabError(
+            f"{path} has the id {cell}, which a spreadsheet has rounded. Export it again, and "
+            "give it without saving it."
+        )
+    return re.sub(r"^(\d+)[.,]00?$", r"\1", cell)
 
 
 def _person(row: list[str], table: Table, form: Format) -> Person:
@@ -100,7 +107,7 @@ def _items(table: Table, form: Format) -> list[Item]:
     maximum = table.column("Maximum Grade")
     items = []
     for at, heading in enumerate(table.header):
-        if found := form.item.fullmatch(heading):
+        if found := form.item.fullmatch(unicodedata.normalize("NFKC", heading)):
             beside = points_row[at] if points_row else ""
             beside = beside if maximum is None else table.rows[0][maximum]
             items.append(
@@ -111,7 +118,7 @@ def _items(table: Table, form: Format) -> list[Item]:
 
 def _key(text: str) -> str:
     """Brightspace puts # before an id."""
-    return text.strip().removeprefix("#").casefold()
+    return unicodedata.normalize("NFKC", text).strip().removeprefix("#").casefold()
 
 
 def _letters(name: str) -> str:

@@ -43,17 +43,22 @@ def make_upload(roster: Roster, rows: list[Row], named: dict[str, str]) -> Uploa
     for name, item in chosen.items():
         title = item.title if item else named.get(name, name)
         columns.append(_column(roster, item, title, points[name], scores[name]))
-        scaled = item and item.points and item.points != points[name]
-        how = f", scaled from {points[name]:g} to {columns[-1].points:g} points" if scaled else ""
-        upload.columns.append(
-            f"{name} is in {'column' if item else 'a new column,'} “{title}”{how}."
-        )
+        upload.columns.append(f"{name} is in {_describe(item, title, points[name])}.")
     table = _table(roster, columns)
     blackboard = roster.format.platform == BLACKBOARD
     upload.content = (
         csv_bytes(table, quoting=csv.QUOTE_ALL) if blackboard else csv_bytes(table, "utf-8")
     )
     return upload
+
+
+def _describe(item: Item | None, title: str, points: float) -> str:
+    if item is None:
+        return f"a new column, “{title}”"
+    if not item.points:
+        return f"column “{title}”, out of {points:g}: the export gives no maximum to scale to"
+    scaled = f", scaled from {points:g} to {item.points:g} points" if item.points != points else ""
+    return f"column “{title}”{scaled}"
 
 
 def _match(roster: Roster, rows: list[Row], warnings: list[str]) -> dict[Person, list[Row]]:

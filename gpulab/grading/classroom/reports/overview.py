@@ -1,5 +1,6 @@
 """The class page: how the scores spread, which tasks were passed, and what went wrong most."""
 
+import math
 import os
 import statistics
 from collections import Counter, defaultdict
@@ -12,7 +13,7 @@ from gpulab.grading.classroom.reports.rows import Row, by_student, maximums, tot
 from gpulab.grading.classroom.statuses import GRADED, STOPPED
 from gpulab.grading.diagnoses import NOT_ATTEMPTED, Diagnosis
 
-_MOST_BARS = 10
+_MOST_BARS = 15
 _UNDIAGNOSED = Diagnosis("", "No diagnosis")
 
 
@@ -97,8 +98,8 @@ def summarise(name: str, points: float, everyone: list[Row]) -> ExerciseSummary:
 
 def _spread(scores: list[float], points: float) -> list[tuple[str, int]]:
     """How many scores reach each step and not the next. Full marks have a bar of their own."""
-    step = max(points / _MOST_BARS, 1)
-    starts = [step * bar for bar in range(_MOST_BARS) if step * bar < points] + [points]
+    step = math.ceil(points / _MOST_BARS) or 1
+    starts = [*range(0, math.ceil(points), step), points]
     bars = Counter(max(start for start in starts if start <= score + 1e-9) for score in scores)
     return [(f"{round(start, 2):g}", bars[start]) for start in starts]
 
