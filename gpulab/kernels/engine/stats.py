@@ -17,6 +17,7 @@ _MAX_BLOCKS_A_CHANNEL = 128
 _ITEMS_PER_BLOCK = 4096
 _TWIN_ITEMS = 1 << 18
 """The twin works in pieces of this size, so that its doubles stay small whatever the chunk."""
+_CANCELLED = 2.0**-20
 
 
 @dataclass(frozen=True)
@@ -152,15 +153,17 @@ def _merged(tallies: np.ndarray) -> np.ndarray:
 def _exact_sum(values: np.ndarray, extra: float) -> tuple[float, float]:
     """The sum, and what rounding it to a double loses.
 
-    Rounded to a coarse grid, the values add up exactly; what is left of them is tiny. That is as
-    precise as the tallies are, and `math.fsum` of thousands would take as long as a small upload.
+    `math.fsum` of thousands takes as long as a small upload, so it is kept for values that cancel.
+    Rounded to a coarse grid, others add up exactly, and what is left of them is tiny.
     """
     bound = np.abs(values).sum()
-    coarse = np.ldexp(4.0, np.frexp(bound)[1])
-    if not np.isfinite(bound + coarse):
+    if not np.isfinite(bound):
         return values.sum(), 0.0
+    coarse = np.ldexp(4.0, np.frexp(bound)[1])
     rounded = (values + coarse) - coarse
     terms = [rounded.sum(), (values - rounded).sum(), extra]
+    if not abs(terms[0]) > _CANCELLED * bound:
+        terms = [*values.tolist(), extra]
     total = math.fsum(terms)
     return total, math.fsum([*terms, -total])
 

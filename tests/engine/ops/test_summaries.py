@@ -185,3 +185,8 @@ def test_a_source_that_does_not_suit_is_refused(virtual, source, op, message):
 def test_a_bad_op_is_refused_when_it_is_made(make):
     with pytest.raises(GpuLabError, match="Give"):
         make()
+
+
+def test_a_sum_survives_chunks_that_cancel(device):
+    x = np.array([1e300, 1, -1e300])
+    assert gpulab.process(x, ops.Stats(), chunk_size=8, streams=3).value.sum == 1
