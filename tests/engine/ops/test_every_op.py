@@ -12,7 +12,7 @@ import gpulab
 from gpulab import ops
 from gpulab.engine import running
 from gpulab.engine.job import EngineJob
-from gpulab.engine.layout import Encoding
+from gpulab.engine.layout import Encoding, Layout
 from gpulab.engine.settings import Settings
 from gpulab.engine.sinks import open_sink
 from gpulab.engine.sources import SourceOptions, open_source
@@ -64,7 +64,7 @@ def test_parts_in_any_order_give_the_same_bytes(device, name):
     with open_source(X, SourceOptions()) as source:
         recipe = EVERY_OP[name]._recipe([source.layout], device)
         job = EngineJob(recipe, (source.layout.encoding,), (True,), False, "array")
-        with open_sink(out, out.shape, out.dtype, "C", sources=[source]) as sink:
+        with open_sink(out, Layout(Encoding(out.dtype), out.shape), sources=[source]) as sink:
             for part in reversed(parts_of(device, job)):
                 run_part(device, job, source, sink, *part)
     assert out.tobytes() == whole.tobytes()
@@ -178,7 +178,7 @@ def test_interleaved_integers_are_decoded_as_complex_items(device, stored, chann
         encoding = replace(encoding, channels=channels, channel=channel)
         recipe = ops.Copy()._recipe([replace(source.layout, encoding=encoding, shape=out.shape)], 0)
         job = EngineJob(recipe, (encoding,), (True,), False, "array")
-        with open_sink(out, out.shape, out.dtype, "C", sources=[source]) as sink:
+        with open_sink(out, Layout(Encoding(out.dtype), out.shape), sources=[source]) as sink:
             run_part(device, job, source, sink, 0, out.size)
     np.testing.assert_array_equal(out, (pairs[:, channel] / 2 - 1) @ [1, 1j])
 
