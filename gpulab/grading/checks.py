@@ -19,29 +19,36 @@ from gpulab.grading.failure import BrokenCheckError, CheckError, NotRunError
 from gpulab.grading.hints import hint_for
 from gpulab.grading.tracking.guiding import RunningCheck
 from gpulab.grading.trial import Trial
-from gpulab.simt import work_budget
+from gpulab.simt import total_budget, work_budget
 
 SEED_VARIABLE = "GPULAB_GRADING_SEED"
 
 _DEFAULT_SEED = "gpulab"
-_STEPS = 50_000_000
+_STEPS = 10_000_000
+"""Some seconds of interpreting, so that this count stops a slow answer before any clock does."""
+_LAUNCH_STEPS = 50_000_000
 """Stops an endless loop in a kernel within about a second."""
 
 
-def check(test: Callable[[Trial], object], *, hidden: bool = False, trials: int = 3) -> None:
+def check(
+    test: Callable[[Trial], object], *, hidden: bool = False, trials: int = 3, steps: int = _STEPS
+) -> None:
     """Call `test` with each of `trials` new `Trial`s. Raises `CheckError` at the first failure.
 
     The first paragraph of its docstring is the goal. The rest is what to think about after a
     failure that `Trial.hint` has no hint for. A `hidden` check draws other inputs, from the seed in
-    GPULAB_GRADING_SEED.
+    GPULAB_GRADING_SEED. `steps` is the work budget of all its kernels together.
     """
     if not inspect.isfunction(test) or not isinstance(trials, int) or trials < 1:
         raise GpuLabError("check takes a function of one Trial, and a number of trials above 0.")
+    if not isinstance(steps, int | float) or not steps >= 1:
+        raise GpuLabError(f"steps is {steps!r}. Give a positive number, or leave it out.")
     running = RunningCheck.of(test.__name__)
     try:
         if running and (step := running.missing_step()):
             raise NotRunError(step)
-        _try_each(test, hidden, trials)
+        with total_budget(steps), work_budget(_LAUNCH_STEPS):
+            _try_each(test, hidden, trials)
     except CheckError as failure:
         if running:
             running.fail(failure)
@@ -59,7 +66,7 @@ def _try_each(test: FunctionType, hidden: bool, trials: int) -> None:
         device = GradingDevice()
         trial = Trial(device, _generator(test.__name__, number, hidden), hidden=hidden)
         # To nbgrader, any text on stderr is a failure, even a warning from right code.
-        with use(device), work_budget(_STEPS), redirect_stderr(sys.stdout):
+        with use(device), redirect_stderr(sys.stdout):
             _try(test, trial)
         if not trial._statements:
             raise BrokenCheckError(

@@ -81,7 +81,7 @@ _KINDS = {
     "skipped_barrier": ("barrier",),
     "unwritten_shared": ("uninitialized",),
     "stopped": ("endless",),
-    "too_slow": ("time",),
+    "too_slow": ("time", "shared_requests", "kernel_microseconds"),
     "needless_waits": ("waits",),
     "needless_copies": ("copies", "uploaded_bytes", "downloaded_bytes"),
     "needless_calls": ("launches", "allocations"),

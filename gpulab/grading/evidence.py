@@ -10,7 +10,7 @@ from gpulab.charts import Chart
 from gpulab.grading.device import Tally
 from gpulab.grading.failure import BrokenCheckError, Picture
 from gpulab.lines import SourceLine
-from gpulab.simt import Counts, Report
+from gpulab.simt import WARP_THREADS, Counts, Report
 from gpulab.timeline import Span, Timeline
 
 
@@ -27,6 +27,14 @@ def _global(counts: Counts, cost: str) -> int:
     return sum(getattr(counts, f"global_{kind}_{cost}") for kind in ("load", "store", "atomic"))
 
 
+def _shared_requests(counts: Counts) -> int:
+    return sum(requests for name, requests, _, _ in counts.rows() if "shared" in name)
+
+
+def _idle_lanes(span: Span) -> int:
+    return (span.blocks or 0) * (-(span.block_threads or 0) % WARP_THREADS)
+
+
 def _conflicts(counts: Counts) -> int:
     return sum(cost - requests for name, requests, cost, _ in counts.rows() if "shared" in name)
 
@@ -36,6 +44,7 @@ _OF_LINES: dict[str, tuple[str, str | None, Callable[[Counts], int]]] = {
     "sectors": ("sectors of global memory", "global", lambda c: _global(c, "sectors")),
     "requests": ("requests to global memory", None, lambda c: _global(c, "requests")),
     "atomics": ("atomic requests to global memory", None, lambda c: c.global_atomic_requests),
+    "shared_requests": ("requests to shared memory", None, _shared_requests),
     "bank_conflicts": ("bank conflicts", "shared", _conflicts),
     "constant_reads": ("reads of constant memory", "constant", lambda c: c.constant_reads),
 }
@@ -45,6 +54,8 @@ _OF_SPANS: dict[str, tuple[str, tuple[str, ...], Callable[[Span], int]]] = {
     "downloaded_bytes": ("bytes downloaded", ("d2h",), lambda span: span.nbytes),
     "launches": ("launches", ("kernel",), lambda span: 1),
     "threads": ("threads", ("kernel",), lambda s: (s.blocks or 0) * (s.block_threads or 0)),
+    "idle_lanes": ("unused places in warps of 32 threads", ("kernel",), _idle_lanes),
+    "kernel_microseconds": ("µs of kernels", ("kernel",), lambda span: round(span.seconds * 1e6)),
 }
 _OF_TALLY = ("allocations", "device_bytes", "kernel_bytes", "pinned_bytes", "waits")
 COUNTS = (*_OF_LINES, "float64_ops", *_OF_SPANS, *_OF_TALLY)

@@ -55,7 +55,8 @@ def _is_the_checks_own(error: BaseException, trial: Trial, test: FunctionType) -
     """Whether no answer can have caused it. After an answer has run, its result may have."""
     if isinstance(error, AttributeError) and isinstance(error.obj, Trial | Run):
         return True
-    if trial._last_call or isinstance(error, NameError | KernelError):
+    # A check may use an answer without a Trial, and find it missing or of the wrong kind.
+    if trial._last_call or isinstance(error, NameError | TypeError | AttributeError | KernelError):
         return False
     return all(
         frame.f_globals is test.__globals__ or frame.f_code.co_filename.startswith(_LIBRARIES)

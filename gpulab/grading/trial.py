@@ -137,6 +137,8 @@ def _brief(value: object) -> str:
         return f"{'record' if dtype.names else dtype}[{', '.join(map(str, shape))}]"
     if callable(value):
         return "..."
+    if isinstance(value, list | tuple) and len(value) > _LONGEST_ARGUMENT // 3:
+        return f"{len(value)} items"
     text = str(getattr(value, "name", value))
     if len(text) <= _LONGEST_ARGUMENT and not text.startswith("<"):
         return text

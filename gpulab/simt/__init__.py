@@ -12,7 +12,7 @@ from gpulab.simt.numba.kernel import Kernel
 from gpulab.simt.report import Counts, Report
 from gpulab.simt.runtime import limits
 from gpulab.simt.runtime.arguments import tuple_like
-from gpulab.simt.runtime.budget import current_budget, work_budget
+from gpulab.simt.runtime.budget import current_budget, total_budget, work_budget
 from gpulab.simt.runtime.errors import (
     BarrierError,
     CompileError,
@@ -74,6 +74,7 @@ __all__ = [
     "names",
     "replay_kernel",
     "run",
+    "total_budget",
     "tuple_like",
     "work_budget",
 ]

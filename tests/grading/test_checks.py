@@ -14,7 +14,9 @@ from nbclient import NotebookClient
 import gpulab
 from gpulab import cuda, grading
 from gpulab.grading.comparing import difference
+from gpulab.grading.diagnoses import DIAGNOSES, key_for
 from gpulab.grading.evidence import COUNTS
+from gpulab.grading.hints import KINDS
 
 
 @cuda.jit
@@ -258,6 +260,47 @@ def test_a_check_with_no_trials_is_refused(options):
 )
 def test_misuse_fails_and_names_the_cure(test, says):
     assert says in " ".join(str(failure_of(test)).split())
+
+
+def answer_of_another_namespace():
+    return eval("lambda: 1 / 0", {})
+
+
+@pytest.mark.parametrize(
+    ("test", "diagnosis"),
+    [
+        (lambda trial: trial.floats(3)[5], "broken_check"),
+        (lambda trial: trial.call(int).at_mots(copies=1), "broken_check"),
+        (lambda trial: trial.call(int).at_most(copys=1), "broken_check"),
+        (lambda trial: trial.call(int), "broken_check"),
+        (lambda trial: answer_of_another_namespace()(), "error"),
+        (lambda trial: trial.call(int).value.shape, "error"),
+        (lambda trial: trial.launch(int, 1, 1), "error"),
+        (lambda trial: trial.call(eval("missing")), "undefined"),
+    ],
+)
+def test_a_fault_is_the_checks_own_only_if_no_answer_can_have_caused_it(test, diagnosis):
+    failure = failure_of(test)
+    assert failure.diagnosis == diagnosis
+    assert ("Tell your instructor" in str(failure)) == (diagnosis == "broken_check")
+
+
+def test_every_kind_of_failure_has_a_diagnosis():
+    assert {key_for(kind) for kind in KINDS if kind != "bad_value"} <= DIAGNOSES.keys() - {"error"}
+
+
+def test_launches_that_are_each_short_enough_share_one_budget():
+    @cuda.jit
+    def dawdle(x):
+        for _ in range(100):
+            x[cuda.grid(1)] += 1
+
+    def test(trial):
+        trial.launch(dawdle, 1, 32, np.zeros(32)).at_least(requests=1)
+
+    grading.check(test, trials=1, steps=8000)
+    assert failure_of(test, trials=10, steps=8000).diagnosis == "stopped"
+    assert failure_of(test, trials=1, steps=100).diagnosis == "stopped"
 
 
 @pytest.mark.parametrize(

@@ -5,18 +5,19 @@ import re
 import pytest
 
 from gpulab import grading
+from gpulab.grading.diagnoses import DIAGNOSES
 from gpulab.grading.hints import KINDS
 from tests.grading.notebooks import ROOT, Task
 
 PAGE = (ROOT / "docs" / "exercises.md").read_text("utf-8")
-IMPORTS, REVERSE, REVERSE_TEST, UPLOAD, UPLOAD_TEST = re.findall(r"```python\n(.*?)```", PAGE, re.S)
+IMPORTS, REVERSE, REVERSE_TEST, COPY, COPY_TEST = re.findall(r"```python\n(.*?)```", PAGE, re.S)
 
 
 def task_of(answer, test):
     return Task("manual", "example", [IMPORTS], answer, {"test": test})
 
 
-@pytest.mark.parametrize(("answer", "test"), [(REVERSE, REVERSE_TEST), (UPLOAD, UPLOAD_TEST)])
+@pytest.mark.parametrize(("answer", "test"), [(REVERSE, REVERSE_TEST), (COPY, COPY_TEST)])
 def test_example_passes_and_its_students_copy_fails(answer, test):
     task = task_of(answer, test)
     assert task.failures(answer) == {}
@@ -40,4 +41,5 @@ def test_every_public_name_and_count_is_listed():
     grading.check(test)
     methods = [name for kind in (grading.Trial, grading.Run) for name in vars(kind)]
     public = {*grading.__all__, *counts, *KINDS, *(name for name in methods if name[0] != "_")}
+    public |= DIAGNOSES.keys()
     assert [name for name in public if not re.search(rf"[`.]{name}\b", PAGE)] == []

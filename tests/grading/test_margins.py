@@ -4,11 +4,24 @@ from dataclasses import replace
 
 import pytest
 
+from gpulab import grading
 from gpulab.grading import device
+from gpulab.grading.definitions import definitions_in, dependencies
 from tests.grading.notebooks import TASKS
 from tests.grading.proofs import proof_of, wrong_answer
 
 TIMED = [task for task in TASKS if any(".within(" in test for test in task.tests.values())]
+
+
+def timed_checks(task):
+    defined = definitions_in("\n".join(task.tests.values()))
+    tests = (name.partition("-")[2] for name in task.tests)
+    return {
+        test
+        for test in tests
+        for each in dependencies(test, lambda name, _: defined.get(name)).values()
+        if each and ".within(" in each.code
+    }
 
 
 def slower_link(profile):
@@ -20,16 +33,22 @@ def slower_link(profile):
 
 def slower_kernels(profile):
     """Kernels take a fifth longer, which leaves less for overlap to gain."""
-    rates = {name: value / 1.2 for name, value in vars(profile.compute).items() if "rate" in name}
+    known = {name: value for name, value in vars(profile.compute).items() if value}
+    rates = {name: value / 1.2 for name, value in known.items() if "rate" in name}
     return replace(profile, compute=replace(profile.compute, **rates))
 
 
 @pytest.mark.parametrize("change", [slower_link, slower_kernels])
 @pytest.mark.parametrize("task", TIMED, ids=str)
 def test_points_survive_a_change_to_the_model(task, change, monkeypatch):
+    """A check that reads no time cannot notice the change, and test_proofs.py holds its verdict."""
+    timed, check = timed_checks(task), grading.check
     monkeypatch.setattr(device, "PROFILE", change(device.PROFILE))
+    monkeypatch.setattr(
+        grading, "check", lambda test, **how: test.__name__ in timed and check(test, **how)
+    )
     assert task.failures(task.solution) == {}
-    assert task.earned(task.failures(task.blank)) == 0
+    assert len(task.failures(task.blank)) == len(timed) > 0
     for wrong in proof_of(task)["wrong"].values():
         if " times" in f" {wrong['says']}":
             assert task.earned(task.failures(wrong_answer(task, wrong))) == wrong.get("points", 0)

@@ -5,8 +5,9 @@ import re
 import pytest
 
 from gpulab import grading
+from gpulab.grading.diagnoses import BROKEN_CHECK
 from tests.grading.notebooks import TASKS
-from tests.grading.proofs import PROOFS, proof_of, proofs_in, wrong_answer
+from tests.grading.proofs import PROOFS, proof_of, proofs_in, styles_of, wrong_answer
 
 every_task = pytest.mark.parametrize("task", TASKS, ids=str)
 
@@ -22,6 +23,7 @@ def assert_says(failures, pattern):
 def test_task_has_its_proofs(task):
     proof = proof_of(task)
     assert proof.get("right"), f"{PROOFS / task.notebook}.toml needs a table [{task.name}]."
+    assert len(styles_of(task)) >= 2
     assert len(proof.get("wrong", ())) >= 3
     assert ("starter" in proof) == ("BEGIN MARK SCHEME" in task.solution)
 
@@ -55,18 +57,23 @@ def test_another_right_answer_passes(task, monkeypatch):
     assert task.failures(proof_of(task)["right"]) == {}
 
 
-@pytest.mark.parametrize(
-    ("task", "wrong"),
-    [
+def wrong_answers(slow):
+    return [
         pytest.param(task, wrong, id=f"{task}-{name}")
         for task in TASKS
         for name, wrong in proof_of(task).get("wrong", {}).items()
-    ],
-)
+        if wrong.get("slow", False) == slow
+    ]
+
+
+@pytest.mark.parametrize(("task", "wrong"), wrong_answers(slow=False))
 def test_wrong_answer_fails_for_its_reason_and_gets_its_hint(task, wrong):
-    failures = task.failures(wrong_answer(task, wrong))
+    errors = task.errors(wrong_answer(task, wrong))
+    failures = {name: str(error) for name, error in errors.items()}
     assert_says(failures, wrong["says"])
     assert task.earned(failures) == wrong.get("points", 0)
+    diagnosis = next(iter(errors.values())).diagnosis
+    assert diagnosis == wrong.get("diagnosis", diagnosis) != BROKEN_CHECK.key
     # Every check that fails must say what fits this mistake, whatever that check is about.
     thoughts = (" ".join(message.partition("Think:")[2].split()) for message in failures.values())
     hints, wanted = [hint for hint in dict.fromkeys(thoughts) if hint], wrong.get("hints", [])

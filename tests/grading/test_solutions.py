@@ -6,6 +6,8 @@ import re
 
 import pytest
 
+from gpulab.grading.diagnoses import DIAGNOSES
+from gpulab.grading.saved_notebook import role_in, role_of
 from tests.grading.notebooks import ROOT, SOLUTIONS, TASKS, cells_of
 
 every_notebook = pytest.mark.parametrize("path", SOLUTIONS, ids=lambda path: path.parent.name)
@@ -53,6 +55,23 @@ def test_task_gives_partial_credit_and_has_hidden_checks(task):
     assert len(task.tests) >= 2
     for source in task.tests.values():
         assert re.search(r"BEGIN HIDDEN TESTS\n.*hidden=True", source)
+
+
+def test_every_task_and_diagnosis_names_a_section_that_a_lesson_has():
+    places = {(each.lesson, each.section) for each in DIAGNOSES.values() if each.lesson}
+    for path in SOLUTIONS:
+        cells = (cell["metadata"] for cell in json.loads(path.read_text("utf-8"))["cells"])
+        tasks = (each["gpulab"] for each in cells if each.get("nbgrader", {}).get("solution"))
+        places |= {(task["lesson"], task["section"]) for task in tasks}
+    for lesson, section in places:
+        prose = cells_of(ROOT / "notebooks" / f"{lesson}.ipynb", "markdown")
+        assert any(f"## {section}" in source.splitlines() for source, _ in prose), section
+
+
+@every_notebook
+def test_a_locked_cell_is_known_with_no_file_to_go_by(path, tmp_path):
+    for source, marks in cells_of(path):
+        assert role_of(source, None, tmp_path) == role_in(marks), source
 
 
 @every_notebook

@@ -24,6 +24,7 @@ BATCH_SHARE = 50
 _EXTENSIONS_A_SHARE = 8
 
 _steps: ContextVar[int] = ContextVar("work_budget", default=DEFAULT_STEPS)
+_left: ContextVar[float] = ContextVar("total_budget", default=float("inf"))
 
 
 @contextmanager
@@ -45,6 +46,28 @@ def work_budget(steps: float) -> Iterator[None]:
         _steps.reset(token)
 
 
+@contextmanager
+def total_budget(steps: float) -> Iterator[None]:
+    """Let all the launches inside a `with` block take up to `steps` steps together."""
+    token = _left.set(steps)
+    try:
+        yield
+    finally:
+        _left.reset(token)
+
+
+def spend(steps: float, kernel: str) -> None:
+    """Hold a finished batch against the total budget."""
+    _left.set(_left.get() - steps)
+    if _left.get() < 0:
+        error = WorkBudgetError(
+            f"{kernel} was stopped, as the launches have together used up the work budget. Does "
+            "each thread do only its own share of the work?"
+        )
+        error.problem = str(error)
+        raise error
+
+
 def current_budget() -> int:
     return _steps.get()
 
@@ -64,8 +87,8 @@ class BatchAllowance:
     """The steps that one batch may take: its share, and more for loops that are sure to end."""
 
     def __init__(self, budget: float, began: float) -> None:
-        self._budget, self._share = budget, budget / BATCH_SHARE
-        self.limit = min(budget, began + self._share)
+        self._budget, self._share = min(budget, began + _left.get()), budget / BATCH_SHARE
+        self.limit = min(self._budget, began + self._share)
         self.loops: list[LoopProgress] = []
         """The running loops, outermost first."""
         self.extended_at: list[tuple[float, int]] = []

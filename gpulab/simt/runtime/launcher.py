@@ -192,9 +192,11 @@ class Launcher:
             # Freeing a large array, never touched, tells glibc to keep smaller ones on its heap.
             # Otherwise each temporary is mapped afresh, and page faults take a third of the time.
             np.empty(16 << 20, np.uint8)
+        began = self.machine.steps
         with np.errstate(all="ignore"), deeper_stack():
             self.machine.begin(ActiveMask(batch))
             self._entry(self.machine)
+        budget.spend(self.machine.steps - began, self.program.name)
 
     def flags(self) -> tuple[Flag, ...]:
         races = self.machine.races.flags if self.machine.races else {}

@@ -17,6 +17,10 @@ def proof_of(task):
     return proofs_in(task.notebook).get(task.name, {})
 
 
+def styles_of(task):
+    return proofs_in(f"styles/{task.notebook}").get(task.name, [])
+
+
 def wrong_answer(task, wrong):
     """A mended definition comes last in its cell, so a change is made to the last match."""
     if "code" in wrong:

@@ -16,7 +16,7 @@ MARKER = re.compile(r"(BEGIN|END) (SOLUTION|MARK SCHEME|HIDDEN TESTS)")
 
 _EDGE = "begin|start|end|stop"
 _LIKE_A_MARKER = re.compile(rf"(?:{_EDGE})(?:of)?(.+)|(.+?)(?:{_EDGE})s?")
-_REGIONS = ("solution", "soln", "answer", "markscheme", "hiddentests", "hidden")
+_REGIONS = ("solution", "soln", "answer", "markscheme", "hiddentests", "hiddenchecks", "hidden")
 
 
 class RefuseLeaks(NbGraderPreprocessor):
