@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from gpulab.cli import course as kit
-from gpulab.cli.course_option import course_option, find_course
+from gpulab.cli.course_option import course_option, find_course, find_lessons
 from gpulab.errors import GpuLabError
 
 
@@ -43,9 +43,8 @@ def _copy_for_students(home: Path, out: Path) -> None:
     from gpulab.grading.classroom import release
 
     release.refuse_unless_empty(out)
-    lessons = (home if (home / "notebooks").is_dir() else kit.origin()) / "notebooks"
     clone = kit.origin() if kit.is_checkout() else None
-    contents = release.student_copy(home, lessons, clone)
+    contents = release.student_copy(home, find_lessons(home), clone)
     dead = release.dead_links(contents)
     release.write(out, contents)
     if dead:

@@ -10,7 +10,7 @@ MIME_TYPE = "application/vnd.gpulab.diagnosis"
 """How a check tells the grader its diagnosis: as an output that holds the key."""
 
 
-class Diagnosis(NamedTuple):
+class CheckDiagnosis(NamedTuple):
     """Why a check failed."""
 
     key: str
@@ -24,48 +24,52 @@ class Diagnosis(NamedTuple):
 _KERNEL, _MEMORY, _EVENTS = "01_first_kernel", "02_host_memory", "05_events_and_races"
 _SHARED, _TILES = "09_shared_memory", "Turn the tile in shared memory"
 
-BROKEN_CHECK = Diagnosis("broken_check", "The check itself is broken")
-NOT_ATTEMPTED = Diagnosis("not_attempted", "Not attempted")
+BROKEN_CHECK = CheckDiagnosis("broken_check", "The check itself is broken")
+NOT_ATTEMPTED = CheckDiagnosis("not_attempted", "Not attempted")
 
 DIAGNOSES = {
     diagnosis.key: diagnosis
     for diagnosis in (
         BROKEN_CHECK,
         NOT_ATTEMPTED,
-        Diagnosis("undefined", "A name is not defined"),
-        Diagnosis("error", "The code ends in an error"),
-        Diagnosis(
+        CheckDiagnosis("undefined", "A name is not defined"),
+        CheckDiagnosis("error", "The code ends in an error"),
+        CheckDiagnosis(
             "compile_error", "The kernel does not compile", _KERNEL, "From a loop to a kernel"
         ),
-        Diagnosis("stopped", "Ran too long, or out of memory"),
-        Diagnosis("wrong_result", "Wrong result"),
-        Diagnosis("items_left_out", "Some items are left out"),
-        Diagnosis("changed_input", "An input is overwritten"),
-        Diagnosis("on_host", "The work is done on the host"),
-        Diagnosis("no_guard", "No bounds guard, or a wrong index", _KERNEL, "The guard"),
-        Diagnosis("thread_race", "Two threads use the same item", _KERNEL, "The grid"),
-        Diagnosis("missing_barrier", "A missing barrier", _SHARED, _TILES),
-        Diagnosis("skipped_barrier", "A barrier that some threads skip", _SHARED, _TILES),
-        Diagnosis("unwritten_shared", "Shared memory read before it is written", _SHARED, _TILES),
-        Diagnosis("buffer_reused", "A buffer reused too early", _EVENTS, "One staging buffer"),
-        Diagnosis("missing_wait", "A result used before it is ready", _EVENTS, "Events"),
-        Diagnosis("too_slow", "Too slow"),
-        Diagnosis(
+        CheckDiagnosis("stopped", "Ran too long, or out of memory"),
+        CheckDiagnosis("wrong_result", "Wrong result"),
+        CheckDiagnosis("items_left_out", "Some items are left out"),
+        CheckDiagnosis("changed_input", "An input is overwritten"),
+        CheckDiagnosis("on_host", "The work is done on the host"),
+        CheckDiagnosis("no_guard", "No bounds guard, or a wrong index", _KERNEL, "The guard"),
+        CheckDiagnosis("thread_race", "Two threads use the same item", _KERNEL, "The grid"),
+        CheckDiagnosis("missing_barrier", "A missing barrier", _SHARED, _TILES),
+        CheckDiagnosis("skipped_barrier", "A barrier that some threads skip", _SHARED, _TILES),
+        CheckDiagnosis(
+            "unwritten_shared", "Shared memory read before it is written", _SHARED, _TILES
+        ),
+        CheckDiagnosis("buffer_reused", "A buffer reused too early", _EVENTS, "One staging buffer"),
+        CheckDiagnosis("missing_wait", "A result used before it is ready", _EVENTS, "Events"),
+        CheckDiagnosis("too_slow", "Too slow"),
+        CheckDiagnosis(
             "needless_waits", "The host waits too often", "04_streams", "One line can undo it"
         ),
-        Diagnosis("needless_copies", "Too much copying"),
-        Diagnosis("needless_calls", "Too many launches or allocations", _MEMORY, "Small copies"),
-        Diagnosis("launch_shape", "A launch that does not fit the data", _KERNEL, "The grid"),
-        Diagnosis("too_much_memory", "Too much memory", "03_chunks", "Memory against time"),
-        Diagnosis("memory_traffic", "Too many accesses to global memory"),
-        Diagnosis("bank_conflicts", "Bank conflicts", _SHARED, "Banks"),
-        Diagnosis(
+        CheckDiagnosis("needless_copies", "Too much copying"),
+        CheckDiagnosis(
+            "needless_calls", "Too many launches or allocations", _MEMORY, "Small copies"
+        ),
+        CheckDiagnosis("launch_shape", "A launch that does not fit the data", _KERNEL, "The grid"),
+        CheckDiagnosis("too_much_memory", "Too much memory", "03_chunks", "Memory against time"),
+        CheckDiagnosis("memory_traffic", "Too many accesses to global memory"),
+        CheckDiagnosis("bank_conflicts", "Bank conflicts", _SHARED, "Banks"),
+        CheckDiagnosis(
             "constant_reads",
             "Scattered reads of constant memory",
             "08_tables",
             "First try: constant memory",
         ),
-        Diagnosis(
+        CheckDiagnosis(
             "float64", "Arithmetic in float64", "10_saxpy", "Levers 2, 3 and 4: trim the kernel"
         ),
     )
@@ -99,7 +103,7 @@ def key_for(kind: str | None) -> str:
     return next((key for key, kinds in _KINDS.items() if kind in kinds), "error")
 
 
-def diagnosis_of(cell: Mapping[str, Any]) -> Diagnosis | None:
+def diagnosis_of(cell: Mapping[str, Any]) -> CheckDiagnosis | None:
     """Why this cell of an autograded notebook failed, if it is a check that did."""
     stored = cell["metadata"].get("gpulab", {}).get("diagnosis")
-    return Diagnosis(**stored) if stored else None
+    return CheckDiagnosis(**stored) if stored else None

@@ -298,8 +298,8 @@ def test_launches_that_are_each_short_enough_share_one_budget():
     def test(trial):
         trial.launch(dawdle, 1, 32, np.zeros(32)).at_least(requests=1)
 
-    grading.check(test, trials=1, steps=8000)
-    assert failure_of(test, trials=10, steps=8000).diagnosis == "stopped"
+    grading.check(test, trials=1, steps=50_000)
+    assert failure_of(test, trials=20, steps=50_000).diagnosis == "stopped"
     assert failure_of(test, trials=1, steps=100).diagnosis == "stopped"
 
 

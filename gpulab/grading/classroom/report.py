@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gpulab.grading.diagnoses import BROKEN_CHECK, Diagnosis
+from gpulab.grading.diagnoses import BROKEN_CHECK, CheckDiagnosis
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class CellFeedback:
     """Whether it is for a person to mark."""
     automatic: float | None = None
     """What the check gave, which a person may have changed."""
-    diagnosis: Diagnosis | None = None
+    diagnosis: CheckDiagnosis | None = None
 
     @property
     def broken(self) -> bool:

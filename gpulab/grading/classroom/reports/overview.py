@@ -11,10 +11,10 @@ from urllib.parse import quote
 from gpulab.grading.classroom.rendering import render
 from gpulab.grading.classroom.reports.rows import Row, by_student, maximums, total
 from gpulab.grading.classroom.statuses import GRADED, STOPPED
-from gpulab.grading.diagnoses import NOT_ATTEMPTED, Diagnosis
+from gpulab.grading.diagnoses import NOT_ATTEMPTED, CheckDiagnosis
 
 _MOST_BARS = 15
-_UNDIAGNOSED = Diagnosis("", "No diagnosis")
+_UNDIAGNOSED = CheckDiagnosis("", "No diagnosis")
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ def _pass_rates(rows: list[Row]) -> list[PassRate]:
 
 def _mistakes(rows: list[Row]) -> list[Mistake]:
     """The commonest first. A check that a person gave full marks for is no mistake."""
-    found: dict[str, list[tuple[Row, str, Diagnosis]]] = defaultdict(list)
+    found: dict[str, list[tuple[Row, str, CheckDiagnosis]]] = defaultdict(list)
     for row in rows:
         for cell in row.report.scored:
             short = cell.score is not None and cell.score < (cell.points or 0)

@@ -7,7 +7,7 @@ from nbgrader.utils import is_locked, is_solution
 
 from gpulab.grading.classroom.steps.titles import cell_name
 from gpulab.grading.definitions import definitions_in
-from gpulab.grading.diagnoses import BROKEN_CHECK, DIAGNOSES, NOT_ATTEMPTED, Diagnosis
+from gpulab.grading.diagnoses import BROKEN_CHECK, DIAGNOSES, NOT_ATTEMPTED, CheckDiagnosis
 from gpulab.grading.saved_notebook import role_in
 
 _MOST_NOTES = 5
@@ -73,7 +73,7 @@ def _is_untouched(answer: NotebookNode, cells: list[NotebookNode]) -> bool:
     )
 
 
-def _for_task(diagnosis: Diagnosis, answer: NotebookNode | None) -> Diagnosis:
+def _for_task(diagnosis: CheckDiagnosis, answer: NotebookNode | None) -> CheckDiagnosis:
     """A mistake that no one section is about takes the section that the task names."""
     if diagnosis.lesson or diagnosis == BROKEN_CHECK or answer is None:
         return diagnosis
