@@ -51,6 +51,7 @@ def mark(job: GradingJob, scratch: Path) -> Autograded:
     config.ExecuteWithinLimits.cell_seconds = job.limits.cell_seconds
     config.ExecuteWithinLimits.memory_bytes = job.limits.memory_bytes
     config.KeepLatePenalties.enabled = False  # The dates are in the class's own database.
+    config.CheckCellMetadata.enabled = False  # It is all restored from the exercise, and checked.
     config.Autograde.permissions = 644  # Windows cannot delete what is read-only.
     convert(Autograde, root, job.exercise, _STUDENT, config)
 

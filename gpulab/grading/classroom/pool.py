@@ -28,7 +28,7 @@ if sys.platform == "win32":
     _context = multiprocessing.get_context("spawn")
 else:  # nbgrader takes seconds to import. A fork server pays that once.
     _context = multiprocessing.get_context("forkserver")
-    _context.set_forkserver_preload([__name__])
+    _context.set_forkserver_preload([__name__, f"{__package__}.preloading"])
 
 
 def mark_all(jobs: dict[str, GradingJob], workers: int) -> Generator[tuple[str, Autograded]]:
