@@ -8,7 +8,7 @@ import click
 
 if TYPE_CHECKING:
     from gpulab.grading.classroom.folder import GradesFolder
-    from gpulab.grading.classroom.lms.upload import Upload
+    from gpulab.grading.classroom.lms.upload import ImportFile
     from gpulab.grading.classroom.receiving import Download
     from gpulab.grading.classroom.reports.rows import Row
     from gpulab.grading.classroom.run import GradingRun
@@ -60,7 +60,7 @@ def _notes(rows: "list[Row]", several_exercises: bool) -> list[str]:
     return [f"{', '.join(names)}{where}: {note}" for (where, note), names in whose.items()]
 
 
-def exported(path: Path, upload: "Upload") -> None:
+def exported(path: Path, upload: "ImportFile") -> None:
     for warning in upload.warnings:
         _warn(warning)
     click.echo(f"Upload:    {path}")

@@ -9,7 +9,7 @@ from gpulab.grading.classroom.batch import ClassGrader
 from gpulab.grading.classroom.folder import GradesFolder, write
 from gpulab.grading.classroom.gradebook.store import ClassBook
 from gpulab.grading.classroom.lms.roster import Roster
-from gpulab.grading.classroom.lms.upload import Upload, make_upload
+from gpulab.grading.classroom.lms.upload import ImportFile, make_upload
 from gpulab.grading.classroom.platforms import in_utc
 from gpulab.grading.classroom.receiving import Download, receive
 from gpulab.grading.classroom.reports import migration
@@ -67,7 +67,7 @@ class GradingRun:
             for outdated in self._folder.root.glob("upload-to-*.csv"):
                 outdated.unlink()
 
-    def export(self, roster: Roster, only: str | None) -> tuple[Path, Upload]:
+    def export(self, roster: Roster, only: str | None) -> tuple[Path, ImportFile]:
         named = self._book.recall_all("column")
         if only:  # The total would then be that of one exercise.
             named = {name: title for name, title in named.items() if name == only}

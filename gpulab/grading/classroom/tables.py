@@ -20,7 +20,7 @@ _FORMULA = re.compile(r"\s*[=+\-@]")
 
 
 @dataclass(frozen=True)
-class Table:
+class CsvTable:
     header: list[str]
     rows: list[list[str]]
     """Each is as long as the header, and none is empty."""
@@ -35,7 +35,7 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
 
-def read_table(path: Path, is_header: Callable[[set[str]], object]) -> Table | None:
+def read_table(path: Path, is_header: Callable[[set[str]], object]) -> CsvTable | None:
     """From the first row whose names, made `plain`, satisfy `is_header`. None if no row does."""
     text = _text(path)
     for separator in ",;\t|":
@@ -49,7 +49,9 @@ def read_table(path: Path, is_header: Callable[[set[str]], object]) -> Table | N
         for at, header in enumerate(rows):
             if is_header(set(map(plain, header))):
                 below = [row for row in rows[at + 1 :] if any(row) and row != header]
-                return Table(header, [(row + [""] * len(header))[: len(header)] for row in below])
+                return CsvTable(
+                    header, [(row + [""] * len(header))[: len(header)] for row in below]
+                )
     return None
 
 

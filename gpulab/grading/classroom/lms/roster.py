@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gpulab.errors import GpuLabError
 from gpulab.grading.classroom.lms.formats import FORMATS, Format
-from gpulab.grading.classroom.tables import Table, number, plain, read_table
+from gpulab.grading.classroom.tables import CsvTable, number, plain, read_table
 
 _KEYS = ("ID", "SIS User ID", "SIS Login ID", "OrgDefinedId", "Username", "Student ID", "ID number")
 _EMAILS = ("Email", "Email address")
@@ -41,7 +41,7 @@ class Item:
 @dataclass(frozen=True)
 class Roster:
     format: Format
-    table: Table
+    table: CsvTable
     people: list[Person]
     items: list[Item]
 
@@ -86,7 +86,7 @@ def _whole_id(cell: str, path: Path) -> str:
     return re.sub(r"^(\d+)[.,]00?$", r"\1", cell)
 
 
-def _person(row: list[str], table: Table, form: Format) -> Person:
+def _person(row: list[str], table: CsvTable, form: Format) -> Person:
     def cell(*names: str) -> str:
         return "" if (at := table.column(*names)) is None else row[at]
 
@@ -101,7 +101,7 @@ def _person(row: list[str], table: Table, form: Format) -> Person:
     return Person(label, row, own, frozenset(map(_key, keys)) - {""}, frozenset(turned) - {""})
 
 
-def _items(table: Table, form: Format) -> list[Item]:
+def _items(table: CsvTable, form: Format) -> list[Item]:
     """Canvas gives the points in a row of their own, and a worksheet in a column."""
     points_row = next((row for row in table.rows if "pointspossible" in map(plain, row)), None)
     maximum = table.column("Maximum Grade")

@@ -16,7 +16,7 @@ _EXCUSED = "ex"
 
 
 @dataclass
-class Upload:
+class ImportFile:
     """The file's content, and what the instructor should know before importing it."""
 
     content: bytes = b""
@@ -31,9 +31,9 @@ class _Column:
     cells: list[str]
 
 
-def make_upload(roster: Roster, rows: list[Row], named: dict[str, str]) -> Upload:
+def make_upload(roster: Roster, rows: list[Row], named: dict[str, str]) -> ImportFile:
     """A student with no finished score keeps whatever the export had for them."""
-    chosen, points, upload = choose_columns(roster, rows, named), maximums(rows), Upload()
+    chosen, points, upload = choose_columns(roster, rows, named), maximums(rows), ImportFile()
     wanted = [*points] if TOTAL in chosen else [*chosen]
     people = _match(roster, [row for row in rows if row.exercise in (*wanted, "")], upload.warnings)
     scores = {name: _scores(roster, name, people, upload.warnings) for name in wanted}
