@@ -35,7 +35,8 @@ class KernelError(GpuLabError):
     """The thread at fault, if that is known."""
 
 
-class OutOfMemoryError(GpuLabError, MemoryError):
+# In the other order, Dask could not bring one back from a worker.
+class OutOfMemoryError(MemoryError, GpuLabError):
     """An allocation does not fit in the device's free memory."""
 
 

@@ -30,7 +30,8 @@ def as_json(result: "Result", op: str) -> str:
         "source": result.source,
         "wall_seconds": result.wall_seconds,
         "nbytes": result.nbytes,
-        "plan": result.plan,
+        # Version 1 has `buffers`: the sets of them on the GPU, of which each stream has one.
+        "plan": dataclasses.asdict(result.plan) | {"buffers": result.plan.streams},
         "skipped_bytes": result.skipped_bytes,
         "workers": result.workers,
     }

@@ -97,21 +97,21 @@ def run(files: tuple[str, ...], op: str, dry_run: bool, as_json: bool, **flags: 
     run_ops.check_flags(op, of_op)
     _check_files(files, op)
     _check_usage(op, given, dry_run)
-    _check_outputs(op, given, [*files, *run_ops.files_read(of_op)])
-    device, timeline, scheduler = (
-        given.pop(name, None) for name in ("device", "timeline", "client")
-    )
-    is_summary = run_ops.OPS[op].gives_summary
-    table = given.pop("out", None) if is_summary else None
-    given["resume"] = given.pop("checkpoint", given["resume"])
+    device, timeline = given.pop("device", None), given.pop("timeline", None)
+    scheduler, checkpoint = given.pop("client", None), given.pop("checkpoint", None)
+    outputs = {"timeline": timeline, "output": given.get("out"), "checkpoint": checkpoint}
+    table = given.pop("out", None) if op in tables.OPS else None
     source = files if op == "saxpy" else list(files) if files[1:] else files[0]
     with contextlib.ExitStack() as stack:
+        if device or scheduler is None or dry_run:  # Left to themselves, workers choose their own.
+            stack.enter_context(_use(device))
+        made = run_ops.make_op(op, of_op)
+        read = [*files, *run_ops.files_read(of_op), *filter(os.path.isfile, [scheduler or ""])]
+        _check_outputs(op, outputs, read, device)
         if scheduler is not None and not dry_run:
             given["client"] = stack.enter_context(_connect(scheduler))
-        if device or "client" not in given:  # Left to themselves, workers choose their own.
-            stack.enter_context(_use(device))
         traced = stack.enter_context(gpulab.trace(dry_run=dry_run)) if timeline or dry_run else None
-        result = gpulab.process(source, run_ops.make_op(op, of_op), **given)
+        result = gpulab.process(source, made, **given | {"resume": checkpoint or given["resume"]})
     if table is not None and not dry_run:
         result = dataclasses.replace(result, value=tables.save(table, op, result.value))
     click.echo(report.as_json(result, op) if as_json else report.as_text(result, op, dry_run))
@@ -162,17 +162,15 @@ def _check_usage(op: str, given: Mapping[str, object], dry_run: bool) -> None:
         raise click.UsageError("--timeline shows one GPU, not a cluster. Leave --scheduler off.")
 
 
-def _check_outputs(op: str, given: Mapping[str, Any], inputs: list[str]) -> None:
+def _check_outputs(
+    op: str, outputs: Mapping[str, str | None], read: list[str], device: str | None
+) -> None:
     """Before the run, which may be long, and before anything could be replaced."""
     from gpulab.cli.outputs import check_outputs
     from gpulab.timeline.export import check_path
 
-    if "timeline" in given:
-        check_path(given["timeline"])
-    outputs = {"timeline": "timeline", "output": "out", "checkpoint": "checkpoint"}
-    read = [*inputs, *filter(os.path.isfile, [given.get("client", "")])]
-    check_outputs(
-        {name: given.get(key) for name, key in outputs.items()}, read, given.get("device")
-    )
-    if "out" in given and op in tables.OPS:
-        tables.check_path(given["out"])
+    if outputs["timeline"] is not None:
+        check_path(outputs["timeline"])
+    check_outputs(outputs, read, device)
+    if outputs["output"] is not None and op in tables.OPS:
+        tables.check_path(outputs["output"])

@@ -84,9 +84,14 @@ def check_flags(op: str, given: Mapping[str, object]) -> None:
 
 
 def files_read(given: Mapping[str, object]) -> list[str]:
-    """The files that these flags name, which no output may replace."""
+    """The files that `make_op` has read, which no output may replace."""
     places = [str(given.get(flag, "")).rpartition(":")[0] for flag in ("function", "combine")]
     named = [os.path.expanduser(name) for name in (*places, str(given.get("window", "")))]
+    if "function" in given:  # Any module may be one that it imported.
+        named += [
+            getattr(each, "__dict__", {}).get("__file__") or ""
+            for each in sys.modules.copy().values()
+        ]
     return list(filter(os.path.isfile, named))
 
 

@@ -40,6 +40,20 @@ def test_stats_as_json(run, device):
     assert said.err == ""
 
 
+def test_json_keeps_every_key_of_the_first_release(run):
+    result = run(*on_data("--json")).json
+    keys = "version value seconds basis source wall_seconds nbytes plan"
+    assert result.keys() >= set(keys.split())
+    keys = "items chunk_items chunk_bytes chunks streams readers writers block_size pieces depth"
+    assert result["plan"].keys() >= {
+        *keys.split(),
+        "buffers",
+        "device_bytes",
+        "pinned_bytes",
+        "tuned",
+    }
+
+
 def test_stats_as_text(run, device):
     out = run("~/my data.bin", "--dtype", "float32", "--byte-order", "big", "--count", "1e4").out
     assert "49,995,000" in out

@@ -83,6 +83,14 @@ def test_map_takes_a_modules_function_and_a_type(run):
     np.testing.assert_array_equal(np.load("y.npy"), np.sign(X).astype("i1").ravel(), strict=True)
 
 
+def test_an_output_does_not_replace_a_module_that_the_function_imports(run):
+    Path("neighbour_of_mine.py").write_text(source := "from numpy import sign\n")
+    Path("mine.py").write_text("from neighbour_of_mine import sign\n")
+    said = run("--op map --function mine.py:sign --out neighbour_of_mine.py")
+    assert "would overwrite" in said.refusal()
+    assert Path("neighbour_of_mine.py").read_text() == source
+
+
 @pytest.mark.parametrize(
     ("flags", "phrase"),
     [

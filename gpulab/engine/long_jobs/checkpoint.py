@@ -51,9 +51,10 @@ class Checkpoint:
 
     def load(self) -> Progress | None:
         """What an earlier run saved, if any did. One of another job is refused."""
-        if not self.path.exists():
-            return None
-        saved = self._read()
+        with explained(self.path):
+            if not self.path.exists():
+                return None
+            saved = self._read()
         if changes := self._setting_changes(saved["settings"]) or self._source_changes(saved):
             raise self._refusal(f"is of another job: {'; '.join(changes)}. Put that back to resume")
         progress = Progress(**saved["progress"])
@@ -143,7 +144,8 @@ def checkpoint_for(
     for source in sources:
         source.check_not_replaced_by(path)
     if not path.parent.is_dir():
-        raise GpuLabError(f"There is no folder {path.parent} for the checkpoint. Make it first.")
+        what = "output" if output else "checkpoint"
+        raise GpuLabError(f"There is no folder {path.parent} for the {what}. Make it first.")
     settings = _settings(request, sources, output) | {"the device": device_kind}
     return Checkpoint(path, settings, sources, [fingerprint(each) for each in sources])
 

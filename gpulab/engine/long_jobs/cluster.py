@@ -8,6 +8,7 @@ import json
 import os
 import pickle
 from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple, TypeVar, cast
@@ -28,6 +29,7 @@ from gpulab.profiles import Profile
 
 try:
     import cloudpickle
+    from dask import is_dask_collection
     from distributed import Client, Future, KilledWorker, get_worker
 except ImportError as error:
     raise GpuLabError(
@@ -115,10 +117,8 @@ class ClusterRunner:
 
 def _pack(request: Request, sources: Sequence[Source]) -> bytes:
     """The order, with paths that do not depend on a worker's folder, and without `out`'s items."""
-    if any(root_memmap(source.array) is not None for source in sources):
-        raise GpuLabError(
-            "A memmap would be read whole and sent to every worker. Give its file's path instead."
-        )
+    for source in sources:
+        _check_can_travel(source)
     out, byte_order = request.out, request.out_byte_order
     if isinstance(out, str | os.PathLike):
         out = user_path(out).absolute()
@@ -141,6 +141,18 @@ def _pack(request: Request, sources: Sequence[Source]) -> bytes:
         ) from error
 
 
+def _check_can_travel(source: Source) -> None:
+    if root_memmap(source.array) is not None:
+        raise GpuLabError(
+            "A memmap would be read whole and sent to every worker. Give its file's path instead."
+        )
+    if is_dask_collection(source.reference):
+        raise GpuLabError(
+            f"{source.name} is computed by Dask, so the workers would wait for each other for "
+            "ever. Give the file or the Zarr array behind it, or leave `client` out."
+        )
+
+
 def _result(future: Future, kind: type[T]) -> T:
     try:
         return cast(T, future.result())
@@ -148,6 +160,11 @@ def _result(future: Future, kind: type[T]) -> T:
         raise GpuLabError(
             f"One part of the job was running on {error.allowed_failures + 1} workers in turn when "
             "they died. See their logs; if they ran out of memory, lower `chunk_size`."
+        ) from error
+    except CancelledError as error:
+        raise GpuLabError(
+            "The cluster has dropped the job: its scheduler stopped, or the client was closed or "
+            "cut off. Run it again; with `resume` from the start, little is lost."
         ) from error
 
 

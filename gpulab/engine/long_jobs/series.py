@@ -166,6 +166,8 @@ class _Series:
         for part in parts:
             busy[part.worker] += part.seconds
         skipped_bytes = self._bytes_in(self._first)
+        items = len(recipe.items_of(range(self._first, recipe.frames)))
+        chunks = sum(part.plan.chunks for part in parts)
         return Result(
             value,
             max(busy.values()),
@@ -173,7 +175,7 @@ class _Series:
             " and ".join(dict.fromkeys(part.device_name for part in parts)),
             time.perf_counter() - started,
             self._bytes_in(recipe.frames) - skipped_bytes,
-            dataclasses.replace(parts[0].plan, chunks=sum(part.plan.chunks for part in parts)),
+            dataclasses.replace(parts[0].plan, items=items, chunks=chunks),
             skipped_bytes,
             len(busy),
         )

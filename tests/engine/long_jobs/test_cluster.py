@@ -155,6 +155,10 @@ def test_what_cannot_go_to_a_cluster(run, samples, virtual):
         run(ops.Map(lambda x: lock and x))
     with pytest.raises(GpuLabError, match="its file's path"):
         run(ops.Stats(), np.load("x.npy", mmap_mode="r"))
+    with pytest.raises(GpuLabError, match="memory_budget is 1 B"):
+        run(ops.Stats(), memory_budget=1)
+    with pytest.raises(GpuLabError, match="computed by Dask"):
+        run(ops.Stats(), pytest.importorskip("dask.array").ones(3))
     with pytest.raises(GpuLabError, match=r"Give a `dask\.distributed\.Client`"):
         run(ops.Stats(), client="a name")
     with pytest.raises(GpuLabError, match="same file as the source"):

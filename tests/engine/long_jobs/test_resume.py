@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -245,6 +246,21 @@ def test_a_checkpoint_that_cannot_be_trusted_is_refused_and_kept(samples, virtua
     assert CHECKPOINT.read_text() == edited
 
 
+def test_a_checkpoint_of_version_1_is_carried_on(virtual):
+    np.arange(1000, dtype="<i2").tofile("x.bin")
+    os.utime("x.bin", (10**9, 10**9))
+    shutil.copy(Path(__file__).with_name("checkpoint_v1.json"), "kept")
+    result = run(ops.Stats(), "x.bin", dtype="<i2", resume="kept")
+    assert (result.skipped_bytes, result.value.sum, result.value.min) == (1024, 499_500, 0)
+
+
+def test_without_dask_a_client_says_how_to_install_it(samples, monkeypatch):
+    monkeypatch.delitem(sys.modules, "gpulab.engine.long_jobs.cluster", raising=False)
+    monkeypatch.setitem(sys.modules, "dask", None)
+    with pytest.raises(GpuLabError, match="--extra dask"):
+        run(ops.Stats(), client=object())
+
+
 def test_deleting_the_checkpoint_starts_again(samples, virtual):
     interrupt(ops.Axpb(5, 5), out="y.npy")
     CHECKPOINT.unlink()
@@ -284,6 +300,7 @@ def test_the_space_that_a_draft_holds_is_not_asked_for_again(samples, virtual, m
         (ops.Copy(), {"out": "y.npy", "resume": "here"}, "beside it"),
         (ops.Stats(), {"resume": "x.npy"}, "same file as the source"),
         (ops.Stats(), {"resume": "absent/here"}, "no folder"),
+        (ops.Copy(), {"out": "n" * 250}, "cannot be written"),
         (ops.Stats(), {"resume": 3}, "Use True"),
         (ops.Reduce(lambda x: range(3), lambda a, b: a), {}, "cannot hold the range"),
     ],
