@@ -15,7 +15,7 @@ from gpulab.engine import running
 from gpulab.engine.ops.simple import Copy
 from gpulab.engine.recipe import Op
 from gpulab.engine.releasing import releases_on_failure
-from gpulab.engine.request import Place, Request, make_job, split
+from gpulab.engine.request import JobRequest, Place, make_job, split
 from gpulab.engine.result import Result
 from gpulab.engine.settings import Count, parse_settings
 from gpulab.engine.sinks import check_output, open_sink
@@ -130,7 +130,7 @@ def process(
     options = SourceOptions(
         dtype, byte_order, offset, count, channels, channel, hdu, raw, read_method, dataset
     )
-    request = Request(split(source, op), op, options, settings, out, out_byte_order, durable)
+    request = JobRequest(split(source, op), op, options, settings, out, out_byte_order, durable)
     # A dry run predicts the whole job on one GPU, and touches no checkpoint and no cluster.
     if (resume or client is not None) and not ((device := chosen()) and device.dry_run):
         from gpulab.engine.long_jobs.series import process_in_parts
@@ -139,7 +139,7 @@ def process(
     return _process_whole(request, progress)
 
 
-def _process_whole(request: Request, progress: bool | str) -> Result:
+def _process_whole(request: JobRequest, progress: bool | str) -> Result:
     started, device = time.perf_counter(), current()
     with ExitStack() as stack:
         sources = request.open_sources(stack)

@@ -20,7 +20,7 @@ from gpulab.unbacked import HostArray
 Place = str | os.PathLike[str] | np.ndarray
 
 
-class Request(NamedTuple):
+class JobRequest(NamedTuple):
     """What `process` was asked to do."""
 
     sources: Sequence[object]

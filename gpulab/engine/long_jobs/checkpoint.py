@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from gpulab.engine.layout import Layout
 from gpulab.engine.long_jobs.values import from_json, to_json
-from gpulab.engine.request import Request
+from gpulab.engine.request import JobRequest
 from gpulab.engine.sinks.drafts import Mark
 from gpulab.engine.sinks.files import explained, target_of
 from gpulab.engine.sources import Source, fingerprint
@@ -27,7 +27,7 @@ DRAFT_SUFFIX, CHECKPOINT_SUFFIX = ".gpulab-partial", ".gpulab-checkpoint"
 _OPENING = b'{"format": "gpulab checkpoint"'
 
 
-class Progress(NamedTuple):
+class JobProgress(NamedTuple):
     """How a job is cut up, and what its first parts have come to."""
 
     chunk_bytes: int
@@ -49,7 +49,7 @@ class Checkpoint:
     sources: Sequence[Source]
     fingerprints: list[str]
 
-    def load(self) -> Progress | None:
+    def load(self) -> JobProgress | None:
         """What an earlier run saved, if any did. One of another job is refused."""
         with explained(self.path):
             if not self.path.exists():
@@ -57,11 +57,11 @@ class Checkpoint:
             saved = self._read()
         if changes := self._setting_changes(saved["settings"]) or self._source_changes(saved):
             raise self._refusal(f"is of another job: {'; '.join(changes)}. Put that back to resume")
-        progress = Progress(**saved["progress"])
+        progress = JobProgress(**saved["progress"])
         mark = progress.mark and Mark(*progress.mark)
         return progress._replace(partial=from_json(saved["progress"]["partial"]), mark=mark)
 
-    def save(self, progress: Progress) -> None:
+    def save(self, progress: JobProgress) -> None:
         """Blocks until it is on the disk. All that `progress` claims must be there already."""
         body = {
             "settings": self.settings,
@@ -133,7 +133,7 @@ class Checkpoint:
 
 
 def checkpoint_for(
-    request: Request,
+    request: JobRequest,
     resume: object,
     sources: Sequence[Source],
     output: Layout | None,
@@ -156,7 +156,7 @@ def beside(out: str | os.PathLike[str], suffix: str) -> Path:
 
 
 def _place(
-    request: Request, resume: object, sources: Sequence[Source], output: Layout | None
+    request: JobRequest, resume: object, sources: Sequence[Source], output: Layout | None
 ) -> Path:
     if output is not None:
         if not isinstance(request.out, str | os.PathLike):
@@ -179,7 +179,9 @@ def _place(
     return folder / f"{name}{CHECKPOINT_SUFFIX}"
 
 
-def _settings(request: Request, sources: Sequence[Source], output: Layout | None) -> dict[str, str]:
+def _settings(
+    request: JobRequest, sources: Sequence[Source], output: Layout | None
+) -> dict[str, str]:
     """All that can change a result. Types go by what they mean, so `f4` is `float32`."""
     options, speed = request.options, request.settings
     chosen = "count", "channels", "channel", "hdu", "dataset"

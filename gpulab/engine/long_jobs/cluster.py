@@ -17,7 +17,7 @@ import numpy as np
 
 from gpulab.devices.current import chosen, current, open_device, use
 from gpulab.engine.long_jobs.parts import FinishedPart, LocalRunner, Outline
-from gpulab.engine.request import Request
+from gpulab.engine.request import JobRequest
 from gpulab.engine.settings import Settings
 from gpulab.engine.sinks import Sink
 from gpulab.engine.sinks.drafts import BufferSink, DraftSink, GuestSink
@@ -43,7 +43,7 @@ T = TypeVar("T")
 class _Order(NamedTuple):
     """What a worker needs in order to open the job for itself."""
 
-    request: Request
+    request: JobRequest
     fingerprints: list[str | None]
     """None where it would take reading the whole source, as for an array in memory."""
     device: Profile | str | None
@@ -77,7 +77,7 @@ def connect(scheduler: str) -> Client:
 class ClusterRunner:
     """Gives the parts to Dask. The caller opens no GPU, so it may run on a login node."""
 
-    def __init__(self, client: Client, request: Request, sources: Sequence[Source]) -> None:
+    def __init__(self, client: Client, request: JobRequest, sources: Sequence[Source]) -> None:
         if not isinstance(client, Client) or client.asynchronous or client.status != "running":
             raise GpuLabError(
                 f"client is {client!r}. Give a `dask.distributed.Client` that is open and not "
@@ -115,7 +115,7 @@ class ClusterRunner:
                 future.release()
 
 
-def _pack(request: Request, sources: Sequence[Source]) -> bytes:
+def _pack(request: JobRequest, sources: Sequence[Source]) -> bytes:
     """The order, with paths that do not depend on a worker's folder, and without `out`'s items."""
     for source in sources:
         _check_can_travel(source)

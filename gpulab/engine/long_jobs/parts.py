@@ -9,7 +9,7 @@ from gpulab.engine import running
 from gpulab.engine.job import EngineJob
 from gpulab.engine.layout import Layout
 from gpulab.engine.plan import Plan
-from gpulab.engine.request import Request
+from gpulab.engine.request import JobRequest
 from gpulab.engine.settings import Settings
 from gpulab.engine.sinks import Sink
 from gpulab.engine.sources import Source
@@ -62,7 +62,7 @@ class LocalRunner:
     """Runs the parts one after another on one device."""
 
     device: Device
-    request: Request
+    request: JobRequest
     sources: Sequence[Source]
     at_once: int = 1
 

@@ -17,14 +17,14 @@ from gpulab.engine.layout import Layout
 from gpulab.engine.long_jobs.checkpoint import (
     DRAFT_SUFFIX,
     Checkpoint,
-    Progress,
+    JobProgress,
     beside,
     checkpoint_for,
 )
 from gpulab.engine.long_jobs.parts import FinishedPart, LocalRunner, Runner
 from gpulab.engine.plan import Plan
 from gpulab.engine.progress import progress_bar
-from gpulab.engine.request import Request
+from gpulab.engine.request import JobRequest
 from gpulab.engine.result import Result
 from gpulab.engine.sinks import Sink, arrays, files
 from gpulab.engine.sinks.drafts import DraftSink
@@ -48,7 +48,7 @@ _MOST_SENT_BYTES = 256 * MiB
 
 
 def process_in_parts(
-    request: Request, resume: object, client: "Client | None", show_progress: bool | str
+    request: JobRequest, resume: object, client: "Client | None", show_progress: bool | str
 ) -> Result:
     """`process`, for a job that can be resumed, or that runs on a cluster, or both."""
     started = time.perf_counter()
@@ -78,7 +78,7 @@ def process_in_parts(
     return result
 
 
-def _runner(request: Request, sources: Sequence[Source], client: "Client | None") -> Runner:
+def _runner(request: JobRequest, sources: Sequence[Source], client: "Client | None") -> Runner:
     if client is None:
         return LocalRunner(current(), request, sources)
     from gpulab.engine.long_jobs.cluster import ClusterRunner
@@ -87,11 +87,11 @@ def _runner(request: Request, sources: Sequence[Source], client: "Client | None"
 
 
 def _sink(
-    request: Request,
+    request: JobRequest,
     sources: Sequence[Source],
     output: Layout,
     checkpoint: Checkpoint | None,
-    saved: Progress | None,
+    saved: JobProgress | None,
 ) -> Sink:
     out = request.out
     if not isinstance(out, str | os.PathLike):
@@ -106,26 +106,30 @@ def _sink(
     return DraftSink(path, output, True, draft, saved.mark if saved else None, checkpoint.remove)
 
 
-def _first_progress(runner: Runner, plan: Plan, output: Layout | None) -> Progress:
+def _first_progress(runner: Runner, plan: Plan, output: Layout | None) -> JobProgress:
     """A part is whole chunks, so the job has the same chunks as if it were run in one go."""
     parts = max(_FEWEST_PARTS, _PARTS_A_WORKER * runner.at_once)
     limits = [-(-plan.chunks // parts), _MOST_PART_CHUNKS, _MOST_PART_BYTES // plan.chunk_bytes]
     if output and output.count and runner.job.destination != "file":
         limits.append(_MOST_SENT_BYTES * plan.chunks // output.stored_bytes)
-    return Progress(plan.chunk_bytes, max(min(limits), 1) * plan.chunk_frames)
+    return JobProgress(plan.chunk_bytes, max(min(limits), 1) * plan.chunk_frames)
 
 
 class _Series:
     """The parts that are left of a job, and what those before them have come to."""
 
     def __init__(
-        self, runner: Runner, sink: Sink | None, checkpoint: Checkpoint | None, progress: Progress
+        self,
+        runner: Runner,
+        sink: Sink | None,
+        checkpoint: Checkpoint | None,
+        progress: JobProgress,
     ) -> None:
         self._runner, self._sink, self._checkpoint = runner, sink, checkpoint
         self._job, self._progress, self._first = runner.job, progress, progress.done_frames
         self._finished: list[FinishedPart] = []
 
-    def run(self, request: Request, label: str, show_progress: bool | str) -> None:
+    def run(self, request: JobRequest, label: str, show_progress: bool | str) -> None:
         frames, step = self._job.recipe.frames, self._progress.part_frames
         # A job with no frames is one empty part, which gives the summary of nothing.
         starts = range(self._first, max(frames, 1), step)
