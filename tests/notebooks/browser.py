@@ -48,7 +48,8 @@ _SETTINGS = {
     "apputils-extension/themes": {"adaptive-theme": True},
     "docmanager-extension/plugin": {"autosave": False},
 }
-# These take seconds to start, and play no part in running a notebook.
+# These cost time, and play no part in what a notebook shows.
+_PANELS = ("console", "debugger", "help", "launcher", "lsp", "running", "statusbar", "toc")
 _NBGRADER = ("formgrader", "validate_assignment", "assignment_list", "course_list")
 _CONFIG = {
     "jupyter_server_config.json": {
@@ -60,7 +61,9 @@ _CONFIG = {
     },
     "labconfig/page_config.json": {
         "buildCheck": False,
-        "disabledExtensions": {"@jupyter/nbgrader": True},
+        "disabledExtensions": dict.fromkeys(
+            ["@jupyter/nbgrader", *(f"@jupyterlab/{n}-extension" for n in _PANELS)], True
+        ),
     },
 }
 # Playwright could refuse the requests itself, but would then turn off the browser's cache.
@@ -154,7 +157,7 @@ def notebook_of(folder, name, code):
 
 
 class Notebook:
-    """One notebook, open in a page that can reach nothing but its own server."""
+    """One notebook, open in a page that can reach no other machine."""
 
     def __init__(self, browser, lab, name, theme="light"):
         self._address, self._token = lab
@@ -176,7 +179,8 @@ class Notebook:
 
     def _wait_for_kernel(self):
         self.page.wait_for_function(
-            "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'"
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'",
+            polling=50,
         )
 
     def switch_to(self, name):

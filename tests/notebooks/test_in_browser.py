@@ -46,7 +46,7 @@ def move_and_return(explorer, control):
         changed()
         # Step by step, as a drag does: the last position must be the one that is drawn.
         for key in ["ArrowRight"] * place or ["Home"]:
-            handle.press(key)
+            handle.page.keyboard.press(key)
     elif (menu := control.locator("select")).count():
         place = menu.evaluate("menu => menu.selectedIndex")
         menu.select_option(index=0 if place else 1)
