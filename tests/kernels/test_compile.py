@@ -16,6 +16,7 @@ from tests.kernels.compilers import ARCHITECTURES, PACKAGE, compile_cuda_c, comp
 SPACES = ["global", "ldg", "constant", "texture", "shared", "constant_and_shared"]
 INSTANCES = {
     "filters.cu": [f"filter_{space}<9>" for space in SPACES],
+    "histogram.cu": ["histogram<float>"],
     "saxpy_levers.cu": ["levers<1, 1, false, false>", "levers<4, 8, true, true>"],
 }
 
