@@ -144,7 +144,8 @@ def _process_whole(request: JobRequest, progress: bool | str) -> Result:
     with ExitStack() as stack:
         sources = request.open_sources(stack)
         job, stored = request.job(device, sources)
-        plan, sink = running.plan_for(device, job, request.settings), None
+        job, plan = running.fit(device, job, request.settings)
+        sink = None
         # A dry run must not touch a file, but its downloads need to know of a pinned array.
         if stored and (not device.dry_run or job.destination == "pinned"):
             sink = stack.enter_context(open_sink(request.out, stored, request.durable, sources))

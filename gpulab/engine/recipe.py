@@ -103,6 +103,8 @@ class Recipe:
     """Constants, such as a window, that are uploaded once before a run."""
     needs_start: bool = False
     """Its launches depend on where a chunk lies. Otherwise like chunks share their launches."""
+    may_split_frames: bool = False
+    """The frame is only a guess, to be given up if it is too large. Each item has one result."""
 
     @property
     def frames(self) -> int:

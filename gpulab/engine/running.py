@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from gpulab.devices.base import Device
@@ -15,10 +17,15 @@ from gpulab.engine.ring import Ring, open_ring
 from gpulab.engine.settings import Settings
 from gpulab.engine.sinks import Sink
 from gpulab.engine.sources import Source
+from gpulab.engine.sources.options import spell
 from gpulab.engine.sources.warning import warn
+from gpulab.errors import OutOfMemoryError
+from gpulab.units import MiB, format_size
 
 _SHARE_OF_RAM = 0.75
 """Pinned memory cannot be swapped out, so taking all that is free would stall the machine."""
+_MOST_ROW_BYTES = 256 * MiB
+"""The buffers for a longer row might fit, and leave no room for a function's temporaries."""
 
 
 class FinishedRun(NamedTuple):
@@ -38,6 +45,24 @@ def plan_for(device: Device, job: EngineJob, settings: Settings) -> Plan:
     tuned = is_worth_tuning(job) and device.has_readers()
     machine = Resources(device.profile, device.cores, device.memory().free, spare_ram, tuned)
     return make_plan(job, settings, machine)
+
+
+def fit(device: Device, job: EngineJob, settings: Settings) -> tuple[EngineJob, Plan]:
+    """The job and its plan. Where a row is too large to keep whole, the job is changed to suit."""
+    if not job.recipe.may_split_frames:
+        return job, plan_for(device, job, settings)
+    row_bytes = job.recipe.frame * job.item_bytes
+    if row_bytes <= max(_MOST_ROW_BYTES, settings.chunk_bytes or 0):
+        with suppress(OutOfMemoryError):
+            return job, plan_for(device, job, settings)
+    split = replace(job, recipe=replace(job.recipe, frame=1, results_per_frame=1))
+    plan = plan_for(device, split, settings)
+    warn(
+        f"A row of the source takes {format_size(row_bytes)}, too much for one chunk, so Map will "
+        f"be given parts of rows. If it works item by item, say so with {spell(frame=1)}. If it "
+        f"needs whole rows, this result is wrong: give {spell(frame=job.recipe.frame)}."
+    )
+    return split, plan
 
 
 def run(

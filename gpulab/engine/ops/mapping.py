@@ -28,7 +28,7 @@ class Map(Op):
 
     `f` is a Numba `kernel(x, out)`, launched with a thread an item; or a function `f(x)`, which is
     given CuPy arrays on a GPU and NumPy arrays otherwise. `dtype` is the result's. Without it, a
-    kernel's result has the type of `x`, and a function is tried on an empty array to find out.
+    kernel's result has the type of `x`, and a function is tried on a small array to find out.
 
     A frame is `frame` items: by default a row of the source, or one sample of each channel.
     `overlap` frames of each neighbouring chunk come too, and are cut from the result, so a filter
@@ -73,10 +73,11 @@ class Map(Op):
         device.synchronize()  # `f` may use device arrays that another stream is still computing
         dtype, frame = layout.encoding.dtype, frame_of(layout, self.frame)
         halo = min(self.overlap, layout.count // frame) * frame
+        needs_frames = bool(self.overlap) or self.frame not in (None, 1)
         if self.dtype is not None or self._is_kernel:
             result = dtype if self.dtype is None else self.dtype
         else:
-            result = self._probe(dtype, 2 * halo + frame, device)
+            result = self._probe(dtype, (2 * halo + frame) * needs_frames, device)
         return Recipe(
             dtype,
             layout.count,
@@ -87,12 +88,13 @@ class Map(Op):
             results_per_frame=frame,
             halo=(halo, halo),
             halo_has_results=True,
+            may_split_frames=frame > 1 and not needs_frames,
         )
 
     @np.errstate(all="ignore")
     def _probe(self, dtype: np.dtype, least_items: int, device: Device) -> DTypeLike:
-        """Filters and `reshape(-1, n)` fail on no items, so those get a second try on a few."""
-        for items in (0, least_items) if 1 < least_items <= _MAX_PROBE_ITEMS else (0,):
+        """A filter gets a few items first: given none it may fail, or give some other type."""
+        for items in (least_items, 0) if 0 < least_items <= _MAX_PROBE_ITEMS else (0,):
             # If `f` is really broken, its first chunk will say so.
             with contextlib.suppress(Exception):
                 return self.f(device.array_module.ones(items, dtype)).dtype

@@ -19,7 +19,7 @@ def frame_of(layout: Layout, frame: int | None) -> int:
     if frame is None:
         whole = layout.cut_from or layout
         row = whole.shape[0 if whole.order == "F" else -1] if len(whole.shape) > 1 else 1
-        return max(row, 1)
+        return max(min(row, layout.count), 1)
     if rest := layout.count % frame:
         raise GpuLabError(
             f"{layout.count:,} items make {layout.count // frame:,} frames of {frame:,} and "

@@ -22,7 +22,8 @@ from gpulab.saving import AtomicFile, sweep
 from gpulab.units import format_size
 
 _OTHER_FORMATS = {".wav", ".wave", ".fits", ".fit", ".fts", ".npz", ".csv", ".txt", ".json"}
-_OTHER_FORMATS |= {".h5", ".hdf5", ".nc", ".mat", ".tif", ".tiff", ".gz", ".zip"}
+_OTHER_FORMATS |= {".h5", ".hdf5", ".nc", ".mat", ".tif", ".tiff", ".gz", ".zip", ".zarr", ".nc4"}
+_OTHER_FORMATS |= {".flac", ".aif", ".aiff", ".au", ".w64", ".caf", ".mp3", ".ogg", ".sigmf"}
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 

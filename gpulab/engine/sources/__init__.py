@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from types import GeneratorType
 from typing import cast
 
 import numpy as np
@@ -17,7 +18,8 @@ from gpulab.engine.sources.fingerprints import fingerprint
 from gpulab.engine.sources.handle import user_name
 from gpulab.engine.sources.options import SourceOptions
 from gpulab.engine.sources.selection import select_from_array
-from gpulab.engine.sources.sliced import SlicedSource, layout_of
+from gpulab.engine.sources.sliced import SlicedSource, coding_warning, layout_of
+from gpulab.engine.sources.warning import warn
 from gpulab.errors import GpuLabError
 from gpulab.unbacked import HostArray
 
@@ -37,11 +39,21 @@ def open_source(source: object, options: SourceOptions) -> Source:
         raise GpuLabError("The list of files is empty. If a pattern made it, check the pattern.")
     if isinstance(source, list) and all(isinstance(each, str | os.PathLike) for each in source):
         names = [user_name(each) for each in source]
+        if names[1:] and zarr_store.is_store(names[0]):
+            raise GpuLabError(
+                f"{names[0]} is a Zarr store, and a list joins only files. Run each by itself, or "
+                "join their arrays with `dask.array.concatenate` and give that."
+            )
         return open_file_list(names, options) if names[1:] else _open_path(names[0], options)
     if isinstance(source, hdf5.DatasetReference):
         return open_file(source.path, replace(options, dataset=source.name))
     if _is_sliceable(source):
         return _open_sliceable(cast(Sliceable, source), options)
+    if isinstance(source, GeneratorType | map | filter | set):
+        raise GpuLabError(
+            f"The source is a {type(source).__name__}, which may give its files in any order. "
+            "Make it a list in the order that you want, as with `sorted`."
+        )
     raise GpuLabError(
         f"The source is of type {type(source).__name__}. Give a file's path, a list of paths, or "
         "an array on the host: `np.asarray(x)` makes one from a list of numbers, and `x.get()` "
@@ -75,6 +87,8 @@ def _is_sliceable(source: object) -> bool:
 def _open_sliceable(array: Sliceable, options: SourceOptions) -> Source:
     name = f"The {type(array).__name__}"
     layout = select_from_array(name, layout_of(array, name), options).layout
+    if warning := coding_warning(array, name):
+        warn(warning)
     if zarr_store.is_array(array):
         return zarr_store.ZarrSource(name, array, layout)
     source = SlicedSource(name, array, layout)

@@ -13,6 +13,7 @@ from gpulab.engine.sources.mapped import copy_mapped
 from gpulab.engine.sources.options import SourceOptions, spell
 from gpulab.engine.sources.selection import StoredArray, select
 from gpulab.engine.sources.sliced import SlicedSource
+from gpulab.engine.sources.warning import warn
 from gpulab.errors import GpuLabError
 
 
@@ -74,6 +75,8 @@ def open_file(name: str, options: SourceOptions) -> Source:
         whole = (
             formats.read_header(handle, form, options) if form else raw.describe(handle, options)
         )
+        if whole.warning:
+            warn(whole.warning)
         extent = select(handle.name, whole, options)
         source = _decoded(handle, extent) if extent.open_decoder else _bare(handle, extent, options)
     except BaseException:

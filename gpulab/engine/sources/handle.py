@@ -35,6 +35,12 @@ def identity_of(status: os.stat_result) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
+_PATTERN_CURE = (
+    "gpulab does not expand patterns. In Python, give `sorted(glob.glob(pattern))`; in a shell, "
+    "leave the quotes off and check that it matches."
+)
+
+
 class FileStamp(NamedTuple):
     """A file as it was at one moment."""
 
@@ -67,9 +73,8 @@ class FileHandle:
                 raise _irregular_error(name, status.st_mode)
             self.fd = os.open(name, _READ_ONLY)
         except FileNotFoundError:
-            raise GpuLabError(
-                f"There is no file {os.path.abspath(name)}. Check the path."
-            ) from None
+            cure = _PATTERN_CURE if "*" in name else "Check the path."
+            raise GpuLabError(f"There is no file {os.path.abspath(name)}. {cure}") from None
         except OSError as error:
             raise GpuLabError(
                 f"{name} cannot be opened ({error.strerror}). Check the path and its permissions."

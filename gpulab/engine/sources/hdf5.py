@@ -12,7 +12,7 @@ from gpulab.engine.sources.extras import import_extra
 from gpulab.engine.sources.handle import FileHandle, FileStamp
 from gpulab.engine.sources.options import SourceOptions, spell
 from gpulab.engine.sources.selection import StoredArray
-from gpulab.engine.sources.sliced import SlicedSource, layout_of
+from gpulab.engine.sources.sliced import SlicedSource, coding_warning, layout_of
 from gpulab.errors import GpuLabError
 
 if TYPE_CHECKING:
@@ -31,13 +31,14 @@ class DatasetReference(NamedTuple):
 def read_header(handle: FileHandle, options: SourceOptions) -> StoredArray:
     """A dataset that lies bare in the file is read as any file is, with no help from h5py."""
     with _open_dataset(handle.name, options.dataset) as dataset:
-        layout = layout_of(dataset, f"{dataset.name} in {handle.name}")
+        label = f"{dataset.name} in {handle.name}"
+        layout, warning = layout_of(dataset, label), coding_warning(dataset, label)
         others = tuple(_stamps(dataset)[1:] if _is_in(dataset, handle) else _stamps(dataset))
         if not others and (start := _bare_start(dataset)) is not None:
-            return StoredArray(layout, start)
+            return StoredArray(layout, start, warning=warning)
         name = options.dataset or dataset.name
     decoder = partial(_open_dataset, os.path.abspath(handle.name), name)
-    return StoredArray(layout, open_decoder=decoder, companions=others)
+    return StoredArray(layout, open_decoder=decoder, companions=others, warning=warning)
 
 
 def is_dataset(array: object) -> bool:

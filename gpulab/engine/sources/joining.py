@@ -48,6 +48,8 @@ def join_files(label: str, names: Sequence[str], options: SourceOptions) -> Join
         return JoinedFiles(parts, layout, [], is_raw=True)
     if survey.kind == "SigMF":
         _check_named_once(names)
+    if warning := next((array.warning for array in arrays if array.warning), ""):
+        warn(warning)
     first, rows = arrays[0].layout, sum((*array.layout.shape, 1)[0] for array in arrays)
     layout = replace(first, shape=(rows, *first.shape[1:]), order="C")
     companions = [stamp for array in arrays for stamp in array.companions]

@@ -28,6 +28,8 @@ class StoredArray:
     """Where the items do not lie bare in the file: opens them through a library."""
     companions: tuple[FileStamp, ...] = ()
     """Other files that it was read from."""
+    warning: str = ""
+    """What its reader should be told. For a list, only the first file's that has one is shown."""
 
     @property
     def stop(self) -> int:

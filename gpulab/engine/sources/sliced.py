@@ -68,16 +68,23 @@ def layout_of(array: Sliceable, name: str) -> Layout:
         raise GpuLabError(
             f"{name} has the shape {array.shape!s:.200}. Give an array whose lengths are known."
         ) from None
-    _warn_if_packed(array, name)
     return Layout(Encoding(dtype), shape)
 
 
-def _warn_if_packed(array: Sliceable, name: str) -> None:
-    """netCDF's conventions store integers that stand for other values."""
+def coding_warning(array: Sliceable, name: str) -> str:
+    """What to say if, by netCDF's conventions, the numbers stand for other values or for none."""
     attributes = getattr(array, "attrs", {})
     scale, zero = attributes.get("scale_factor", 1), attributes.get("add_offset", 0)
     if np.any(scale != 1) or np.any(zero != 0):
-        warn(
+        return (
             f"{name} has a scale_factor of {scale} and an add_offset of {zero}, and is read as "
             "stored, without them. Open it with xarray to have them applied, and give its variable."
         )
+    for key in ("_FillValue", "missing_value"):
+        marks = np.ravel(attributes.get(key, ()))
+        if marks.dtype.kind in "iuf" and not np.isnan(marks).all():
+            return (
+                f"{name} has a {key} of {marks[0]!s}, and such items are read as that number. "
+                "Open it with xarray to have them made NaN, and give its variable."
+            )
+    return ""

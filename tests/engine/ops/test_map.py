@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal import fftconvolve
 
 import gpulab
-from gpulab import GpuLabError, cuda, ops
+from gpulab import GpuLabError, GpuLabWarning, cuda, ops
 from tests.engine.strategies import anything, engine_settings
 
 few = settings(anything, max_examples=40)
@@ -74,6 +75,43 @@ def test_no_chunk_is_shorter_than_the_filter(virtual, chunk_items):
     op = ops.Map(lambda x: np.convolve(x, taps, "same"), overlap=4)
     result = gpulab.process(x, op, chunk_size=2 * chunk_items).value
     np.testing.assert_array_equal(result, np.convolve(x, taps, "same"), strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "c8"])
+def test_a_filter_keeps_its_type_though_it_gives_float64_for_no_items(virtual, dtype):
+    x, taps = np.arange(31).astype(dtype), np.ones(5, "f4")
+    op = ops.Map(lambda x: fftconvolve(x, taps, "same"), overlap=2)
+    result = gpulab.process(x, op, chunk_size=40).value
+    np.testing.assert_allclose(result, fftconvolve(x, taps, "same"), 1e-4, strict=True)
+
+
+@pytest.mark.parametrize("shape", [(9,), (3, 3)])
+def test_the_type_of_a_result_does_not_depend_on_the_sources_shape(virtual, shape):
+    result = gpulab.process(np.ones(shape, "f4"), ops.Map(lambda x: x == x.max())).value
+    assert result.dtype == "f4"
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_row_that_cannot_fit_is_split_with_a_warning(virtual, transposed):
+    x = np.arange(40_000.0).reshape(2, -1)
+    x, small = x.T if transposed else x, {"memory_budget": "64KiB"}
+    with pytest.warns(GpuLabWarning, match="parts of rows.*frame=1.*frame=20000"):
+        result = gpulab.process(x, ops.Map(np.negative), **small)
+    np.testing.assert_array_equal(result.value, -x)
+    for needs_rows in ({"frame": 20_000}, {"overlap": 1}):
+        with pytest.raises(GpuLabError, match="No chunk is small enough"):
+            gpulab.process(x, ops.Map(np.negative, **needs_rows), **small)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_huge_row_is_split_unless_the_chunk_size_or_count_allows_for_it(virtual):
+    op = ops.Map(np.negative)
+    with gpulab.trace(dry_run=True):
+        x, out = (cuda.pinned_array((2, 10**8), "f4") for _ in range(2))
+        with pytest.warns(GpuLabWarning, match="parts of rows"):
+            assert gpulab.process(x, op, out=out).plan.chunk_bytes <= 32 << 20
+        assert gpulab.process(x, op, out=out, chunk_size="500MB").plan.chunk_items == 10**8
+        assert gpulab.process(x, op, count=10).plan.chunk_items == 10
 
 
 def test_a_chunk_has_its_overlap_and_nothing_past_the_ends(virtual):

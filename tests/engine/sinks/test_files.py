@@ -243,6 +243,7 @@ def test_a_check_touches_nothing(tmp_path):
     assert os.listdir(tmp_path) == []
 
 
-def test_a_name_that_promises_another_format(tmp_path):
+@pytest.mark.parametrize("name", ["x.CSV", "x.flac", "x.zarr"])
+def test_a_name_that_promises_another_format(tmp_path, name):
     with pytest.warns(GpuLabWarning, match="bare float64 items"):
-        save(tmp_path / "x.CSV")
+        save(tmp_path / name)

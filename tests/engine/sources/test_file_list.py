@@ -185,3 +185,15 @@ def test_a_list_outlives_its_working_folder(tmp_path, monkeypatch):
         source.read_into(last := np.empty(8, "u1"), VALUES.nbytes - 8)
     assert last.view("f8") == VALUES[-1]
     assert read(pickle.loads(pickle.dumps(source.reference)), dtype="f8").size == 600
+
+
+def test_other_ways_to_name_many_files_are_shown_the_right_one(tmp_path):
+    raw_files(tmp_path, [VALUES, VALUES])
+    write(tmp_path / "zarr.json", b"{}")
+    for source, cure in [
+        (tmp_path / "*.bin", r"sorted\(glob"),
+        (tmp_path.glob("*.bin"), "any order.*sorted"),
+        ([tmp_path, tmp_path], "Zarr store.*concatenate"),
+    ]:
+        with pytest.raises(GpuLabError, match=cure):
+            read(source, dtype="f8")

@@ -158,6 +158,20 @@ def test_choosing_an_hdf5_dataset(tmp_path, h5py):
         read(write(tmp_path / "x.bin", CUBE), dtype="f4", dataset="a")
 
 
+@pytest.mark.parametrize("key", ["_FillValue", "missing_value"])
+def test_a_number_that_marks_missing_items_is_warned_of_once(tmp_path, h5py, key):
+    with h5py.File(path := tmp_path / "x.nc", "w") as file:
+        for name, mark in {"sst": 1e20, "nan": np.nan}.items():
+            file.create_dataset(name, data=CUBE).attrs[key] = np.float32([mark])
+    for source in (path, [path] * 3):
+        with pytest.warns(GpuLabWarning, match=rf"{key} of 1e\+20.*xarray") as caught:
+            read(source, dataset="sst")
+        assert len(caught) == 1
+        read(source, dataset="nan")
+    with pytest.warns(GpuLabWarning, match=f"{key} of -999"):
+        read(Lazy(CUBE, attrs={key: -999}))
+
+
 def test_hdf5_without_h5py_says_how_to_get_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "h5py", None)
     with pytest.raises(GpuLabError, match=r"pip install h5py.*--extra hdf5"):
