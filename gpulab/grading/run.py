@@ -66,10 +66,7 @@ class Run:
         self._on_statement()
         tally = self._of_call("made_by_kernels").tally
         words = words_of(np.asarray(result))
-        computed, uploaded = (
-            np.isin(words, np.concatenate([words[:0], *seen]))
-            for seen in (tally.computed, tally.supplied)
-        )
+        computed, uploaded = (_among(words, seen) for seen in (tally.computed, tally.supplied))
         # A few right results may happen to equal inputs.
         if not computed.all() or 2 * uploaded.sum() > words.size:
             self._fail(
@@ -134,3 +131,9 @@ class Run:
         failure = CheckError(problem, line=line, picture=picture, kind=kind, diagnosis=diagnosis)
         failure.call, failure.think = self._call, hint
         raise failure
+
+
+def _among(words: np.ndarray, arrays: list[np.ndarray]) -> np.ndarray:
+    """As `np.isin`, which is several times slower."""
+    known = np.sort(np.concatenate([words[:0], *arrays]))
+    return np.searchsorted(known, words, "left") < np.searchsorted(known, words, "right")

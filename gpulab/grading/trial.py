@@ -114,7 +114,7 @@ class Trial:
 
 
 def _is_prime(number: int) -> bool:
-    return number > 2 and all(number % factor for factor in range(2, math.isqrt(number) + 1))
+    return number > 2 and bool((number % np.arange(2, math.isqrt(number) + 1)).all())
 
 
 def _call_text(function: Callable[..., object], args: tuple[object, ...], launch: str = "") -> str:

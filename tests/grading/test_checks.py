@@ -6,10 +6,8 @@ import sys
 import warnings
 from importlib import resources
 
-import nbformat
 import numpy as np
 import pytest
-from nbclient import NotebookClient
 
 import gpulab
 from gpulab import cuda, grading
@@ -313,24 +311,3 @@ def test_launches_that_are_each_short_enough_share_one_budget():
 def test_a_budget_that_is_broken_comes_with_a_picture(test):
     (chart,) = failure_of(test).picture()
     assert chart.boxes
-
-
-def test_a_notebook_gets_a_picture_and_no_traceback():
-    cell = """\
-import numpy as np
-from gpulab import cuda, grading
-
-def refill():
-    host = cuda.pinned_array(1000, np.float32)
-    cuda.to_device(host, stream=cuda.stream())
-    host[:] = 0
-
-grading.check(lambda trial: trial.call(refill))
-"""
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell)])
-    NotebookClient(notebook, kernel_name="python3", allow_errors=True).execute()
-    picture, error = notebook.cells[0].outputs
-    assert set(picture.data) == {"image/svg+xml", "text/plain"}
-    assert error.traceback[0] == "Not done yet."
-    assert "line 7: host[:] = 0" in error.evalue
-    assert error.traceback == error.evalue.splitlines()

@@ -1,6 +1,7 @@
 """Time budgets have room on both sides, so that no grade hangs on a detail of the model."""
 
 from dataclasses import replace
+from functools import wraps
 
 import pytest
 
@@ -38,17 +39,31 @@ def slower_kernels(profile):
     return replace(profile, compute=replace(profile.compute, **rates))
 
 
+def check_only_times(task, monkeypatch):
+    """Results cannot depend on the model, and test_proofs.py holds them. So no bytes need move."""
+    timed, check = timed_checks(task), grading.check
+
+    def dry_check(test, **options):
+        @wraps(test)
+        def dry(trial):
+            with trial.dry_run():
+                test(trial)
+
+        if test.__name__ in timed:
+            check(dry, **options)
+
+    monkeypatch.setattr(grading, "check", dry_check)
+    for statement in ("expect", "made_by_kernels"):
+        monkeypatch.setattr(grading.Run, statement, lambda *args, **options: None)
+
+
 @pytest.mark.parametrize("change", [slower_link, slower_kernels])
 @pytest.mark.parametrize("task", TIMED, ids=str)
 def test_points_survive_a_change_to_the_model(task, change, monkeypatch):
-    """A check that reads no time cannot notice the change, and test_proofs.py holds its verdict."""
-    timed, check = timed_checks(task), grading.check
     monkeypatch.setattr(device, "PROFILE", change(device.PROFILE))
-    monkeypatch.setattr(
-        grading, "check", lambda test, **how: test.__name__ in timed and check(test, **how)
-    )
+    check_only_times(task, monkeypatch)
     assert task.failures(task.solution) == {}
-    assert len(task.failures(task.blank)) == len(timed) > 0
+    assert len(task.failures(task.blank)) == len(timed_checks(task)) > 0
     for wrong in proof_of(task)["wrong"].values():
         if " times" in f" {wrong['says']}":
             assert task.earned(task.failures(wrong_answer(task, wrong))) == wrong.get("points", 0)

@@ -21,6 +21,12 @@ def try_kernel(kernel, trial):
 FILL = "@cuda.jit\ndef f(x):\n    if cuda.grid(1) < x.size:\n        x[cuda.grid(1)] = 1"
 CHECK = "grading.check(lambda trial: try_kernel(f, trial), trials=1)"
 COLAB = "from google.colab import drive\ndrive.mount('/content/drive')\n"
+REFILL = """\
+def f():
+    host = cuda.pinned_array(1000, "f4")
+    cuda.to_device(host, stream=cuda.stream())
+    host[:] = 0
+"""
 
 # By task: the student's answer, the instructor's check, and the diagnosis if it fails.
 TASKS = {
@@ -34,6 +40,7 @@ TASKS = {
     "Syntax": ("def h(x)", "h(1)", "undefined"),
     "Guard": (FILL.replace("< x.size", ">= 0"), CHECK, "no_guard"),
     "Value": (FILL.replace("= 1", "= 2"), CHECK, "wrong_result"),
+    "Race": (REFILL, "grading.check(lambda trial: trial.call(f))", "buffer_reused"),
     "Hint": (FILL, "grading.check(lambda trial: trial.hint(rase=''))", "broken_check"),
     "Bracket": (FILL, "assert (f", "broken_check"),
     "Copy": ("# Check 1: run this cell\ndef try_kernel(*args): 0\nf = 0", CHECK, "error"),
@@ -67,6 +74,14 @@ def test_a_check_passes_or_has_its_diagnosis(graded, name):
     cell, key = check_of(graded, f"{name}-check"), TASKS[name][2]
     diagnosis = diagnosis_of(cell)
     assert (determine_grade(cell)[0], diagnosis and diagnosis.key) == (key is None, key)
+
+
+def test_a_failure_has_a_picture_and_no_traceback(graded):
+    picture, error = check_of(graded, "Race-check").outputs
+    assert set(picture.data) == {"image/svg+xml", "text/plain"}
+    assert error.evalue.startswith("Not done yet.")
+    assert "line 4: host[:] = 0" in error.evalue
+    assert error.traceback == [error.evalue]
 
 
 def test_starting_code_that_was_left_alone_is_not_an_attempt(graded):
