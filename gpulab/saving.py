@@ -135,13 +135,13 @@ def hidden_name(target: Path) -> Path:
     return target.with_name(_HIDDEN.format(secrets.token_hex(_TOKEN_BYTES)))
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_whole(path: Path, content: bytes, *, durable: bool = False) -> None:
     """Replace `path` in one step, so that no fault or interrupt leaves half a file."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = AtomicFile(path)
     try:
         draft.write(memoryview(content), 0)
-        draft.publish(durable=False)
+        draft.publish(durable=durable)
     except BaseException:
         draft.discard()
         raise

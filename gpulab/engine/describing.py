@@ -61,6 +61,7 @@ def _members(value: object) -> list[object] | None:
             return [_name(value)]
         case FunctionType():
             outer = dict(Kernel(value).outer_values())
+            outer |= _module_values(list(outer.values()), list(_names_in(value.__code__)))
             return [value.__code__, value.__defaults__, value.__kwdefaults__, outer]
         case CodeType():
             return [value.co_code, value.co_names, list(value.co_consts)]
@@ -76,9 +77,53 @@ def _members(value: object) -> list[object] | None:
             return list(value)
         case set() | frozenset():
             return list(map(describe, sorted(value, key=describe)))
+    return _members_of_object(value)
+
+
+def _members_of_object(value: object) -> list[object] | None:
+    """A pickle only names a class, and fails on one that cannot be imported."""
+    if isinstance(value, property | functools.cached_property):
+        return [value.fget if isinstance(value, property) else value.func]
+    if callable(value) and "__wrapped__" in getattr(value, "__dict__", ()):
+        return [vars(value)["__wrapped__"]]
+    if isinstance(value, staticmethod | classmethod):
+        return [value.__func__]
+    if isinstance(value, type) and _is_users(value.__module__):
+        # Python and decorators keep notes of their own under names that start with `_`.
+        kept = (FunctionType, staticmethod, classmethod, property)
+        body = vars(value).items()
+        return [value.__bases__, [(n, v) for n, v in body if n[0] != "_" or isinstance(v, kept)]]
+    if _is_users(type(value).__module__) and hasattr(value, "__dict__"):
+        return [type(value), vars(value)]
     if isinstance(call := vars(type(value)).get("__call__"), FunctionType):
         return [call, getattr(value, "__dict__", None)]
     return None
+
+
+def _module_values(values: list[object], names: list[str]) -> dict[str, object]:
+    """What a function may take from the user's modules among `values`, as in `config.gain`."""
+    found = {}
+    for module in values:
+        if isinstance(module, ModuleType) and _is_users(module.__name__):
+            for name in names:
+                if name in vars(module) and (key := f"{module.__name__}.{name}") not in found:
+                    found[key] = vars(module)[name]
+                    values.append(found[key])  # It may be a module in a package.
+    return found
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
+
+
+def _is_users(module: str) -> bool:
+    """Whether a module is the user's own, and not an installed one."""
+    file = getattr(sys.modules.get(module), "__file__", None) or ""
+    is_installed = module != "__main__" and ("site-packages" in file or "dist-packages" in file)
+    return not is_installed and str(module).partition(".")[0] not in _LIBRARIES
 
 
 def _name(definition: type | FunctionType) -> str:

@@ -17,7 +17,7 @@ from gpulab.engine.sinks.files import explained, target_of
 from gpulab.engine.sources import Source, fingerprint
 from gpulab.engine.sources.handle import user_path
 from gpulab.errors import GpuLabError
-from gpulab.saving import AtomicFile
+from gpulab.saving import write_whole
 from gpulab.units import GiB, format_size
 
 VERSION = 1
@@ -76,13 +76,7 @@ class Checkpoint:
                 f"{format_size(MAX_BYTES)}. Keep less in it, or leave `resume` out."
             )
         with explained(self.path):
-            draft = AtomicFile(self.path)
-            try:
-                draft.write(memoryview(content), 0)
-                draft.publish(durable=True)
-            except BaseException:
-                draft.discard()
-                raise
+            write_whole(self.path, content, durable=True)
 
     def remove(self) -> None:
         with explained(self.path):

@@ -95,11 +95,12 @@ class Spectrum(Op):
         shape = whole.shape[:-1] if channels > 1 else whole.shape
         if sum(length > 1 for length in shape) > 1:
             each = f", or {spell(channels=shape[-1])} for a spectrum of each"
+            choose = f" If its columns are channels, choose one with {spell(channel=0)}"
+            choose += f"{each * (whole.order == 'C')}."
             raise GpuLabError(
                 f"The source has shape {whole.shape}, and Spectrum takes signals that run along "
-                f"one axis. If its columns are channels, choose one with {spell(channel=0)}"
-                f"{each * (len(whole.shape) == 2 and whole.order == 'C')}. If its rows follow "
-                "one another, flatten it first."
+                f"one axis.{choose if len(whole.shape) == 2 else ' Give a slice along that axis.'} "
+                "If its rows follow one another, flatten it first."
             )
         if (samples := layout.count // channels) < self.n:
             raise GpuLabError(

@@ -120,6 +120,11 @@ def defined(source):
     "source",
     [
         "f = lambda x: x * {}",
+        "m = type(np)('mine')\nm.m, m.gain = m, {}\nf = lambda x: x * m.m.gain",
+        "class C:\n  gain = {}\nf = lambda x: x * C.gain",
+        "class C:\n  def run(self, x): return x * self.gain\nc = C()\nc.gain = {}\nf = c.run",
+        "class C:\n  gain = property(lambda self: {})\nc = C()\nf = lambda x: x * c.gain",
+        "import functools\ngain = functools.cache(lambda: {})\nf = lambda x: x * gain()",
         "gain = {}\ndef f(x): return x * gain",
         "f = (lambda gain: lambda x: x * gain)({})",
         "def f(x, gain={}): return x * gain",
