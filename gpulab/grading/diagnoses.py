@@ -85,7 +85,7 @@ _KINDS = {
     "skipped_barrier": ("barrier",),
     "unwritten_shared": ("uninitialized",),
     "stopped": ("endless",),
-    "too_slow": ("time", "shared_requests", "kernel_microseconds"),
+    "too_slow": ("time", "lone_kernels", "shared_requests", "kernel_microseconds"),
     "needless_waits": ("waits",),
     "needless_copies": ("copies", "uploaded_bytes", "downloaded_bytes"),
     "needless_calls": ("launches", "allocations"),

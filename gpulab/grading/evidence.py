@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from gpulab.charts import Chart
 from gpulab.grading.device import Tally
 from gpulab.grading.failure import BrokenCheckError, Picture
@@ -57,7 +59,7 @@ _OF_SPANS: dict[str, tuple[str, tuple[str, ...], Callable[[Span], int]]] = {
     "idle_lanes": ("unused places in warps of 32 threads", ("kernel",), _idle_lanes),
     "kernel_microseconds": ("µs of kernels", ("kernel",), lambda span: round(span.seconds * 1e6)),
 }
-_OF_TALLY = ("allocations", "device_bytes", "kernel_bytes", "pinned_bytes", "waits")
+_OF_TALLY = ("allocations", "device_bytes", "kernel_bytes", "lone_kernels", "pinned_bytes", "waits")
 COUNTS = (*_OF_LINES, "float64_ops", *_OF_SPANS, *_OF_TALLY)
 
 
@@ -108,14 +110,23 @@ class CallEvidence:
         made, maker = _summed((line, 1) for line, _ in (*tally.allocations, *tally.pins))
         pinned, pinner = _summed(tally.pins)
         waits, waiter = _summed(tally.waits)
+        lone, launcher = _summed((span.line, 1) for span in self._lone_kernels())
         largest = _summed(tally.allocations)[1]
         return counts | {
             "allocations": Count(made, "allocations of device or pinned memory", maker),
             "device_bytes": Count(tally.peak_bytes, "bytes of device memory at once", largest),
             "kernel_bytes": Count(tally.kernel_bytes, "bytes read or written by kernels", None),
+            "lone_kernels": Count(lone, "kernels with no copy beside them", launcher),
             "pinned_bytes": Count(pinned, "bytes of pinned memory", pinner),
             "waits": Count(waits, "waits by the host", waiter),
         }
+
+    def _lone_kernels(self) -> list[Span]:
+        spans = self.timeline.spans
+        copies = np.array([(s.start, s.end) for s in spans if s.kind in ("h2d", "d2h")])
+        starts, ends = copies.reshape(-1, 2).T
+        kernels = (span for span in spans if span.kind == "kernel")
+        return [k for k in kernels if not ((starts < k.end) & (k.start < ends)).any()]
 
     def result_line(self) -> SourceLine | None:
         """The line of the last download."""

@@ -203,6 +203,25 @@ def test_only_the_call_is_counted():
     grading.check(test)
 
 
+@pytest.mark.parametrize(("in_default_stream", "lone"), [(False, 0), (True, 2)])
+def test_a_kernel_is_lone_if_no_copy_runs_beside_it(in_default_stream, lone):
+    def answer(host):
+        for half in np.split(host, 2):
+            stream = cuda.stream()
+            x = cuda.to_device(half, stream)
+            double.forall(x.size, stream=0 if in_default_stream else stream)(x)
+        x.copy_to_host(half, stream)
+        cuda.to_device(host[: 10**7], cuda.stream())
+        cuda.synchronize()
+
+    def test(trial):
+        with trial.dry_run():
+            run = trial.call(answer, cuda.pinned_array(10**8, np.float32))
+        run.require(run.count("lone_kernels") == lone, str(run.count("lone_kernels")))
+
+    grading.check(test, trials=1)
+
+
 @cuda.jit
 def doubled(x, out):
     i = cuda.grid(1)

@@ -53,7 +53,7 @@ def diagnose(nb: NotebookNode, reported: dict[int, str]) -> None:
 
 
 def _error_note(name: str, error: NotebookNode) -> str:
-    cause = textwrap.shorten(f"{error.ename}: {error.evalue}", 120)
+    cause = textwrap.shorten(f"{error.ename}: {error.evalue}", 120).removesuffix(":")
     if error.ename in _SYNTAX_ERRORS:
         return f"Not run: {name}, as it is not valid Python ({cause})."
     return f"A line failed in {name} ({cause})."
