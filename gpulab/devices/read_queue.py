@@ -241,7 +241,7 @@ def wait(queues: np.ndarray, first: int, stop: int) -> int:
 def finish(queues: np.ndarray, first: int) -> None:
     """Drop the reads not yet begun, wait for the rest from `first` on, and let the readers sleep.
 
-    Compiled, so that a second Ctrl-C cannot leave a reader writing into freed memory.
+    Compiled, so that a second Ctrl-C cannot cut the wait short, and free memory being written.
     """
     queue = queues[0]
     _store(queue.stop, 0, 1)

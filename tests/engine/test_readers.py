@@ -163,6 +163,18 @@ def test_auto_has_every_reader_share_the_first_chunks(virtual, tmp_path, monkeyp
     assert first[0].seconds < alone / 2
 
 
+@pytest.mark.parametrize("files", [7, 2000])
+def test_a_list_of_files_is_one_stream(driven, tmp_path, monkeypatch, files):
+    """With 2,000, a chunk has too many to hold open, and Python reads it."""
+    monkeypatch.setattr("gpulab.engine.sources.file_list.SMALL_FILE_BYTES", 0)
+    paths = [tmp_path / f"{number}.bin" for number in range(files)]
+    for path, part in zip(paths, np.array_split(X, files), strict=True):
+        part.tofile(path)
+    result = gpulab.process(paths, ops.Copy(), **SETTINGS)
+    np.testing.assert_array_equal(result.value, X)
+    assert result.plan.tuned
+
+
 def test_one_channel_is_picked_out(driven, path):
     loaded = gpulab.load(path, offset=8, channels=3, channel=2, **SETTINGS)
     np.testing.assert_array_equal(loaded.get(), X[2:][2::3])

@@ -21,6 +21,8 @@ from gpulab.errors import GpuLabError
 
 MOST_OPEN_FILES = 40
 """For one call of `open_extents`. A process may have as few as 256 descriptors in all."""
+SMALL_FILE_BYTES = 512 << 10
+"""Smaller files take longer to open than to read, so each reader had better open its own."""
 
 
 class FileListSource(Source):
@@ -32,7 +34,9 @@ class FileListSource(Source):
         self.boundaries = [0, *itertools.accumulate(part.nbytes for part in self._parts)]
         """The stored byte at which each file starts, and then the end of the last."""
         self._changed = False
-        self.preadable = hasattr(os, "preadv") and not any(p.open_decoder for p in self._parts)
+        large = self.boundaries[-1] >= SMALL_FILE_BYTES * len(self._parts)
+        decoded = any(part.open_decoder for part in self._parts)
+        self.preadable = hasattr(os, "preadv") and large and not decoded
 
     def read_into(self, buffer: np.ndarray, start: int) -> None:
         done = 0

@@ -121,7 +121,7 @@ def test_extents_give_the_bytes_and_hold_few_descriptors(tmp_path, nbytes):
     paths, process = raw_files(tmp_path, np.split(VALUES, 300), b"\1"), psutil.Process()
     before = process.num_fds()
     with open_source(paths, SourceOptions(dtype="f8", offset=1)) as source:
-        assert source.preadable
+        assert not source.preadable, "the files are small"
         assert process.num_fds() <= before
         with source.open_extents(35, 35 + nbytes) as extents:
             assert process.num_fds() - before <= file_list.MOST_OPEN_FILES
