@@ -115,6 +115,7 @@ def look(trial, page):
     for diagnosis in ("No bounds guard", "A buffer reused too early", "A missing barrier"):
         assert diagnosis in page.inner_text("body")
     page.screenshot(path=trial.folder / "class.png", full_page=True)
+    page.screenshot(path=trial.folder / "class-top.png")
     page.get_by_role("link", name="Student B").first.click()
     for mark in ("Right, but for the <guard>.", "Marked by your instructor", "Late penalty"):
         assert mark in page.inner_text("body")

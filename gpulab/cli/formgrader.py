@@ -29,8 +29,10 @@ def formgrader(folder: str, jupyter_options: tuple[str, ...]) -> None:
     from gpulab.grading.classroom.folder import add_config
 
     add_config(home)
+    if not (graded := (home / "autograded").is_dir()):
+        click.echo(f"Nothing in {home} is graded yet. `gpulab grade` keeps a class in its --out.")
     if not any(option.startswith(_START) for option in jupyter_options):
-        page = "gradebook" if (home / "autograded").is_dir() else "manage_assignments"
+        page = "gradebook" if graded else "manage_assignments"
         jupyter_options += (f"{_START}=/formgrader/{page}",)
     os.chdir(home)  # Formgrader takes its settings and its course from here.
     become(jupyter_command(home, jupyter_options))

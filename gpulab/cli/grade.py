@@ -85,7 +85,7 @@ def grade(
             )
             warnings = run.prepare(download, decisions)
             click.echo(f"Grading against {home / 'solutions'}, with seed {settings.seed}.")
-            summary.before(download, warnings)
+            summary.before(download, warnings + _other_class(home, target))
             _grade(run, jobs)
             failed = summary.after(run, exercises, results)
             if people:
@@ -103,6 +103,12 @@ def _target(source: Path, out: str | None) -> Path:
     if target.is_relative_to(source) and not (target == source and is_class(source)):
         raise GpuLabError(f"{target} would be taken for a student. Give --out a place outside.")
     return target
+
+
+def _other_class(course: Path, target: Path) -> list[str]:
+    if course == target or not (is_class(course) and (course / "autograded").is_dir()):
+        return []
+    return [f"{course} has a gradebook.db of its own. To share its marks, give it as --out."]
 
 
 def _memory_bytes(memory: str | None) -> int | None:

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 
 from nbformat import NotebookNode
@@ -64,10 +65,12 @@ def receive(download: Download, folder: GradesFolder, book: ClassBook) -> list[s
     names = Counter(student.name for student in {each.student for each in download.submissions})
     known = book.named_students()
     migrated = {(e.exercise, e.record.file): e for e in book.entries() if e.record.report}
+    taken: dict[str, Student] = {}
     for submission in download.submissions:
         student = submission.student
-        key = _identify(submission, known, book, names[student.name] == 1) or book.enrol(student)
-        entry = Entry(book, key, submission.exercise)
+        free = {key: each for key, each in known.items() if taken.get(key, student) == student}
+        key = _identify(submission, free, book, names[student.name] == 1) or book.enrol(student)
+        entry, taken[key] = Entry(book, key, submission.exercise), student
         known.setdefault(key, student)
         if old := migrated.get((submission.exercise, submission.file)):
             _take_over(old, entry)
@@ -143,21 +146,24 @@ def _store(submission: Submission, entry: Entry, download: Download, folder: Gra
     )
     if marks is None or submission.notebook is None:
         entry.update(status=submission.status)
-        return
-    path, received, digest = (
-        folder.submitted(entry),
-        entry.record.received,
-        _digest(submission.notebook),
-    )
+    else:
+        _store_notebook(submission.notebook, submission.handed_in, entry, folder.submitted(entry))
+
+
+def _store_notebook(
+    notebook: NotebookNode, handed_in: datetime | None, entry: Entry, path: Path
+) -> None:
+    marks, received, digest = entry.marks, entry.record.received, _digest(notebook)
+    assert marks
     if not path.exists() or _digest(read_notebook(path.read_bytes())) != digest:
-        write(path, json.dumps(submission.notebook).encode())
-    if submission.handed_in:
-        write(path.with_name(TIMESTAMP_FILE), f"{submission.handed_in} UTC".encode())
+        write(path, json.dumps(notebook).encode())
+    if handed_in:
+        write(path.with_name(TIMESTAMP_FILE), f"{handed_in} UTC".encode())
     if received[-1:] != [digest]:
         entry.update(received=[*received, digest])
         for grade in filter(by_hand, marks.grades if received else []):
             entry.flag(grade)
-        if received and not submission.handed_in:  # The time on file is another notebook's.
+        if received and not handed_in:  # The time on file is another notebook's.
             path.with_name(TIMESTAMP_FILE).unlink(missing_ok=True)
             marks.assignment.timestamp = None
 

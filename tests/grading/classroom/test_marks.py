@@ -170,6 +170,13 @@ def test_a_student_is_followed_from_week_to_week(term, right, blanks):
     assert handed_in == {"Ann_Lee_11": 2, "cyold_7": 2, "Di": 2} | namesakes
 
 
+def test_names_that_make_the_same_folder_stay_two_students(term, right, half):
+    files = {"Ann Lee/a.ipynb": right, "Ann_Lee/a.ipynb": half, "ann lee/a.ipynb": half}
+    for _ in range(2):
+        term.grade(files)
+        assert term.scores() == {"Ann Lee": "7", "Ann_Lee": "5", "ann lee": "5"}
+
+
 def test_a_check_that_the_solution_fails_costs_no_one_and_may_be_replaced(term, right, half):
     def replace_a_check(solution):
         solution.cells[-1] = tiny.cell("assert blocks(9) == 2", "new-check", points=4)
@@ -217,6 +224,10 @@ def test_a_course_with_nbgraders_own_database_is_graded_in_place(term, right):
     term.grade(None, "--late-penalty", "10")
     assert term.scores() == {"ann": "5.6"}
     assert (term.course / "solutions" / NAME / f"{NAME}.ipynb").is_file()
+    assert (
+        "has a gradebook.db of its own"
+        in term.cli("grade", "course/submitted", "--course", "course").err
+    )
 
 
 def test_a_damaged_database_is_named_and_left_alone(term, right):
