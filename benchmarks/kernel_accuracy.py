@@ -46,7 +46,10 @@ def prepare(case: Case) -> tuple[list, Callable[[], None]]:
 
 
 def predict(case: Case) -> tuple[float, float]:
-    """The kernel's seconds on the current virtual GPU, and the CPU seconds spent predicting."""
+    """The kernel's seconds on the current virtual GPU, and the CPU seconds spent predicting.
+
+    A dry run takes data that it did not upload to be as warm in L2 as `measure`'s repeats leave it.
+    """
     _, launch = prepare(case)
     started = time.process_time()
     with gpulab.trace(dry_run=True) as timeline:

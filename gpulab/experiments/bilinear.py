@@ -5,14 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from gpulab.experiments import texture_work
 from gpulab.experiments.bench import Bench, random_floats, require_close
 from gpulab.experiments.settings import Setting, Some
 from gpulab.experiments.sweep import TIMING, Experiment
 from gpulab.experiments.table import Row, Table
-from gpulab.experiments.textures import LONGEST_SIDE, sampler
+from gpulab.experiments.texture_emulation import emulate_fetch
+from gpulab.experiments.textures import BLOCK_SIZE, LONGEST_SIDE, PITCH_ITEMS, sampler
 from gpulab.experiments.timing import kernel_time
+from gpulab.profiles import Profile
+from gpulab.schedule.work import Scatter
 
 _GRID_SIDE = 4096  # the threads' points form a square
+_REACH = 0.36  # from the middle, so that the square stays inside the image when it is turned
 _STEP = np.float32(0.75)  # as in textures.cu
 # An 8-bit weight is off by up to 1/512 each way, and so is the product of the two.
 _TOLERANCES = {"texture": 1 / 100, "by_hand": 1e-5}
@@ -39,8 +44,12 @@ def _points(bench: Bench, pattern: str) -> tuple[Any, Any]:
     if pattern == "random":
         x, y = np.random.default_rng(0).random((2, _GRID_SIDE**2), np.float32)
         return bench.upload(x), bench.upload(y)
-    u = cupy.linspace(-0.36, 0.36, _GRID_SIDE, dtype=np.float32)
-    cos, sin, v = 3**0.5 / 2, 0.5, u[:, None]
+    u = cupy.linspace(-_REACH, _REACH, _GRID_SIDE, dtype=np.float32)
+    return _turned(u, u[:, None])
+
+
+def _turned(u: Any, v: Any) -> tuple[Any, Any]:
+    cos, sin = 3**0.5 / 2, 0.5
     return (0.5 + cos * u - sin * v).ravel(), (0.5 + sin * u + cos * v).ravel()
 
 
@@ -49,17 +58,25 @@ def _image(bench: Bench, method: str, side: int) -> tuple[np.ndarray, Callable[.
     return image, sampler(bench, image, ("linear", "clamp", False) if method == "texture" else None)
 
 
-def _check(bench: Bench, method: str, side: int, samples: int) -> float:
-    """Compare with SciPy at points on and off the image, and return the largest error."""
+def _trial_points(side: int) -> np.ndarray:
+    return (side + 2) * random_floats((2, 10_007), seed=1) - 1
+
+
+def _exact(image: np.ndarray, x: np.ndarray, y: np.ndarray, samples: int) -> np.ndarray:
     from scipy.ndimage import map_coordinates
 
-    image, sample = bench.once(_image, method, side)
-    x, y = (side + 2) * random_floats((2, 10_007), seed=1) - 1
-    out = bench.unwritten(x.size)
-    sample(bench.upload(x), bench.upload(y), samples, out)
     along = _STEP * np.arange(samples, dtype=np.float32)[:, None]
     centres = np.array([y + along, x + along], float) - 0.5
-    exact = map_coordinates(image, centres, output=float, order=1, mode="nearest").mean(axis=0)
+    return map_coordinates(image, centres, output=float, order=1, mode="nearest").mean(axis=0)
+
+
+def _check(bench: Bench, method: str, side: int, samples: int) -> float:
+    """Compare with SciPy at points on and off the image, and return the largest error."""
+    image, sample = bench.once(_image, method, side)
+    x, y = _trial_points(side)
+    out = bench.unwritten(x.size)
+    sample(bench.upload(x), bench.upload(y), samples, out)
+    exact = _exact(image, x, y, samples)
     require_close(f"Sampling {method}", out.get(), exact, _TOLERANCES[method])
     return float(np.abs(out.get() - exact).max())
 
@@ -73,6 +90,29 @@ def _measure(bench: Bench, method: str, pattern: str, samples: int, side: int) -
     return timing | {"max_error": bench.once(_check, method, side, 1)}
 
 
+def _predict(profile: Profile, method: str, pattern: str, samples: int, side: int) -> Row | None:
+    """The texture unit's time by the kernel model, and its error by the emulation."""
+    if method != "texture":
+        return None
+    u = np.linspace(-_REACH, _REACH, _GRID_SIDE)
+    points = random_floats((2, _GRID_SIDE)) if pattern == "random" else _turned(u, 0)
+    left, top = (side * np.array(points)).astype(np.int64)
+    pitch, threads = side + -side % PITCH_ITEMS, _GRID_SIDE**2
+    pixels = (top * pitch + left)[:, None] + [0, 1, pitch, pitch + 1]
+    work = texture_work.streaming(threads, BLOCK_SIZE, 3, 12 * threads + 4 * side**2)
+    # Each step down the diagonal brings part of one new row, where the first sample brought two.
+    missing = Scatter(4 * side**2, 1 + (samples - 1) * float(_STEP) / 2)
+    work = texture_work.with_fetches(
+        work, pixels, samples, missing if pattern == "random" else None
+    )
+    if not (timing := texture_work.timing(work, profile)):
+        return None
+    # The error comes from the weights, so it is the same in a small image.
+    image, (x, y) = random_floats((small := min(side, 256), small)), _trial_points(small)
+    error = emulate_fetch(image, x, y, "linear", "clamp", False) - _exact(image, x, y, 1)
+    return timing | {"max_error": float(np.abs(error).max())}
+
+
 INTERPOLATION = Experiment(
     name="interpolation",
     title=f"Bilinear samples of an image, by {_GRID_SIDE**2:,} threads",
@@ -84,4 +124,5 @@ INTERPOLATION = Experiment(
     ),
     results={**TIMING, "max_error": ""},
     measure=_measure,
+    predict=_predict,
 )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpulab.devices.launches import CudaFunction
+from gpulab.experiments import texture_work
 from gpulab.experiments.bench import Bench, blocks_for, cuda_c, random_floats, require_close
 from gpulab.experiments.settings import Setting, Some, powers_of_two
 from gpulab.experiments.sweep import TIMING, Experiment
@@ -13,6 +14,8 @@ from gpulab.experiments.table import Row, Table
 from gpulab.experiments.textures import linear_texture
 from gpulab.experiments.timing import kernel_time
 from gpulab.kernels.tables import READS, TILE, VISITS
+from gpulab.profiles import Profile
+from gpulab.schedule.work import Scatter
 from gpulab.units import KiB, MiB, Size
 
 _SPACE = Setting("space", ("global", "ldg", "constant", "texture", "shared", "constant_and_shared"))
@@ -21,6 +24,7 @@ _BLOCK_SIZE = 128
 _BLOCKS = 64 * MiB // (4 * TILE * VISITS)  # enough for their visits to cover the largest table
 _FILTER_ITEMS, _FILTER_BLOCK_SIZE = 1 << 25, 256
 _MOST_TAPS = 256
+_SAMPLE_THREADS = 4096
 
 
 def table_reads(
@@ -116,6 +120,26 @@ def _measure_table(bench: Bench, space: str, pattern: str, table_size: int) -> R
     return kernel_time(bench, launcher(_BLOCKS, _BLOCK_SIZE, out))
 
 
+def _predict_table(profile: Profile, space: str, pattern: str, table_size: int) -> Row | None:
+    if space != "texture":
+        return None
+    items, threads = table_size // 4, _BLOCKS * _BLOCK_SIZE
+    first, _ = access_pattern(pattern, _SAMPLE_THREADS)
+    places = first % (items if pattern == "random" else min(items, TILE))
+    work = texture_work.streaming(threads, _BLOCK_SIZE, 3, 12 * threads + table_size)
+    missing = Scatter(table_size, VISITS * READS) if pattern == "random" else None
+    work = texture_work.with_fetches(work, places.astype(np.int64), VISITS * READS, missing)
+    return texture_work.timing(work, profile)
+
+
+def _predict_filter(profile: Profile, space: str, taps: int) -> Row | None:
+    if space != "texture":
+        return None
+    work = texture_work.streaming(_FILTER_ITEMS, _FILTER_BLOCK_SIZE, taps + 1, 8 * _FILTER_ITEMS)
+    one_weight = np.zeros(_SAMPLE_THREADS, np.int64)
+    return texture_work.timing(texture_work.with_fetches(work, one_weight, taps), profile)
+
+
 def _signal(bench: Bench) -> tuple[Any, Any]:
     return bench.random(_FILTER_ITEMS + _MOST_TAPS), bench.unwritten(_FILTER_ITEMS)
 
@@ -156,6 +180,7 @@ TABLE_READS = Experiment(
     ),
     results=TIMING,
     measure=_measure_table,
+    predict=_predict_table,
     refusal=_table_refusal,
 )
 
@@ -165,4 +190,5 @@ FILTER_READS = Experiment(
     settings=(_SPACE, Setting("taps", (3, 9, 33, 129), (1, _MOST_TAPS))),
     results=TIMING,
     measure=_measure_filter,
+    predict=_predict_filter,
 )

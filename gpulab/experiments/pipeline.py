@@ -221,11 +221,18 @@ def _work(settings: PipelineSettings, nbytes: int) -> KernelWork:
     work = busy_work(nbytes // ITEM_BYTES, settings.kernel_rounds, settings.block_size)
     if settings.calls == "raw":
         return work
-    # What the virtual GPU counts in the Numba kernel: wider indexes, and a loop unrolled by four.
+    # What the virtual GPU counts in the Numba kernel: wider indexes, and a loop that is unrolled.
     warps = work.global_requests / 2
-    control_ops = warps * (13 + settings.kernel_rounds / 4)
+    issued, alu = (warps * (a + b * settings.kernel_rounds) for a, b in ((77.75, 1.31), (42, 0.19)))
     plain = warps * (11 + settings.kernel_rounds / 4)
-    return replace(work, integer_ops=warps, control_ops=control_ops, plain_control_ops=plain)
+    return replace(
+        work,
+        integer_ops=warps,
+        plain_control_ops=plain,
+        issued_ops=issued,
+        alu_ops=alu,
+        footprint_bytes=nbytes,
+    )
 
 
 def _span(done: Timed, chunk: int | None, origin: float) -> Span:

@@ -12,6 +12,7 @@ from gpulab.experiments.bench import Bench, open_bench
 from gpulab.experiments.settings import Setting
 from gpulab.experiments.table import Row, Table
 from gpulab.profiles import Profile
+from gpulab.timeline import Basis
 
 _VERSION = 1
 _DIGITS = 4
@@ -33,6 +34,8 @@ class Experiment:
     """The name and unit of each column that `measure` fills."""
     measure: Callable[..., Row]
     """Takes a `Bench`, and a case as keywords."""
+    predict: Callable[..., Row | None] = lambda profile, **case: None
+    """Takes a `Profile` and a case that it has no recording of. None if there is no model of it."""
     refusal: Callable[[Row], str | None] = lambda case: None
     """Why a case cannot exist, on any GPU."""
     conclusions: Callable[[list[Row]], list[str]] = lambda rows: []
@@ -42,22 +45,24 @@ class Experiment:
         chosen = {s.name: s.read(given[s.name]) for s in self.settings if given[s.name] is not None}
         cases, notes = self._possible(self._standard() | chosen)
         device = current()
+        basis: Basis = "measured"
         if device.kind == "cuda":
-            rows = self._measure(cases, notes)
-            source = device.source
+            rows, source = self._measure(cases, notes), device.source
         else:
-            axes, recorded = self._recording(device.profile)
-            cases, notes = self._possible(axes | chosen)
-            self._require_recorded(chosen, axes, device.profile)
-            rows = self._look_up(cases, recorded, notes)
-            source = device.profile.gpu.name
+            try:
+                rows, notes = self._recorded(chosen, device.profile)
+                basis, source = "recorded", device.profile.gpu.name
+            except GpuLabError:
+                if not (rows := self._predicted(cases, device.profile)):
+                    raise
+                basis, source = "predicted", device.profile.name
         if not rows:
             raise GpuLabError(" ".join(dict.fromkeys(notes)))
         return Table(
             title=self.title,
             columns={**{s.name: s.unit for s in self.settings}, **self.results},
             rows=tuple(rows),
-            basis="measured" if device.kind == "cuda" else "recorded",
+            basis=basis,
             source=source,
             notes=(*self.conclusions(rows), *dict.fromkeys(notes)),
         )
@@ -100,6 +105,18 @@ class Experiment:
                 else:
                     rows.append(case | {name: float(results[name]) for name in self.results})
         return rows
+
+    def _recorded(self, chosen: Axes, profile: Profile) -> tuple[list[Row], list[str]]:
+        axes, recorded = self._recording(profile)
+        cases, notes = self._possible(axes | chosen)
+        self._require_recorded(chosen, axes, profile)
+        return self._look_up(cases, recorded, notes), notes
+
+    def _predicted(self, cases: list[Row], profile: Profile) -> list[Row]:
+        """All of the cases, or none: a table has one basis."""
+        results = list(itertools.takewhile(bool, (self.predict(profile, **c) for c in cases)))
+        rows = [case | result for case, result in zip(cases, results, strict=False) if result]
+        return rows if len(rows) == len(cases) else []
 
     def _recording(self, profile: Profile) -> tuple[Axes, dict[tuple[Any, ...], Row]]:
         """The recorded axes, and the results of each case that has them."""

@@ -20,10 +20,10 @@ from gpulab.experiments.texture_emulation import emulate_fetch
 
 _FILTERING = Setting("filtering", ("linear", "point"))
 _ADDRESS = Setting("address", ("clamp", "border", "wrap", "mirror"))
-_PITCH_ITEMS = 128  # rows start 512 bytes apart, which suits every card
+PITCH_ITEMS = 128  # rows start 512 bytes apart, which suits every card
 LONGEST_SIDE = 16384
 _FARTHEST = 1e6
-_BLOCK_SIZE = 256
+BLOCK_SIZE = 256
 
 
 def texture_fetch(
@@ -124,7 +124,7 @@ def sampler(
 ) -> Callable[[Any, Any, int, Any], None]:
     """A function of (x, y, samples, out): by the texture unit, or with no `mode`, by hand."""
     height, width = image.shape
-    rows = bench.upload(np.pad(image, [(0, 0), (0, -width % _PITCH_ITEMS)]))
+    rows = bench.upload(np.pad(image, [(0, 0), (0, -width % PITCH_ITEMS)]))
     kernel = cuda_c("textures.cu", "sample_texture" if mode else "sample_by_hand")
     source = (
         [_pitched_texture(rows, width, *mode)]
@@ -133,8 +133,8 @@ def sampler(
     )
 
     def sample(x: Any, y: Any, samples: int, out: Any) -> None:
-        blocks, counts = blocks_for(out.size, _BLOCK_SIZE), np.array([out.size, samples], np.int32)
-        bench.launch(kernel, blocks, _BLOCK_SIZE, *counts, *source, x, y, out)
+        blocks, counts = blocks_for(out.size, BLOCK_SIZE), np.array([out.size, samples], np.int32)
+        bench.launch(kernel, blocks, BLOCK_SIZE, *counts, *source, x, y, out)
 
     return sample
 

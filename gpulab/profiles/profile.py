@@ -162,6 +162,12 @@ class Profile:
     memory: MemorySystem | None = None
     """None in a profile from before calibration measured it."""
 
+    @property
+    def lacking(self) -> list[str]:
+        """The figures for kernels that calibration did not measure when this profile was made."""
+        parts = filter(None, (self.compute, self.memory))
+        return [name for part in parts for name, value in vars(part).items() if value is None]
+
     def what_if(
         self, *, link_rate: float | None = None, copy_engines: int | None = None
     ) -> "Profile":

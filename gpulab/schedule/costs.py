@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from gpulab.profiles.profile import Curve, Link, Profile
 from gpulab.schedule.operations import Operation
+from gpulab.schedule.work import WARP_THREADS as WARP_THREADS
 
-WARP_THREADS = 32
 SECTOR_BYTES = 32
 
 _INLINE_BYTES = 64 << 10

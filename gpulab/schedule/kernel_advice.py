@@ -24,6 +24,10 @@ LEAST_GAIN = 1.15
 _SHORT_LAUNCHES = 4
 """A kernel is short if it takes less than this many times the cost of launching it."""
 _LARGE_WAVES = 64
+_PER_BLOCK = {
+    "block_threads", "shared_bytes", "registers", "registers_guessed", "active_lanes", "guessed",
+}  # fmt: skip
+"""What does not grow with the grid."""
 _NEAR = 0.6
 """A kernel is near its limit if it keeps some part of the GPU busy for this share of its time."""
 _LIMITS: dict[Limit, tuple[str, str]] = {
@@ -39,6 +43,7 @@ _LIMITS: dict[Limit, tuple[str, str]] = {
     "float64": ("float64 arithmetic", "do fewer operations"),
     "shared": ("shared memory", "keep what a thread uses again in a variable"),
     "constant": ("constant memory", "keep a table in global memory if lanes read different items"),
+    "texture": ("the texture unit", "let each four neighbouring lanes fetch from one cache line"),
     "atomics": ("atomics", "make fewer of them"),
     "latency": ("waiting for results", "give each thread several independent items at once"),
     "launch": ("starting its blocks", "give each thread several items, and launch fewer blocks"),
@@ -96,9 +101,8 @@ def line_shares(
     """A line costs the time that it needs of the part of the GPU that it loads most."""
     costs = {}
     for line, work in lines.items():
-        # What it costs to start a warp belongs to no line.
-        units = unit_seconds(replace(work, blocks=0), profile)
-        costs[line] = max(*units.values(), *memory_seconds(work, profile).values())
+        units, memory = unit_seconds(work, profile), memory_seconds(work, profile)
+        costs[line] = max(*units.values(), *memory.values())
     total = sum(costs.values())
     return {line: cost / total for line, cost in costs.items() if cost}
 
@@ -125,7 +129,7 @@ def _enlarged(work: KernelWork, gpu: Gpu) -> KernelWork:
     threads = _LARGE_WAVES * gpu.multiprocessors * gpu.threads_per_multiprocessor
     times = math.ceil(threads / (work.blocks * work.block_threads))
     counts = {field.name: getattr(work, field.name) for field in fields(work)}
-    for name in counts.keys() - {"block_threads", "shared_bytes", "active_lanes", "guessed"}:
+    for name in counts.keys() - _PER_BLOCK:
         if isinstance(count := counts[name], tuple):
             counts[name] = tuple(Scatter(spread, amount * times) for spread, amount in count)
         else:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from gpulab.profiles.profile import Gpu
 from gpulab.schedule.costs import SECTOR_BYTES, WARP_THREADS
-from gpulab.schedule.kernel_model import occupancy
+from gpulab.schedule.occupancy import most_registers, occupancy
 from gpulab.schedule.work import KernelWork, Scatter
 from gpulab.units import format_size
 
@@ -25,7 +25,8 @@ Cause = Literal[
 GOOD_BLOCK_THREADS = 256
 
 _PER_INSTRUCTION = (
-    "float32_ops", "float64_ops", "integer_ops", "special_ops", "special64_ops", "control_ops",
+    "float32_ops", "float64_ops", "integer_ops", "special_ops", "special64_ops",
+    "issued_ops", "alu_ops", "double_ops", "sfu_ops", "held_requests", "held_reads",
     "global_requests", "shared_requests", "constant_requests", "constant_reads", "stalls",
 )  # fmt: skip
 """The counts that fall if the same threads do the same work in fewer warps."""
@@ -61,10 +62,13 @@ def uncoalesced_access(work: KernelWork, gpu: Gpu) -> KernelFault | None:
         global_sectors=needed,
         wasted_sectors=0,
         memory_bytes=min(work.memory_bytes, needed * SECTOR_BYTES),
+        footprint_bytes=min(work.footprint_bytes, needed * SECTOR_BYTES),
+        unwanted_bytes=0,
         l1_replays=0,
         scattered_lines=0,
         l2_load_sectors=min(work.l2_load_sectors + gathered, needed),
         partial_store_sectors=0,
+        partial_store_lines=0,
         gathers=(),
         gathered_bytes=0,
     )
@@ -99,7 +103,7 @@ def bank_conflicts(work: KernelWork, gpu: Gpu) -> KernelFault | None:
 def divergence(work: KernelWork, gpu: Gpu) -> KernelFault | None:
     lanes = _launched_lanes(work)
     # In a launch of a few warps, the ragged end of the data would pass for divergence.
-    if work.active_lanes > 0.75 * lanes or _warps(work) - work.idle_warps < 4:
+    if work.active_lanes > 0.75 * lanes or work.warps - work.idle_warps < 4:
         return None
     return KernelFault(
         "divergence",
@@ -107,7 +111,7 @@ def divergence(work: KernelWork, gpu: Gpu) -> KernelFault | None:
         "deal out the work so that the threads of a warp take the same branches, and loop "
         "equally often",
         _packed(work, lanes),
-        lambda line: _issued(line) * (lanes - line.active_lanes),
+        lambda line: line.instructions * (lanes - line.active_lanes),
     )
 
 
@@ -126,6 +130,8 @@ def atomic_contention(work: KernelWork, gpu: Gpu) -> KernelFault | None:
         work,
         integer_atomics=once_a_block(work.integer_atomics),
         float_atomics=once_a_block(work.float_atomics),
+        repeated_integer_atomics=0,
+        repeated_float_atomics=0,
     )
     if _global_atomics(mended) < _global_atomics(work) / 2:
         fewer = f", on {blocks:,} blocks with a grid-stride loop" * (blocks < work.blocks)
@@ -158,7 +164,10 @@ def accidental_float64(work: KernelWork, gpu: Gpu) -> KernelFault | None:
     if not _float64(work):
         return None
     # Conversions to and from float64 go too. They are counted among the special operations.
-    conversions = min(work.special_ops - work.special64_ops, _CONVERSION_OPS * work.float64_ops)
+    conversions = min((work.special_ops - work.special64_ops) / _CONVERSION_OPS, work.float64_ops)
+    conversions = min(conversions, work.sfu_ops)
+    # So do the long polynomials of float64's math functions, and as many loads of their constants.
+    polynomials = 2 * max(work.double_ops - work.float64_ops, 0)
     return KernelFault(
         "accidental float64",
         "it computes in float64, as any sum or product with a plain Python float does",
@@ -167,7 +176,10 @@ def accidental_float64(work: KernelWork, gpu: Gpu) -> KernelFault | None:
         replace(
             work,
             float32_ops=work.float32_ops + work.float64_ops,
-            special_ops=work.special_ops - conversions,
+            special_ops=work.special_ops - conversions * _CONVERSION_OPS,
+            issued_ops=max(work.issued_ops - conversions - polynomials, work.alu_ops),
+            sfu_ops=work.sfu_ops - conversions,
+            double_ops=0,
             float64_ops=0,
             special64_ops=0,
         ),
@@ -177,7 +189,7 @@ def accidental_float64(work: KernelWork, gpu: Gpu) -> KernelFault | None:
 
 def too_few_blocks(work: KernelWork, gpu: Gpu) -> KernelFault | None:
     threads = max(work.block_threads, GOOD_BLOCK_THREADS)
-    pieces = _issued(work) * work.active_lanes / _ITEM_INSTRUCTIONS
+    pieces = work.instructions * work.active_lanes / _ITEM_INSTRUCTIONS
     blocks = min(_blocks_to_fill(threads, gpu), int(pieces / threads))
     enough = occupancy(work, gpu).limited_by != "grid size"
     if enough or blocks * threads < 4 * work.blocks * work.block_threads:
@@ -204,6 +216,14 @@ def low_occupancy(work: KernelWork, gpu: Gpu) -> KernelFault | None:
             "more threads",
             replace(work, shared_bytes=room),
         )
+    if occupied.limited_by == "registers":
+        most, about = most_registers(threads, gpu), "about " * work.registers_guessed
+        return KernelFault(
+            "low occupancy",
+            f"threads that hold {about}{work.registers} registers {fills}",
+            f"hold fewer values at once, as in a smaller local array, to need {most} registers",
+            replace(work, registers=most),
+        )
     if occupied.limited_by == "grid size" or _has_ragged_warps(work):
         return None
     if occupied.fraction > 0.75 and threads >= GOOD_BLOCK_THREADS:
@@ -213,15 +233,14 @@ def low_occupancy(work: KernelWork, gpu: Gpu) -> KernelFault | None:
 
 
 def idle_threads(work: KernelWork, gpu: Gpu) -> KernelFault | None:
-    warps, threads = _warps(work), work.block_threads
+    warps, threads = work.warps, work.block_threads
     idle = work.idle_warps / warps
     # A warp that computes at length and finds nothing to store has not been idle.
-    only_test_an_index = _issued(work) < 2 * _ITEM_INSTRUCTIONS * warps
+    only_test_an_index = work.instructions < 2 * _ITEM_INSTRUCTIONS * warps
     if idle > 0.5 and only_test_an_index:
         blocks = max(1, math.ceil(work.blocks * (1 - idle)))
-        indexing = {
-            name: getattr(work, name) * (1 - idle) for name in ("integer_ops", "control_ops")
-        }
+        names = "integer_ops", "issued_ops", "alu_ops"
+        indexing = {name: getattr(work, name) * (1 - idle) for name in names}
         return KernelFault(
             "idle threads",
             f"{_percent(idle)} of its {work.blocks * threads:,} threads touch no memory",
@@ -261,18 +280,9 @@ def _packed(work: KernelWork, lanes: float) -> KernelWork:
     return replace(work, active_lanes=lanes, shared_wavefronts=wavefronts, **counts)
 
 
-def _issued(work: KernelWork) -> float:
-    arithmetic = work.float32_ops + work.float64_ops + work.integer_ops + work.special_ops
-    return arithmetic + work.control_ops + work.global_requests + work.shared_requests
-
-
-def _warps(work: KernelWork) -> int:
-    return work.blocks * math.ceil(work.block_threads / WARP_THREADS)
-
-
 def _launched_lanes(work: KernelWork) -> float:
     """The mean lanes of a warp that hold a thread."""
-    return work.blocks * work.block_threads / _warps(work)
+    return work.blocks * work.block_threads / work.warps
 
 
 def _use(work: KernelWork) -> float:

@@ -3,37 +3,18 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from gpulab.profiles.profile import Curve, Gpu, Profile
-from gpulab.schedule import plain_model
-from gpulab.schedule.costs import SECTOR_BYTES, WARP_THREADS, interpolate
+from gpulab.profiles.profile import Compute, MemorySystem, Profile
+from gpulab.schedule import caches, latency, plain_model
+from gpulab.schedule.costs import SECTOR_BYTES
+from gpulab.schedule.occupancy import Occupancy, occupancy
 from gpulab.schedule.work import KernelWork, Scatter
 
 Limit = Literal[
-    "memory", "cache", "compute", "float64", "shared", "constant", "atomics", "latency", "launch"
-]
-
-_OVERLAP = 1.5
-"""Arithmetic and memory hide each other only in part: 1 would add their times, and a large
-number would take the greater. This one is fitted to the `busy` kernel."""
-_START_OPS = 10
-"""Every warp fetches its arguments, and exits."""
-_LINE_BYTES = 128
-_USABLE_CACHE = 0.5
-"""A cache starts to miss well before it is full."""
-_LOOPING_STALLS = 4
-_FLOAT64_OPS_A_SPECIAL = 15
-"""A float64 division, root or exponential is a short polynomial."""
-
-
-class Occupancy(NamedTuple):
-    """The share of the card's places for warps that a launch fills, and what keeps it there."""
-
-    fraction: float
-    limited_by: Literal["threads", "block size", "shared memory", "grid size"]
-    blocks: int
-    """How many blocks one multiprocessor can hold at once."""
+    "memory", "cache", "compute", "float64", "shared", "constant", "texture", "atomics", "latency",
+    "launch",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -54,84 +35,76 @@ class KernelEstimate:
         return max(self.limits, key=self.limits.__getitem__)
 
 
-def occupancy(work: KernelWork, gpu: Gpu) -> Occupancy:
-    """Threads are placed in whole warps. Registers are taken not to run out."""
-    threads = _warps(work.block_threads) * WARP_THREADS
-    by_threads = gpu.threads_per_multiprocessor // threads
-    by_shared = gpu.shared_bytes_per_multiprocessor // max(work.shared_bytes, 1)
-    blocks = max(1, min(by_threads, gpu.blocks_per_multiprocessor, by_shared))
-    held = min(blocks, work.blocks / gpu.multiprocessors)
-    fraction = held * threads / gpu.threads_per_multiprocessor
-    if held < blocks:
-        return Occupancy(fraction, "grid size", blocks)
-    if blocks == by_threads:
-        return Occupancy(fraction, "threads", blocks)
-    return Occupancy(fraction, "shared memory" if blocks == by_shared else "block size", blocks)
+def estimate(work: KernelWork, profile: Profile, resident: float | None = None) -> KernelEstimate:
+    """A kernel is as slow as its busiest unit, or as its warps' waits if too few share them.
 
-
-def estimate(work: KernelWork, profile: Profile) -> KernelEstimate:
-    """A kernel is as slow as its busiest unit, or as its warps' waits if too few share them."""
+    `resident` is the share of its data that is in the L2 cache already. The default is what stays
+    there when the kernel is launched again and again.
+    """
     gpu, compute, blocks = profile.gpu, profile.compute, max(work.blocks, 1)
+    if resident is None:
+        resident = caches.share_kept(work.footprint_bytes or work.memory_bytes, profile)
     occupied = occupancy(work, gpu)
     waves = blocks / (gpu.multiprocessors * occupied.blocks)
-    units, memory = unit_seconds(work, profile), memory_seconds(work, profile)
-    first_trip = interpolate(compute.wave_seconds, work.block_threads) * bool(work.memory_bytes)
-    waiting, working = _warp_life(work, profile)
-    # Memory answers more slowly the busier it is.
-    streaming = _overlapped(memory["memory"], waves * waiting)
-    waiting += first_trip
+    units, memory = unit_seconds(work, profile), memory_seconds(work, profile, resident)
+    life = latency.warp_life(work, profile, resident)
     busiest, starting = max(units.values()), blocks / compute.block_rate
-    traffic = max(streaming, memory["cache"], waves * waiting)
-    both = _overlapped(busiest, traffic)
-    busy = max(both, memory["atomics"], starting, waves * (waiting + working))
+    # Main memory answers more slowly the busier it is, and units idle while all their warps wait.
+    streaming = _overlapped(memory["memory"], waves * (life.waiting - life.queueing), compute)
+    issuing = _overlapped(busiest, max(memory["cache"], waves * life.waiting), compute)
+    busy = max(streaming, issuing, memory["atomics"], starting, waves * life.seconds)
     # Blocks are not split, so the multiprocessor with one block more than the others ends last.
     uneven = math.ceil(blocks / gpu.multiprocessors) * gpu.multiprocessors / blocks
-    whole = max(busy, busiest * uneven, waiting + working)
+    launch = compute.kernel_seconds + life.first_trip
+    seconds = launch + max(busy, busiest * uneven, life.seconds)
     limits = units | {name: max(each, units.get(name, 0)) for name, each in memory.items()}
-    limits["latency"] = max(waves, 1) * max(waiting, working)
-    limits["launch"] = max(starting, compute.kernel_seconds + first_trip)
-    seconds = compute.kernel_seconds + first_trip + whole
+    limits["latency"] = max(waves, 1) * max(life.waiting - life.queueing, life.working)
+    limits["launch"] = max(starting, launch)
     if profile.memory is None:
-        seconds, busy = plain_model.kernel_time(work, profile, occupied.blocks)
-    return KernelEstimate(seconds, busy, limits, occupied, tuple(_guesses(work, profile)))
+        seconds, busy = plain_model.kernel_time(work, profile)
+    return KernelEstimate(seconds, busy, limits, occupied, tuple(_guesses(work, profile, occupied)))
 
 
-def _overlapped(one: float, other: float) -> float:
-    return (one**_OVERLAP + other**_OVERLAP) ** (1 / _OVERLAP)
-
-
-def instructions(work: KernelWork) -> float:
-    """Those that the warps issue, besides special functions."""
-    arithmetic = work.float32_ops + work.float64_ops + work.integer_ops
-    requests = work.global_requests + work.shared_requests
-    return arithmetic + requests + work.control_ops + _START_OPS * _all_warps(work)
+def _overlapped(one: float, other: float, compute: Compute) -> float:
+    """Two things that hide each other only in part."""
+    power = latency.overlap(compute)
+    return (one**power + other**power) ** (1 / power)
 
 
 def unit_seconds(work: KernelWork, profile: Profile) -> dict[Limit, float]:
     """The multiprocessors' units work side by side, but one scheduler issues for all of them."""
     compute, memory = profile.compute, profile.memory
-    special = (work.special_ops + work.special64_ops) / compute.special_rate
-    float64_ops = work.float64_ops + _FLOAT64_OPS_A_SPECIAL * work.special64_ops
     # Global requests pass through the same banks that hold shared memory.
-    through_l1 = work.global_requests + work.l1_replays
-    banks = (work.shared_wavefronts + through_l1) / compute.wavefront_rate
-    atomics = memory and (
-        work.shared_integer_atomics / memory.shared_integer_atomic_rate
-        + work.shared_float_atomics / memory.shared_float_atomic_rate
-    )
-    return {
+    through_l1 = work.issued_requests + work.l1_replays
+    wavefronts = max(work.shared_wavefronts - work.held_wavefronts, 0)
+    banks = (wavefronts + through_l1) / compute.wavefront_rate
+    seconds: dict[Limit, float] = {
         "compute": max(
-            instructions(work) / compute.float32_rate + special,
-            work.integer_ops / compute.integer_rate,
+            work.instructions / compute.float32_rate,
+            (work.alu_ops if work.issued_ops else work.integer_ops) / compute.integer_rate,
+            work.sfu_ops / (compute.sfu_rate or math.inf),
         ),
-        "float64": float64_ops / compute.float64_rate,
-        "shared" if work.shared_wavefronts > through_l1 else "cache": banks,
-        "constant": work.constant_reads / compute.constant_rate,
-        "atomics": atomics or 0.0,
+        "float64": (work.double_ops or work.float64_ops) / compute.float64_rate,
+        "shared" if wavefronts > through_l1 else "cache": banks,
+        "constant": max(work.constant_reads - work.held_reads, 0) / compute.constant_rate,
     }
+    # A float64 instruction is issued so slowly that it holds up the others.
+    others = max(work.instructions - work.double_ops, 0) / compute.float32_rate
+    larger: Limit = "float64" if seconds["float64"] > others else "compute"
+    seconds[larger] = max(seconds[larger], _overlapped(seconds["float64"], others, compute))
+    if memory:
+        seconds["atomics"] = (
+            work.shared_integer_atomics / memory.shared_integer_atomic_rate
+            + work.shared_float_atomics / memory.shared_float_atomic_rate
+        )
+        seconds["texture"] = work.texture_passes / (memory.texture_rate or compute.wavefront_rate)
+        if curve := memory.constant_gather_seconds:
+            missing = caches.scattered_seconds(work.constant_gathers, curve)
+            seconds["constant"] = max(seconds["constant"], missing)
+    return seconds
 
 
-def memory_seconds(work: KernelWork, profile: Profile) -> dict[Limit, float]:
+def memory_seconds(work: KernelWork, profile: Profile, resident: float = 0) -> dict[Limit, float]:
     """What all multiprocessors share: main memory, the L2 cache, and its atomic units."""
     compute, memory = profile.compute, profile.memory
     if memory is None:
@@ -139,79 +112,48 @@ def memory_seconds(work: KernelWork, profile: Profile) -> dict[Limit, float]:
         sectors = work.partial_store_sectors + sum(each.amount for each in scattered)
         streaming = work.memory_bytes / compute.memory_rate
         return {"memory": streaming, "cache": sectors / compute.sector_rate, "atomics": 0.0}
-    in_l2 = _USABLE_CACHE * profile.gpu.l2_bytes
+    in_l1, in_l2 = caches.usable_bytes(profile.gpu, memory.gather_seconds)
     far = [each for each in work.gathers if each.spread_bytes > in_l2]
     near = [Scatter(min(spread, in_l2), amount) for spread, amount in work.gathers]
-    near.append(Scatter(in_l2, _evicted_sectors(work, profile.gpu)))
+    near.append(Scatter(in_l2, caches.evicted_sectors(work, profile.gpu, in_l1)))
     gathered = work.gathered_bytes * bool(far)
     # However much the cache holds, a sector comes from main memory once.
     first_loads = gathered / SECTOR_BYTES * memory.gather_seconds[-1][1]
+    a_byte = (1 - resident) / compute.memory_rate + resident * caches.l2_byte_seconds(memory)
     return {
-        "memory": (work.memory_bytes - gathered) / compute.memory_rate
-        + max(_scattered(far, memory.gather_seconds), first_loads),
+        "memory": (work.memory_bytes - gathered) * a_byte
+        + work.unwanted_bytes * (1 - resident) / compute.memory_rate
+        + max(caches.scattered_seconds(far, memory.gather_seconds), first_loads * (1 - resident)),
         "cache": work.l2_load_sectors / memory.l2_load_rate
-        + work.partial_store_sectors / memory.partial_store_rate
-        + _scattered(near, memory.gather_seconds),
-        "atomics": _scattered(work.integer_atomics, memory.integer_atomic_seconds)
-        + _scattered(work.float_atomics, memory.float_atomic_seconds),
+        + caches.partial_store_seconds(work, memory)
+        + caches.scattered_seconds(near, memory.gather_seconds),
+        "atomics": _atomic_seconds(work, memory),
     }
 
 
-def _evicted_sectors(work: KernelWork, gpu: Gpu) -> float:
-    """Those loaded again because their lines left the L1 cache between two turns of a loop."""
-    if not work.scattered_lines or work.stalls <= _LOOPING_STALLS * _all_warps(work):
-        return 0.0
-    occupied = occupancy(work, gpu)
-    warps = occupied.fraction * gpu.threads_per_multiprocessor / WARP_THREADS
-    wanted = warps * work.scattered_lines / work.stalls * _LINE_BYTES
-    room = gpu.shared_bytes_per_multiprocessor - occupied.blocks * work.shared_bytes
-    first_loads = work.l2_load_sectors + sum(each.amount for each in work.gathers)
-    return max(work.scattered_lines - first_loads, 0) * max(1 - _USABLE_CACHE * room / wanted, 0)
+def _atomic_seconds(work: KernelWork, memory: MemorySystem) -> float:
+    """A lane that repeats an address sends no sector, so its pass has a least cost of its own."""
+    integers = work.integer_atomics, work.repeated_integer_atomics
+    floats = work.float_atomics, work.repeated_float_atomics
+    seconds = 0.0
+    for passes, repeats, curve, rate in (
+        (*integers, memory.integer_atomic_seconds, memory.repeated_integer_atomic_rate),
+        (*floats, memory.float_atomic_seconds, memory.repeated_float_atomic_rate),
+    ):
+        seconds += caches.scattered_seconds(passes, curve)
+        seconds += repeats * (1 / rate - min(each for _, each in curve)) if rate else 0
+    return seconds
 
 
-def _scattered(accesses: Iterable[Scatter], seconds: Curve) -> float:
-    """The curves' points lie far apart, so the lines between them are drawn on log scales."""
-    logs = tuple((math.log(x), math.log(y)) for x, y in seconds)
-    return sum(n * math.exp(interpolate(logs, math.log(spread))) for spread, n in accesses)
-
-
-def _warp_life(work: KernelWork, profile: Profile) -> tuple[float, float]:
-    """How long a warp would wait for memory, after its first trip, and work, if it were alone."""
-    compute, memory = profile.compute, profile.memory
-    warps = _all_warps(work)
-    special = (work.special_ops + work.special64_ops) * compute.float32_rate / compute.special_rate
-    working = (instructions(work) + special) / warps * compute.operation_seconds
-    # A stall lasts as long as the slowest of its requests, whose sectors tend to miss together.
-    a_request = max(work.global_sectors / max(work.global_requests, 1), 1)
-    from_l2 = work.l2_load_sectors + sum(each.amount for each in work.gathers)
-    past_l1 = min(work.stalls, from_l2 / a_request)
-    past_l2 = min(past_l1, work.memory_bytes / SECTOR_BYTES / a_request)
-    if memory is None:
-        return max(past_l2 / warps - 1, 0) * compute.wave_seconds[0][1], working
-    waits = (
-        (work.stalls - past_l1) * memory.l1_seconds
-        + (past_l1 - past_l2) * memory.l2_seconds
-        + past_l2 * memory.main_seconds
-    )
-    working += work.barriers / warps * memory.barrier_seconds
-    return max(waits / warps - memory.main_seconds, 0), working
-
-
-def _guesses(work: KernelWork, profile: Profile) -> Iterable[str]:
+def _guesses(work: KernelWork, profile: Profile, occupied: Occupancy) -> Iterable[str]:
+    cure = "Run `gpulab calibrate` again to add them."
     if profile.memory is None:
-        yield (
-            "This profile has no figures for caches, atomics or latency. Run `gpulab calibrate` "
-            "again to add them."
-        )
-    elif work.integer_atomics or work.float_atomics:
+        yield f"This profile has no figures for caches, atomics or latency. {cure}"
+    elif lacking := profile.lacking:
+        yield f"This profile lacks some figures: {', '.join(lacking)}. {cure}"
+    if profile.memory and (work.integer_atomics or work.float_atomics):
         yield "Atomics that meet can take half or twice this time, by where their addresses lie."
+    if occupied.limited_by == "registers" and work.registers_guessed:
+        yield f"That a thread holds {work.registers} registers is a guess from the source."
     if work.guessed:
         yield "What this kernel does depends on data that the dry run does not have."
-
-
-def _all_warps(work: KernelWork) -> int:
-    return max(work.blocks, 1) * _warps(work.block_threads)
-
-
-def _warps(block_threads: int) -> int:
-    return max(1, math.ceil(block_threads / WARP_THREADS))

@@ -4,22 +4,24 @@ Exercises are graded on such a profile, so that a better model changes no grade.
 """
 
 import math
+from dataclasses import replace
 
 from gpulab.profiles.profile import Compute, Profile
 from gpulab.schedule.costs import SECTOR_BYTES, WARP_THREADS, KernelTime, interpolate
+from gpulab.schedule.occupancy import occupancy
 from gpulab.schedule.work import KernelWork
 
 _REQUESTS_IN_FLIGHT = 4
 """A warp sends about this many requests to memory before it must wait for an answer."""
 _SECTORS_A_REQUEST = 5
 """What 32 neighbouring floats touch at most."""
-_OVERLAP = 1.5
+OVERLAP = 1.5
 
 
-def kernel_time(work: KernelWork, profile: Profile, resident_blocks: int) -> KernelTime:
+def kernel_time(work: KernelWork, profile: Profile) -> KernelTime:
     gpu, compute, blocks = profile.gpu, profile.compute, max(work.blocks, 1)
     warps = blocks * max(1, math.ceil(work.block_threads / WARP_THREADS))
-    waves = blocks / (gpu.multiprocessors * resident_blocks)
+    waves = blocks / (gpu.multiprocessors * occupancy(replace(work, registers=0), gpu).blocks)
     trip = interpolate(compute.wave_seconds, work.block_threads) if work.memory_bytes else 0.0
     missing = min(1.0, work.memory_bytes / max(work.global_sectors * SECTOR_BYTES, 1))
     waiting = trip * max(1.0, work.global_requests * missing / warps / _REQUESTS_IN_FLIGHT)
@@ -28,7 +30,7 @@ def kernel_time(work: KernelWork, profile: Profile, resident_blocks: int) -> Ker
     block_life = waiting + operations / warps * compute.operation_seconds
     units = _busiest_unit(work, integer_ops, compute)
     memory = max(_traffic(work, compute), waves * waiting)
-    both = (units**_OVERLAP + memory**_OVERLAP) ** (1 / _OVERLAP)
+    both = (units**OVERLAP + memory**OVERLAP) ** (1 / OVERLAP)
     busy = max(both, blocks / compute.block_rate, waves * block_life)
     uneven = math.ceil(blocks / gpu.multiprocessors) * gpu.multiprocessors / blocks
     return KernelTime(compute.kernel_seconds + trip + max(busy, units * uneven, block_life), busy)

@@ -12,6 +12,7 @@ from gpulab.profiles import Profile
 from gpulab.schedule import costs
 from gpulab.schedule.kernel_model import estimate
 from gpulab.schedule.operations import HOST, Operation
+from gpulab.schedule.residency import L2Contents
 from gpulab.schedule.work import KernelWork
 
 QUEUE_DEPTH = 1024
@@ -64,6 +65,8 @@ class _Scheduled:
     start: float = 0.0
     bytes_left: float = 0.0
     rate: float = 0.0
+    resident: float = 0.0
+    """The share of a kernel's data that it finds in the L2 cache."""
 
 
 class Scheduler:
@@ -91,7 +94,8 @@ class Scheduler:
         # What is left of a tiny copy's round trip is the time for the host to learn of its end.
         outward = host.copy_issue_seconds + link.handoff_seconds + link.copy_seconds
         self._wake_seconds = max(0.0, link.latency_seconds - outward)
-        self._kernel_time = functools.lru_cache(256)(lambda work: _kernel_time(work, profile))
+        self._kernel_time = functools.lru_cache(256)(functools.partial(_kernel_time, profile))
+        self._l2 = L2Contents(profile)
         self._jobs: dict[int, _Scheduled] = {}
         self._queues: dict[int, deque[_Scheduled]] = defaultdict(deque)
         self._events: list[tuple[float, int, Callable[[Any], None], Any]] = []
@@ -154,6 +158,7 @@ class Scheduler:
         engine = self._engines.get(operation.kind)
         travel = self.profile.link.handoff_seconds if engine and not staged else 0.0
         job = _Scheduled(operation, self.now, engine, self.now + travel)
+        job.resident = self._l2.resident_share(operation) if engine else 0.0
         queue = self._queues[operation.queue]
         leaders = [queue[-1]] if queue else []
         for index in operation.after:
@@ -194,14 +199,14 @@ class Scheduler:
 
     def _compute(self, job: _Scheduled, start: float) -> None:
         """The next kernel's blocks fill the room that this one's last blocks leave."""
-        seconds, busy_seconds = self._compute_time(job.operation)
+        seconds, busy_seconds = self._compute_time(job.operation, job.resident)
         job.start, self._engines["kernel"].busy = start, True
         self._at(start + busy_seconds, self._release, job)
         self._at(start + seconds, self._finish, job)
 
-    def _compute_time(self, operation: Operation) -> costs.KernelTime:
+    def _compute_time(self, operation: Operation, resident: float) -> costs.KernelTime:
         if operation.kind == "kernel":
-            time = self._kernel_time(operation.work or _NO_WORK)
+            time = self._kernel_time(operation.work or _NO_WORK, resident)
             if operation.link_bytes:
                 return costs.held_by_link(time, *operation.link_bytes, self.profile.link)
             return time
@@ -277,6 +282,6 @@ class Scheduler:
         return self.profile.link.handoff_seconds
 
 
-def _kernel_time(work: KernelWork, profile: Profile) -> costs.KernelTime:
-    estimated = estimate(work, profile)
+def _kernel_time(profile: Profile, work: KernelWork, resident: float) -> costs.KernelTime:
+    estimated = estimate(work, profile, resident)
     return costs.KernelTime(estimated.seconds, estimated.busy_seconds)

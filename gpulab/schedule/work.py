@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+WARP_THREADS = 32
 TEXTURE_LANES = 4
 """The texture unit serves a warp in groups of so many lanes."""
 
@@ -25,7 +26,16 @@ class KernelWork:
     """Shared memory that each block holds."""
     memory_bytes: float = 0
     """Distinct bytes read plus distinct bytes written in global memory, in whole sectors."""
+    footprint_bytes: float = 0
+    """The same, but a byte that is both read and written counts once. 0 if not known."""
+    unwanted_bytes: float = 0
+    """Main memory sends sectors in pairs. These are the halves that no orderly load wants."""
     global_requests: float = 0
+    held_requests: float = 0
+    """Those of `global_requests` that the compiler saves by keeping an item in a register."""
+    held_wavefronts: float = 0
+    held_reads: float = 0
+    """The same for `shared_wavefronts` and `constant_reads`."""
     global_sectors: float = 0
     shared_wavefronts: float = 0
     constant_reads: float = 0
@@ -38,10 +48,16 @@ class KernelWork:
     """Divisions, roots and transcendental functions, each weighted by how long it is."""
     special64_ops: float = 0
     """Those of `special_ops` that work on float64."""
-    control_ops: float = 0
-    """Instructions that the source does not show: addresses, branches and loop control."""
     plain_control_ops: float = 0
-    """The same, at the flat rates that `plain_model` goes by."""
+    """Addresses, branches and loop control, at the flat rates that `plain_model` goes by."""
+    issued_ops: float = 0
+    """The compiled code's instructions, but for its requests. If 0, the source's stand for them."""
+    alu_ops: float = 0
+    """Those of `issued_ops` for the integer unit, which also compares and selects."""
+    double_ops: float = 0
+    """Those for the float64 unit."""
+    sfu_ops: float = 0
+    """Those for the special function unit, which also converts."""
     shared_requests: float = 0
     constant_requests: float = 0
     barriers: float = 0
@@ -50,18 +66,29 @@ class KernelWork:
     l1_replays: float = 0
     """Passes through the L1 cache that global requests need beyond one each."""
     scattered_lines: float = 0
-    """The 128-byte cache lines of loads that are not coalesced."""
+    """The 128-byte cache lines of loads that are not coalesced, once for each block's load."""
+    scattered_turns: float = 0
+    """The requests of the busiest of those loads."""
     l2_load_sectors: float = 0
     """Sectors of orderly loads that their block has not loaded before."""
     partial_store_sectors: float = 0
-    """Sectors stored, beyond those that the bytes would fill."""
+    """The sectors of stores that are not coalesced."""
+    partial_store_lines: float = 0
+    """The cache lines that those lie in."""
     gathers: tuple[Scatter, ...] = ()
     """Sectors of disorderly loads that their block has not loaded before."""
     gathered_bytes: float = 0
     """The part of `memory_bytes` that `gathers` bring."""
+    constant_gathers: tuple[Scatter, ...] = ()
+    """Those of `constant_reads` that disorderly requests make."""
+    texture_passes: float = 0
+    """One for each cache line that each group of four lanes fetches from."""
     integer_atomics: tuple[Scatter, ...] = ()
     """Passes in global memory: one a sector, and one more for each lane that repeats an address."""
     float_atomics: tuple[Scatter, ...] = ()
+    repeated_integer_atomics: float = 0
+    """Those passes that are for a lane which repeats an address."""
+    repeated_float_atomics: float = 0
     shared_integer_atomics: float = 0
     """Passes in shared memory: as many as the lanes that want the busiest bank."""
     shared_float_atomics: float = 0
@@ -73,5 +100,30 @@ class KernelWork:
     """Warps that touch no memory at all."""
     active_lanes: float = 32
     """The mean, over the instructions issued."""
+    registers: int = 0
+    """Those that each thread holds, or 0 if they are not known."""
+    registers_guessed: bool = False
+    """Whether that is an estimate from the source, and not a compiler's count."""
     guessed: bool = False
     """Whether a dry run lacked the data that an address, a branch or a loop's end depends on."""
+
+    @property
+    def issued_requests(self) -> float:
+        """Those to global memory that the compiled code makes."""
+        return max(self.global_requests - self.held_requests, 0)
+
+    @property
+    def instructions(self) -> float:
+        """All that the warps issue."""
+        written = self.float32_ops + self.float64_ops + self.integer_ops + self.special_ops
+        shared = self.shared_requests * (1 - self.held_wavefronts / max(self.shared_wavefronts, 1))
+        requests = self.issued_requests + shared + max(self.constant_requests - self.held_reads, 0)
+        return (self.issued_ops or written) + requests
+
+    @property
+    def block_warps(self) -> int:
+        return max(1, -(-self.block_threads // WARP_THREADS))
+
+    @property
+    def warps(self) -> int:
+        return max(self.blocks, 1) * self.block_warps

@@ -7,7 +7,8 @@ from gpulab.charts import Chart
 from gpulab.lines import SourceLine
 from gpulab.profiles import Profile
 from gpulab.schedule import kernel_advice
-from gpulab.schedule.kernel_model import KernelEstimate, Limit, Occupancy, estimate
+from gpulab.schedule.kernel_model import KernelEstimate, Limit, estimate
+from gpulab.schedule.occupancy import Occupancy
 from gpulab.schedule.work import KernelWork
 from gpulab.simt.report_html import ListedLine, page
 from gpulab.simt.roofline import roofline
@@ -87,7 +88,10 @@ class Report:
 
     @property
     def seconds(self) -> float:
-        """The kernel's predicted time on the GPU, without copies or the host's call."""
+        """The kernel's predicted time on the GPU, without copies or the host's call.
+
+        It is that of one launch among several, so data that fits in the L2 cache is found there.
+        """
         return self._estimate.seconds
 
     @property
@@ -156,7 +160,11 @@ class Report:
         return estimate(self.work, self.profile)
 
     def _time(self) -> str:
-        return f"{format_seconds(self.seconds)} ({self.provenance})"
+        time = f"{format_seconds(self.seconds)} ({self.provenance})"
+        cold = estimate(self.work, self.profile, resident=0).seconds
+        if cold < kernel_advice.LEAST_GAIN * self.seconds:
+            return time
+        return f"{time} if its data is still in the L2 cache, and {format_seconds(cold)} if not"
 
     def _remarks(self) -> Iterator[str]:
         """Where to look in a kernel that gets no advice."""

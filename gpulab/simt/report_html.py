@@ -71,7 +71,7 @@ def _table(table: Sequence[Sequence[str]]) -> str:
     body = "".join(_row("td", row, _CODE) for row in rows)
     inside = f"<thead>{_row('th', head)}</thead><tbody>{body}</tbody>"
     style = "table-layout:auto;color:inherit;margin:0;font-size:12px"
-    return _div(f'<table style="{style}">{inside}</table>', "flex:1 1 420px;min-width:0")
+    return _div(f'<table style="{style}">{inside}</table>', "flex:1 1 640px;min-width:0")
 
 
 def _row(tag: str, cells: Sequence[str], first: str = "") -> str:

@@ -7,14 +7,20 @@ import pytest
 
 import gpulab
 from gpulab import cuda, experiments, simt
-from gpulab.kernels import saxpy
+from gpulab.kernels import layouts, saxpy
 from gpulab.profiles import find_profile
-from gpulab.schedule.kernel_model import estimate, occupancy
+from gpulab.schedule.kernel_model import estimate
+from gpulab.schedule.occupancy import occupancy
 from gpulab.schedule.work import KernelWork
+from gpulab.unbacked import UnbackedArray
 from gpulab.units import KiB, MiB
 
 H200 = find_profile("h200")
 RNG = np.random.default_rng(0)
+
+
+def unbacked(*shape):
+    return UnbackedArray(shape, np.dtype(np.float32), "C")
 
 
 def work_of(kernel, threads, *args):
@@ -35,9 +41,83 @@ def test_the_saxpy_ladder_is_predicted_as_it_was_recorded(virtual, variant, kern
     with gpulab.trace(dry_run=True) as timeline:
         x, y = (cuda.device_array(2**26, np.float32) for _ in range(2))
         kernel[2**18 // items_a_thread, 256](np.float32(2), x, y)
-    # The model knows one cost for a part-filled sector, though those in one line come cheaper.
-    most = 1.6 if variant == "neighbours_8" else 1.25
-    assert 1 / most < timeline.spans[0].seconds / recorded < most
+    assert 1 / 1.25 < timeline.spans[0].seconds / recorded < 1.25
+
+
+def test_lesson_10s_strided_loop_beats_one_item_a_thread_as_it_was_recorded_to():
+    @cuda.jit
+    def strided(a, x, y):
+        step = cuda.blockDim.x
+        first = 4 * step * cuda.blockIdx.x + cuda.threadIdx.x
+        for i in range(first, min(first + 4 * step, x.size), step):
+            y[i] = a * x[i] + y[i]
+
+    args = np.float32(2), unbacked(2**26), unbacked(2**26)
+    loop, plain = work_of(strided, 2**24, *args), work_of(saxpy.one_item, 2**26, *args)
+    assert estimate(loop, H200).seconds < estimate(plain, H200).seconds
+
+
+@cuda.jit
+def halve(x):
+    x[cuda.grid(1)] *= np.float32(0.5)
+
+
+def test_a_small_array_stays_in_the_l2_cache_until_other_traffic_pushes_it_out(virtual):
+    with gpulab.trace(dry_run=True) as timeline:
+        small, large = cuda.to_device(np.zeros(2**21, "f4")), cuda.device_array(2**26, "f4")
+        for x in (small, small, large, large, small):
+            halve[x.size // 1024, 1024](x)
+        report = gpulab.inspect_kernel(halve, 2**11, 1024, small)
+    first, warm, big, big_again, evicted = (s.seconds for s in timeline.spans if s.kind == "kernel")
+    assert warm < first / 1.15
+    assert (evicted, big_again, report.seconds) == pytest.approx((first, big, warm))
+    assert "if its data is still in the L2 cache" in report.explain()
+
+
+def test_a_lone_sector_costs_main_memory_a_pair(virtual):
+    recorded = experiments.layout_reads(layout="structs", fields=16, used=1).row()["seconds"]
+    items = 2**23
+    args = unbacked(items, 16), 1, unbacked(items)
+    work = work_of(layouts.sum_structs, items, *args)
+    assert work.unwanted_bytes == pytest.approx(32 * items)
+    assert estimate(work, H200).seconds == pytest.approx(recorded, rel=0.15)
+
+
+def test_a_large_constant_table_misses_its_cache():
+    def seconds(items):
+        values = np.zeros(items, np.int32)
+
+        @cuda.jit
+        def read(places):
+            places[cuda.grid(1)] = cuda.const.array_like(values)[places[cuda.grid(1)]]
+
+        return estimate(work_of(read, 2**20, RNG.integers(0, items, 2**20)), H200).limits
+
+    assert seconds(8192)["constant"] > 5 * seconds(256)["constant"]
+
+
+@pytest.mark.parametrize(
+    ("experiment", "case"),
+    [
+        (experiments.table_reads, {"space": "texture", "pattern": "scattered", "table_size": MiB}),
+        (experiments.filter_reads, {"space": "texture", "taps": 33}),
+        (
+            experiments.interpolation,
+            {"method": "texture", "pattern": "rotated", "samples": 16, "side": 256},
+        ),
+    ],
+)
+def test_a_texture_launch_with_no_recording_is_predicted(virtual, experiment, case):
+    recorded = experiment(**case)
+    with gpulab.use(replace(H200, recordings={})):
+        predicted = experiment(**case)
+    assert (recorded.basis, predicted.basis) == ("recorded", "predicted")
+    assert predicted.row()["seconds"] == pytest.approx(recorded.row()["seconds"], rel=0.25)
+
+
+def test_a_table_is_never_part_predicted(virtual):
+    with pytest.raises(gpulab.GpuLabError, match="17 was not recorded"):
+        experiments.filter_reads(space=["texture", "global"], taps=17)
 
 
 @cuda.jit
@@ -57,6 +137,15 @@ def test_float_atomics_on_one_address_take_turns_and_a_warps_integer_ones_are_co
     assert estimated.seconds == pytest.approx(2**20 * a_pass, rel=0.01)
     assert estimated.limited_by == "atomics"
     assert "Atomics" in estimated.guesses[0]
+
+
+def test_the_maximum_of_floats_is_a_load_and_not_a_queue():
+    @cuda.jit
+    def largest(x, out):
+        cuda.atomic.max(out, 0, x[cuda.grid(1)])
+
+    work = work_of(largest, 2**20, unbacked(2**20), unbacked(1))
+    assert (work.float_atomics, work.integer_atomics) == ((), ((32, 2**15),))
 
 
 def test_contention_follows_the_addresses_used_and_not_the_arrays_size():
@@ -107,6 +196,16 @@ def test_a_profile_without_a_memory_section_predicts_and_says_what_it_lacks():
     assert ("gpulab calibrate" in old.guesses[0], new.guesses) == (True, ())
 
 
+def test_a_profile_without_the_later_figures_predicts_and_names_them():
+    later = dict.fromkeys(("line_store_rate", "repeat_seconds", "texture_rate"))
+    compute = replace(H200.compute, sfu_rate=None, sfu_seconds=None, overlap=None)
+    profile = replace(H200, compute=compute, memory=replace(H200.memory, **later))
+    work = work_of(halve, 2**26, unbacked(2**26))
+    old, new = estimate(work, profile), estimate(work, H200)
+    assert old.seconds == pytest.approx(new.seconds, rel=0.05)
+    assert "overlap, line_store_rate, repeat_seconds, texture_rate. Run `gpulab" in old.guesses[0]
+
+
 @pytest.mark.parametrize(
     ("launch", "fraction", "limit"),
     [
@@ -118,6 +217,14 @@ def test_a_profile_without_a_memory_section_predicts_and_says_what_it_lacks():
 )
 def test_occupancy_names_its_limit(launch, fraction, limit):
     assert occupancy(KernelWork(*launch), H200.gpu)[:2] == (fraction, limit)
+
+
+@pytest.mark.parametrize(("registers", "blocks"), [(32, 8), (33, 6), (64, 4), (255, 1)])
+def test_registers_limit_occupancy(registers, blocks):
+    work = KernelWork(10_000, 256, registers=registers)
+    limit = "registers" if blocks < 8 else "threads"
+    assert occupancy(work, H200.gpu) == (blocks / 8, limit, blocks)
+    assert estimate(work, H200).guesses == ()
 
 
 @pytest.mark.parametrize(

@@ -108,6 +108,11 @@ def test_a_short_launch_is_told_of_the_fault_that_a_large_one_would_show():
     assert "suffers" not in small(items=10, block=32).explain()
 
 
+def test_a_copy_of_every_other_item_is_uncoalesced():
+    assert "suffers from uncoalesced access" in large(stride=2)[0].explain()
+    assert "suffers from uncoalesced access" in small(stride=2).explain()
+
+
 def test_a_sound_kernel_is_near_its_limit():
     assert inspect(PAIRS["bank conflicts"])[1].explain().startswith("The kernel is near its limit")
 

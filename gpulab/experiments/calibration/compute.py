@@ -5,7 +5,7 @@ import math
 from gpulab.experiments.calibration.bench import BUFFER_BYTES, CalibrationBench, excess
 from gpulab.profiles.profile import Compute, Gpu
 from gpulab.schedule.costs import WARP_THREADS
-from gpulab.schedule.kernel_model import occupancy
+from gpulab.schedule.occupancy import occupancy
 from gpulab.schedule.work import KernelWork
 
 _THREADS = 256

@@ -13,6 +13,7 @@ from gpulab.simt.numba.compiler import (
     calls,
     expressions,
     functions,
+    live_values,
     loops,
     matching,
     overloads,
@@ -204,7 +205,7 @@ def _compiled(kernel: Kernel, types: tuple[Type, ...], device_arrays: Sequence[o
 
 
 def _compile(kernel: Kernel, types: Sequence[Type], device_arrays: Sequence[object]) -> Program:
-    info = KernelInfo(kernel.name, LANGUAGE)
+    info = KernelInfo(kernel.name, LANGUAGE, fastmath=bool(kernel.options.get("fastmath")))
     parameters = dict(zip(_parameter_names(kernel), types, strict=False))
     for ((position,), array), named in zip(
         arrays_in(device_arrays), kernel.device_arrays, strict=True
@@ -224,6 +225,8 @@ def _compile(kernel: Kernel, types: Sequence[Type], device_arrays: Sequence[obje
         {root: kinds for root, kinds in info.uses.items() if isinstance(root, tuple)},
         shared_bytes=info.nbytes("shared"),
         local_bytes=info.nbytes("local"),
+        registers=live_values.registers(info, kernel.options),
+        registers_guessed=True,
         access_bytes=info.finest_view,
         waits="wait" in info.features,
         serial_blocks="contention" in info.features,

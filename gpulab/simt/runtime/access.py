@@ -58,10 +58,7 @@ def check(machine: SimtMachine, site: Site, address: Address, value: Numbers | N
         cells = machine.lanes.per_lane(address.absolute())
         machine.counter.access(site, buffer, address.item, machine.lanes, cells, machine.times)
         if site.kind in ("atomic", "cas"):
-            uniform = np.ndim(address.cells) == 0
-            machine.counter.atomic(
-                site, buffer, address.item, machine.lanes, cells, machine.times, uniform=uniform
-            )
+            machine.counter.atomic(site, buffer, address.item, machine.lanes, cells, machine.times)
     if machine.counter:
         machine.note_access(site, address, value)
     if memory.kinds and machine.races:

@@ -1,6 +1,5 @@
 """Adds up requests, sectors, wavefronts and arithmetic, line by line."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import fields, replace
@@ -10,13 +9,14 @@ import numpy as np
 
 from gpulab.lines import SourceLine
 from gpulab.schedule.work import KernelWork, Scatter
-from gpulab.simt.runtime import locality, requests, traffic
-from gpulab.simt.runtime.limits import RESIDENT_THREADS, WARP_THREADS
+from gpulab.simt.runtime import contention, requests, traffic
+from gpulab.simt.runtime.limits import WARP_THREADS
 from gpulab.simt.runtime.locality import SECTOR_BITS
 from gpulab.simt.runtime.masks import ActiveMask, BlockBatch
 from gpulab.simt.runtime.memory import Buffer, Segment
+from gpulab.simt.runtime.promotion import RegisterPromotion
 from gpulab.simt.runtime.sector_set import SectorSet
-from gpulab.simt.runtime.sites import INSTRUCTIONS, OPERATIONS, Dependence, Site, StatementCost
+from gpulab.simt.runtime.sites import OPERATIONS, Dependence, Site, StatementCost
 from gpulab.simt.runtime.traffic import SECTOR_BYTES
 
 _DIRECTIONS = {"load": [False], "store": [True], "atomic": [False, True], "cas": [False, True]}
@@ -43,10 +43,15 @@ class Counters:
         self._busy: dict[BlockBatch, np.ndarray] = {}
         """Whether each warp of the latest batch has touched memory."""
         self._busy_warps = 0.0
+        self._turns: dict[Site, float] = defaultdict(float)
+        """The requests of each load that is not coalesced."""
+        self._promotion = RegisterPromotion()
 
     def statement(self, cost: StatementCost, lanes: ActiveMask, times: float) -> None:
         self.statements[cost] += lanes.warps * times
         self._threads[cost] += lanes.threads * times
+        if cost.barriers:
+            self._promotion.barrier()
 
     def access(
         self,
@@ -61,15 +66,26 @@ class Counters:
         self._guessed_addresses |= self._read_unbacked and site.dependence == Dependence.MEMORY
         self._read_unbacked |= memory.data is None
         self._note_busy(lanes)
+        held = memory.space == "global" and self._promotion.holds(site, memory, lanes.batch, cells)
+        made = 0 if held and site.share == 1 else site.share * times
+        if saved := (times - made) * (memory.space == "global"):
+            self._counts[site.line, "held_requests", 0] += lanes.warps * site.pieces * saved
         if lanes.alone and site.pieces == 1:
             self._access_alone(site, memory, cells.item(), lanes, lanes.warps * times)
             return
         for cost in requests.costs(site, buffer, item, lanes, cells):
             self._add(site, memory, lanes.warps * times, cost.units * times)
             for name, count in cost.counts.items():
-                self._counts[site.line, name, 0] += count * times
+                self._counts[site.line, name, 0] += count * made
+            if "scattered_lines" in cost.counts:
+                self._turns[site] += lanes.warps * made
             if memory.space == "global":
                 self._add_sectors(site, memory, cost, cost.weights * times)
+                continue
+            unit = traffic.UNITS[memory.space]
+            self._counts[site.line, f"held_{unit}", 0] += cost.units * (times - made)
+            if cost.spread:
+                self._counts[site.line, "constant_gathers", cost.spread] += cost.units * made
 
     def _add_sectors(
         self, site: Site, memory: Segment, cost: requests.RequestCost, weights: np.ndarray
@@ -112,8 +128,10 @@ class Counters:
         weights = lanes.batch.warp_weights * times * site.pieces
         by_warp = lanes.by_warp(places, traffic.ABSENT)
         warps, _ = traffic.distinct(by_warp)
-        self._counts[site.line, "l1_replays", 0] += float(weights[warps].sum())
+        lines = float(weights[warps].sum())
+        self._counts[site.line, "l1_replays", 0] += lines
         if site.kind == "store":
+            self._counts[site.line, "partial_store_lines", 0] += lines
             quarters, _ = traffic.distinct(by_warp.reshape(-1, WARP_THREADS // 4))
             sectors = float(weights[quarters // 4].sum())
             self._counts[site.line, "partial_store_sectors", 0] += sectors
@@ -126,30 +144,15 @@ class Counters:
         lanes: ActiveMask,
         cells: np.ndarray,
         times: float,
-        *,
-        uniform: bool,
     ) -> None:
-        """Count its contention. `uniform` says that its address is the same in every lane."""
-        memory, kind = buffer.memory, "float" if item.kind == "f" else "integer"
-        if lanes.alone:
-            passes, spread = lanes.warps, float(max(memory.nbytes, SECTOR_BYTES))
-        else:
-            request = next(traffic.requests(site, buffer, item, lanes, cells))
-            # A compiler combines a warp's integer atomics if it sees that they have one address.
-            combined = uniform and kind == "integer" and site.kind == "atomic"
-            passes = lanes.warps
-            if not combined:
-                passes = float(locality.atomic_passes(request) @ lanes.batch.warp_weights)
-            warps, sectors = request.sectors
-            blocks, running = warps // lanes.batch.block_warps, 1.0
-            if len(sectors) < lanes.count / 2:
-                # If blocks have parts of their own, only those of the running blocks are in use.
-                running = RESIDENT_THREADS / (math.prod(lanes.batch.grid) * lanes.batch.threads)
-            spread = locality.spread_bytes(sectors, blocks, memory.nbytes, min(running, 1))
+        """Count its contention."""
+        memory = buffer.memory
+        cost = contention.cost(site, buffer, item, lanes, cells)
         if memory.space == "shared":
-            self._counts[site.line, f"shared_{kind}_atomics", 0] += passes * times
+            self._counts[site.line, f"shared_{cost.kind}_atomics", 0] += cost.passes * times
         else:
-            self._counts[site.line, f"{kind}_atomics", spread] += passes * times
+            self._counts[site.line, f"{cost.kind}_atomics", cost.spread] += cost.passes * times
+            self._counts[site.line, f"repeated_{cost.kind}_atomics", 0] += cost.repeats * times
 
     def _add(self, site: Site, memory: Segment, count: float, cost: float) -> None:
         kind = "atomic" if site.kind == "cas" else site.kind
@@ -187,14 +190,26 @@ class Counters:
         counts = list(self._counts.items())
         for cost, warps in self.statements.items():
             counts += [((cost.line, name, 0), getattr(cost, name) * warps) for name in OPERATIONS]
+        if site := max(self._turns, key=self._turns.__getitem__, default=None):
+            counts.append(((site.line, "scattered_turns", 0), self._turns[site]))
         for loads in self._block_loads.values():
             counts += loads.totals().items()
-        for (memory, _), sectors in self._sectors.items():
+        footprints: dict[Segment, float] = defaultdict(float)
+        for (memory, written), sectors in self._sectors.items():
             totals, end = sectors.totals(), memory.address % SECTOR_BYTES + memory.nbytes
             # A sample that is scaled up can come to more than the array holds.
-            scale = SECTOR_BYTES * min(1, -(-end // SECTOR_BYTES) / sum(totals.values()))
-            for (line, name, _), count in totals.items():
+            touched, whole = sum(totals.values()), -(-end // SECTOR_BYTES)
+            scale = SECTOR_BYTES * min(1, whole / touched)
+            for key, count in totals.items():
+                line, name, _ = key
                 counts += [((line, each, 0), count * scale) for each in {name, "memory_bytes"}]
+                if name == "memory_bytes" and not written and touched < whole:
+                    lone = min(sectors.lone(key), (whole - touched) * count / touched)
+                    counts.append(((line, "unwanted_bytes", 0), lone * SECTOR_BYTES))
+            # An array that is read and written is taken to be so in the same places.
+            if (more := touched * scale - footprints[memory]) > 0:
+                counts.append(((line, "footprint_bytes", 0), more))
+                footprints[memory] += more
         return counts
 
     def _work(
@@ -212,7 +227,7 @@ class Counters:
                 totals[f"{space}_{unit}"] += count
         for name, amounts in scatters.items():
             totals[name] = tuple(Scatter(*pair) for pair in sorted(amounts.items()))
-        sizes = {cost: max(sum(getattr(cost, name) for name in INSTRUCTIONS), 1) for cost in costs}
+        sizes = {cost: max(cost.issued_ops, 1) for cost in costs}
         if warps := sum(size * self.statements[cost] for cost, size in sizes.items()):
             threads = sum(size * self._threads[cost] for cost, size in sizes.items())
             totals["active_lanes"] = threads / warps

@@ -59,7 +59,7 @@ class Footprint:
         """Scattered cells would each be a run, so they go in the bitmap."""
         if self._bitmap is None:
             starts, stops = _runs(cells, width)
-            if len(starts) * 1000 <= max(self._size, 1_000_000):
+            if len(starts) * 1000 <= max(self._size, 100_000):
                 self._add_runs(starts, stops)
                 return
         for part in range(width):

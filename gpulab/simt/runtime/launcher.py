@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -204,7 +205,9 @@ class Launcher:
         return tuple(sorted(found, key=lambda flag: (flag.line.number, flag.kind)))
 
     def work(self, counter: Counters) -> KernelWork:
-        return counter.work(self.blocks, self.threads, self.shared_bytes)
+        registers, guessed = self.program.registers, self.program.registers_guessed
+        work = counter.work(self.blocks, self.threads, self.shared_bytes)
+        return replace(work, registers=registers, registers_guessed=guessed)
 
 
 @functools.lru_cache(maxsize=4)

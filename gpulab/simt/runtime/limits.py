@@ -18,6 +18,7 @@ GRID_DIMENSIONS = (2**31 - 1, 65535, 65535)
 SHARED_BYTES = 48 * KiB
 CONSTANT_BYTES = 64 * KiB
 LOCAL_BYTES = 512 * KiB
+THREAD_REGISTERS, BLOCK_REGISTERS = 255, 1 << 16
 RESIDENT_THREADS = 1 << 19
 """More than any GPU holds at once, which is the limit of a cooperative launch."""
 

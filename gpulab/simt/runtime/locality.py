@@ -23,10 +23,11 @@ def is_disorderly(request: Request) -> bool:
     return bool(bends > _MOST_BENDS * np.count_nonzero(in_a_row))
 
 
-def cache_lines(request: Request) -> np.ndarray:
-    """How many each warp touches."""
-    rows, _ = distinct(request.addresses // _LINE_BYTES)
-    return np.bincount(rows, minlength=len(request.addresses))
+def cache_lines(request: Request, warps: int = 1) -> np.ndarray:
+    """How many each group of so many warps touches."""
+    groups = len(request.addresses) // warps
+    rows, _ = distinct(request.addresses.reshape(groups, -1) // _LINE_BYTES)
+    return np.bincount(rows, minlength=groups)
 
 
 def l1_passes(request: Request, lines: np.ndarray) -> np.ndarray:
@@ -62,5 +63,8 @@ def spread_bytes(sectors: np.ndarray, blocks: np.ndarray, most: int, share: floa
 
 
 def _equal_pairs(values: np.ndarray) -> int:
-    counts = np.unique(values, return_counts=True)[1]
+    ordered = np.sort(values)
+    counts = np.diff(
+        np.flatnonzero(ordered[1:] != ordered[:-1]), prepend=-1, append=len(values) - 1
+    )
     return int(counts @ counts)

@@ -30,6 +30,10 @@ class Program:
     """Static shared memory, for each block."""
     local_bytes: int = 0
     """Local memory, for each thread."""
+    registers: int = 0
+    """For each thread, or 0 if they are not known."""
+    registers_guessed: bool = False
+    """Whether that is an estimate from the source, and not a compiler's count."""
     access_bytes: int = 0
     """A size that divides every access that is not to an argument's own items, or 0 for none."""
     waits: bool = False

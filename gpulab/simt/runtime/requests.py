@@ -67,6 +67,9 @@ def _cost(request: Request, lanes: ActiveMask, array_bytes: int) -> RequestCost:
         name, unit_bytes = _WASTE[request.space]
         needed = -(-lanes.per_warp * request.item_bytes // unit_bytes)
         cost.counts[name] = float(np.maximum(units - needed, 0) @ weights)
+    if request.space == "constant" and locality.is_disorderly(request):
+        warps, sectors = request.sectors
+        cost.spread = locality.spread_bytes(sectors, warps, array_bytes)
     if request.space != "global":
         return cost
     warps, cost.sectors = request.sectors
@@ -77,9 +80,11 @@ def _cost(request: Request, lanes: ActiveMask, array_bytes: int) -> RequestCost:
         replays = np.maximum(locality.l1_passes(request, lines) - 1, 0)
         cost.counts["l1_replays"] = float(replays @ weights)
         if request.kind == "store":
-            cost.counts["partial_store_sectors"] = excess * cost.units
+            cost.counts["partial_store_sectors"] = cost.units
+            cost.counts["partial_store_lines"] = float(lines @ weights)
         elif request.kind == "load":
-            cost.counts["scattered_lines"] = float(lines @ weights)
+            by_block = locality.cache_lines(request, lanes.batch.block_warps)
+            cost.counts["scattered_lines"] = float(by_block @ weights[:: lanes.batch.block_warps])
             if locality.is_disorderly(request):
                 cost.spread = locality.spread_bytes(cost.sectors, cost.blocks, array_bytes)
     return cost

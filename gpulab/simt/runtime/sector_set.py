@@ -18,6 +18,7 @@ class SectorSet(Generic[_Tag]):
 
     def __init__(self) -> None:
         self._parts: list[tuple[np.ndarray, ...]] = []
+        self._merged: tuple[np.ndarray, ...] | None = None
         self._singles: dict[int, tuple[float, int]] = {}
         self._tags: dict[_Tag, int] = {}
         self._room = _UNMERGED_SECTORS
@@ -41,6 +42,13 @@ class SectorSet(Generic[_Tag]):
         sums = np.bincount(numbers, weights, len(self._tags))
         return dict(zip(self._tags, sums.tolist(), strict=True))
 
+    def lone(self, tag: _Tag) -> float:
+        """The weight of the sectors with this tag whose neighbour in a 64-byte pair is not here."""
+        self._merge()
+        sectors, weights, numbers = self._parts[0]
+        paired = np.diff(sectors >> 1, prepend=-1, append=-1) == 0
+        return float(weights @ (~paired[1:] & ~paired[:-1] & (numbers == self._tags[tag])))
+
     def _enter_singles(self) -> None:
         if singles := self._singles:
             weights, numbers = map(np.array, zip(*singles.values(), strict=True))
@@ -49,7 +57,11 @@ class SectorSet(Generic[_Tag]):
 
     def _merge(self) -> None:
         self._enter_singles()
+        if self._merged is self._parts[-1]:
+            return
         sectors, weights, numbers = map(np.concatenate, zip(*self._parts, strict=True))
-        sectors, first = np.unique(sectors, return_index=True)
-        self._parts = [(sectors, weights[first], numbers[first])]
-        self._room = len(sectors) + _UNMERGED_SECTORS
+        order = np.argsort(sectors, kind="stable")
+        first = order[np.flatnonzero(np.diff(sectors[order], prepend=-1))]
+        self._parts = [(sectors[first], weights[first], numbers[first])]
+        self._merged = self._parts[0]
+        self._room = len(first) + _UNMERGED_SECTORS

@@ -7,8 +7,9 @@ from enum import IntEnum
 from gpulab.lines import SourceLine
 from gpulab.simt.runtime.memory import AccessKind
 
-INSTRUCTIONS = ("float32_ops", "float64_ops", "integer_ops", "special_ops", "control_ops")
-OPERATIONS = (*INSTRUCTIONS, "special64_ops", "plain_control_ops", "barriers", "stalls")
+SOURCE_OPERATIONS = ("float32_ops", "float64_ops", "integer_ops", "special_ops", "special64_ops")
+MACHINE_OPERATIONS = ("issued_ops", "alu_ops", "double_ops", "sfu_ops")
+OPERATIONS = (*SOURCE_OPERATIONS, *MACHINE_OPERATIONS, "plain_control_ops", "barriers", "stalls")
 """What a `StatementCost` counts. `KernelWork` has the same names."""
 
 
@@ -42,6 +43,10 @@ class Site:
     """Whether it may learn of another thread's signal: an atomic or a guard whose value is used."""
     idempotent: bool = False
     """Whether it is an atomic operation, such as `min`, that changes nothing when repeated."""
+    computed_address: bool = False
+    """Whether its address needs nothing from memory, whatever the tests that lead to it do."""
+    share: float = 1
+    """Of the times that a thread comes here, those on which the compiled code makes a request."""
     costs: dict[Hashable, object] = field(default_factory=dict, init=False, repr=False)
     """What `requests.costs` has worked out for it."""
 
@@ -56,9 +61,12 @@ class StatementCost:
     float64_ops: float = 0
     integer_ops: float = 0
     special_ops: float = 0
-    control_ops: float = 0
     plain_control_ops: float = 0
     special64_ops: float = 0
+    issued_ops: float = 0
+    alu_ops: float = 0
+    double_ops: float = 0
+    sfu_ops: float = 0
     barriers: float = 0
     stalls: float = 0
 

@@ -120,7 +120,8 @@ def choose(scope: Scope, test: Code, yes: Callable[[], Code], no: Callable[[], C
     if isinstance(result, TypeConflict):
         scope.refuse(f"This gives {first.type} or {second.type}, and a value has one type.")
     if_true, if_false = scope.convert(first, result).run, scope.convert(second, result).run
-    scope.charge("integer", steps=5)
+    # A comparison takes in the result of the one before it, so `and` and `or` are free.
+    scope.charge("integer", steps=5, like="+" if isinstance(scope.node, ast.IfExp) else None)
 
     def run(machine: SimtMachine) -> Value:
         return select_value(

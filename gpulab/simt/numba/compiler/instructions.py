@@ -5,44 +5,139 @@ The compiler works each part of it out once, and before a loop if it can.
 """
 
 import ast
+import itertools
 
-from gpulab.simt.numba.compiler import syntax
-from gpulab.simt.numba.compiler.scope import Scope
-from gpulab.simt.numba.compiler.types import ArrayType
+import numpy as np
 
-BRANCH = 3
-RANGE_ITERATION, RANGE_START, RANGE_DIVISION = 12, 10, 50
-"""Those of a `range` whose length is not known. A step other than 1 calls for a division."""
-KNOWN_ITERATION = 3
-"""An iteration's count, test and jump, in a loop of known length that is too long to unroll."""
-WHILE_ITERATION = 5
+from gpulab.simt.numba.compiler import machine_code, syntax
+from gpulab.simt.numba.compiler.optimizer import Unrolling
+from gpulab.simt.numba.compiler.registers import spaces_of
+from gpulab.simt.numba.compiler.scope import Code, Scope
+from gpulab.simt.numba.compiler.types import INT32, ArrayType, is_number
+
 PLAIN_ITERATION = 4
-"""Any iteration, in the model that grading keeps to."""
+"""The instructions of any loop's iteration, in the model that grading keeps to."""
+_SUMMING = ast.parse("a += x[k]").body[0]
+"""The body for which the table says how many copies the compiler will make."""
 
-_PARTLY_UNROLLED = 4
-_GLOBAL_AXIS, _GLOBAL_AXIS_IN_LOOP, _STRIDE, _LOCAL_AXIS = 3, 5, 4, 2
+
+def charge_operator(scope: Scope, symbol: str, result: np.dtype, left: Code, right: Code) -> None:
+    """Numba widens integers to 64 bits, but the compiler makes use of narrow or known ones."""
+    node, optimizer = scope.node, scope.optimizer
+    spelt = syntax.value_assigned(node) if isinstance(node, ast.AugAssign) else node
+    parts = (spelt.left, spelt.right) if isinstance(spelt, ast.BinOp) else (node, node)
+    unknown = [
+        (code, part)
+        for code, part in zip((left, right), parts, strict=True)
+        if code.constant is None and not optimizer.folds(part)
+    ]
+    divides = symbol in ("//", "%")
+    if result.kind in "fc":
+        symbol = "fmod" if divides else symbol
+    elif node in optimizer.truncated or all(
+        code.type.itemsize <= INT32.itemsize or optimizer.is_narrow(part) for code, part in unknown
+    ):
+        result = INT32
+    if len(unknown) == 1 and (unknown[0][0] is left or symbol in ("+", "*", "&", "|", "^")):
+        ((code, part),) = unknown
+        unsigned = is_number(code.type, "u") or bool(optimizer.base_of(part))
+        constant = (right if code is left else left).constant
+        if name := machine_code.name_by_constant(symbol, result, constant, unsigned=unsigned):
+            scope.issue(name)
+            return
+    if divides and isinstance(spelt, ast.BinOp):
+        name = machine_code.name_of(symbol, result)
+        machine_code.add(scope.cost, name, optimizer.share(spelt, branches=True))
+    else:
+        scope.issue_on(symbol, result)
 
 
 def charge_address(scope: Scope, array: ArrayType, node: ast.expr | None) -> None:
-    """Count the instructions for the axes whose index is new."""
-    loop = scope.loops[-1] if scope.loops else None
+    """Count the instructions for those parts of an address that are new."""
+    space = "global" if _is_global(array) else "local"
     if not isinstance(node, ast.Subscript):
-        scope.charge("control", _GLOBAL_AXIS * array.ndim, steps=0)
+        for name, times in ("index", array.ndim), ("row", array.ndim - 1), ("address", 1):
+            scope.issue(f"{space} {name}", max(times, 0) * bool(array.ndim))
         return
+
+    def issue(name: str, *parts: ast.expr) -> None:
+        # Arrays whose shapes are not known may differ in them.
+        owner = node.value if space == "global" or name == "address" else ast.Constant(space)
+        whole = ast.Tuple([owner, ast.Constant(name), *parts])
+        if not scope.recall(whole):
+            machine_code.add(scope.cost, f"{space} {name}", scope.optimizer.share(whole))
+
+    optimizer, added = scope.optimizer, []
     keys = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
     for axis, key in enumerate(keys):
-        part = ast.Tuple([node.value, ast.Constant(axis), key])
-        if scope.registers.holds(part) or syntax.is_literal(key):
-            continue
-        scope.registers = scope.registers.after_computing(part)
-        if loop and syntax.is_invariant(key, loop.changing):
-            continue
-        if not _is_global(array):
-            count = 0 if loop and loop.unrolled else _LOCAL_AXIS
-        else:
-            count = _GLOBAL_AXIS_IN_LOOP if loop and not loop.unrolled else _GLOBAL_AXIS
-            count += _STRIDE * (axis < array.ndim - 1)
-        scope.charge("control", count, steps=0)
+        is_row, base = axis < array.ndim - 1, optimizer.base_of(key)
+        scope.info.indexes_locals |= "local" in array.roots and not optimizer.folds(key)
+        if not optimizer.folds(key) and not base:
+            issue("index", ast.Constant(axis), key)
+        # A load or a store adds a constant to its address by itself.
+        if is_row and space == "global":
+            issue("row", ast.Constant(axis), key)
+            added.append(key)
+        elif not optimizer.folds(key):
+            if is_row:
+                issue("row", ast.Constant(axis), base or key)
+            added.append(base or key)
+    if added:
+        issue("address", *added)
+
+
+def is_predicated(node: ast.If) -> bool:
+    """Whether its paths are so simple that each instruction carries the test, and none jumps."""
+    return not syntax.contains([*node.body, *node.orelse], ast.If, ast.For, ast.While, ast.Call)
+
+
+def unrolling_of(node: ast.For, length: int | None, short: int) -> Unrolling:
+    """A loop of known length is unrolled if it is `short`, or if all its copies would be."""
+    copies = short
+    if length and not short and not syntax.contains(node.body, ast.For, ast.While):
+        most = machine_code.TABLE["most unrolled"][0] * _iteration_size([_SUMMING])
+        copies = length * (length * _iteration_size(node.body) <= most)
+    return Unrolling(copies, frozenset(syntax.names_assigned(node.target) if copies else ()))
+
+
+def _iteration_size(body: list[ast.stmt]) -> float:
+    parts = (part for statement in body for part in ast.walk(statement))
+    return machine_code.TABLE["known range iteration"][0] + sum(map(_size, parts))
+
+
+def _size(node: ast.AST) -> float:
+    match node:
+        case ast.Subscript():
+            return machine_code.TABLE["global index"][0] + machine_code.TABLE["global address"][0]
+        case ast.Call(ast.Attribute(_, name)):
+            return machine_code.TABLE.get(f"{name} float32", [0])[0]
+    return isinstance(node, ast.operator | ast.cmpop)
+
+
+def range_name(scope: Scope, node: ast.For, length: int | None) -> str:
+    """The table's name for a loop that is not unrolled in full. A step calls for a division."""
+    match getattr(node.iter, "args", None):
+        case [_, _, step] if length is None:
+            return "range with a constant step" if scope.optimizer.folds(step) else "stepped range"
+    if not syntax.names_assigned(node.target) & syntax.names_read(*node.body):
+        return "unread range"
+    return "range" if length is None else "known range"
+
+
+def load_share(scope: Scope, array: ArrayType, node: ast.expr | None) -> float:
+    """The share of its turns on which a load is made, and does not find its item in a register."""
+    if not isinstance(node, ast.Subscript):
+        return 1
+    if "constant" in array.roots and scope.optimizer.folds(node.slice):
+        return 0
+    # A statement that is only a call, such as a barrier or an atomic, may change any array.
+    quiet = itertools.takewhile(
+        lambda loop: (
+            not syntax.contains(loop.body, ast.Expr) and not _stores_near(scope, loop, array)
+        ),
+        (loop.node for loop in reversed(scope.loops)),
+    )
+    return scope.optimizer.share(ast.Tuple([node.value, node.slice]), depth=len([*quiet]))
 
 
 def charge_stall(scope: Scope, array: ArrayType, *, needs_a_load: bool) -> None:
@@ -51,43 +146,39 @@ def charge_stall(scope: Scope, array: ArrayType, *, needs_a_load: bool) -> None:
         return
     share = 1.0
     for loop in reversed(scope.loops):
-        if needs_a_load or _stores_globally(scope, loop.node):
+        if needs_a_load or _stores_near(scope, loop.node, array):
             break
-        if not loop.unrolled:
+        if not loop.unrolling.copies:
+            loop.leftover.stalls += share - share / copies_of(loop.node)
             share /= copies_of(loop.node)
             break
-        share /= loop.unrolled
+        share /= loop.unrolling.copies
     scope.cost.stalls += share
 
 
-def copies_of(loop: ast.For | ast.While) -> int:
+def copies_of(loop: ast.For | ast.While) -> float:
     """How many iterations the compiler puts together, in a loop too long to unroll in full."""
-    plain = isinstance(loop, ast.For) and not syntax.contains(loop.body, ast.For, ast.While, ast.If)
-    return _PARTLY_UNROLLED if plain else 1
+    tests = (part for part in ast.walk(loop) if isinstance(part, ast.If))
+    jumps = syntax.contains(loop.body, ast.For, ast.While, ast.Break, ast.Return)
+    if jumps or not all(map(is_predicated, tests)):
+        return 1
+    if isinstance(loop, ast.For):
+        return machine_code.TABLE["range copies"][0]
+    counter = syntax.loop_counter(loop)
+    counted = counter and not counter.stops_early
+    return machine_code.TABLE["counted while copies"][0] if counted else 1
 
 
-def _stores_globally(scope: Scope, loop: ast.stmt) -> bool:
+def _stores_near(scope: Scope, loop: ast.stmt, array: ArrayType) -> bool:
+    """Whether a loop stores to the memory space that `array` is in."""
     for node in ast.walk(loop):
         match node:
             case ast.Subscript(ast.Name(name), ctx=ast.Store()) if name in scope.symbols:
                 kind = scope.symbols[name].type
-                if isinstance(kind, ArrayType) and _is_global(kind):
+                if isinstance(kind, ArrayType) and spaces_of(kind) & spaces_of(array):
                     return True
     return False
 
 
 def _is_global(array: ArrayType) -> bool:
     return not all(isinstance(root, str) for root in array.roots)
-
-
-def is_geometric(node: ast.While) -> bool:
-    """Whether the loop doubles or halves what it tests, as in a reduction. Those get unrolled."""
-    tested = syntax.names_read(node.test)
-    steps = ast.Mult, ast.FloorDiv, ast.LShift, ast.RShift
-    return any(
-        isinstance(statement, ast.AugAssign)
-        and isinstance(statement.op, steps)
-        and syntax.is_literal(statement.value)
-        and syntax.names_assigned(statement) <= tested
-        for statement in node.body
-    )

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpulab.simt.numba.compiler import guards, instructions, syntax
+from gpulab.simt.numba.compiler import guards, instructions, machine_code, syntax
 from gpulab.simt.numba.compiler.flow import Edge, JoinPoint, VariableInfo, narrowed
 from gpulab.simt.numba.compiler.inlining import StatementList
 from gpulab.simt.numba.compiler.iterables import iterable
+from gpulab.simt.numba.compiler.optimizer import Unrolling
 from gpulab.simt.numba.compiler.scope import Closure, Code, Loop, Scope, StatementRules, temporary
 from gpulab.simt.numba.compiler.statements import arrive, assign, leave, nothing
 from gpulab.simt.numba.compiler.types import INT64, is_number
@@ -46,6 +47,7 @@ class _CompiledLoop:
     body: StatementList
     back: Edge | None
     site: Site
+    leftover: StatementCost
     ending: Closure = nothing
 
     def keep(self, machine: SimtMachine, test: Value) -> bool:
@@ -88,7 +90,11 @@ class _CompiledLoop:
 
 
 def _compile(
-    scope: Scope, node: ast.For | ast.While, top: _Top, carried_names: set[str], unrolled: int
+    scope: Scope,
+    node: ast.For | ast.While,
+    top: _Top,
+    carried_names: set[str],
+    unrolling: Unrolling,
 ) -> _CompiledLoop:
     """Compile the body again and again, until what comes round the loop adds nothing new.
 
@@ -104,7 +110,8 @@ def _compile(
         assumed = dict(head.symbols), scope.dependence
         changing = syntax.names_assigned(node)
         before = StatementCost(scope.line)
-        context = Loop(node, head, scope.join_point(node), before, changing, unrolled)
+        leftover = StatementCost(scope.line, steps=0)
+        context = Loop(node, head, scope.join_point(node), before, changing, unrolling, leftover)
         finished = scope.join_point(node, repeats=bool(node.orelse))
         loop = _compile_iteration(scope, context, top, entry, finished)
         carried = {
@@ -130,8 +137,13 @@ def _compile_iteration(
     scope.symbols, scope.reachable = dict(context.head.symbols), True
     scope.forget_loads()
     scope.loops.append(context)
+    scope.optimizer.loops.append((context.changing, context.unrolling))
+    scope.optimizer.forget(context.changing)
+    non_negative = set(scope.optimizer.non_negative)
     with scope.costing(StatementCost(scope.line, steps=3)) as cost:
         test, start = top()
+    if isinstance(context.node, ast.While):
+        scope.optimizer.learn(context.node.test, True)
     finish = None
     if test is None:
         finish = finished.edge(context.head.symbols)
@@ -143,7 +155,10 @@ def _compile_iteration(
     body = scope.statements(context.node.body, (cost, start))
     back = leave(scope, context.head)
     scope.loops.pop()
-    return _CompiledLoop(entry, test, finish, cost, body, back, scope.site())
+    scope.optimizer.loops.pop()
+    scope.optimizer.non_negative = non_negative
+    scope.optimizer.forget(context.changing)
+    return _CompiledLoop(entry, test, finish, cost, body, back, scope.site(), context.leftover)
 
 
 def _ending(
@@ -172,6 +187,7 @@ def _for(node: ast.For, scope: Scope) -> Closure:
         items = iterable(scope, node.iter, Code(INT64, temporary(key)))
     stops_early, length = syntax.contains(node.body, ast.Break, ast.Return), items.count.constant
     unrolled = length if length and length <= _UNROLLED_FULLY and not stops_early else 0
+    unrolling = instructions.unrolling_of(node, None if stops_early else length, unrolled)
     with scope.under(
         items.count.dependence, lasting=syntax.contains([node], ast.Return, ast.Raise)
     ):
@@ -181,18 +197,16 @@ def _for(node: ast.For, scope: Scope) -> Closure:
             node,
             lambda: (None, assign(scope, node.target, items.item)),
             carried_names,
-            unrolled,
+            unrolling,
         )
-    if length is None:
-        strided = len(getattr(node.iter, "args", ())) == 3
-        scope.charge("control", instructions.RANGE_START, steps=0)
-        scope.charge("control", instructions.RANGE_DIVISION * strided, steps=0)
-        loop.cost.control_ops += instructions.RANGE_ITERATION
-    elif not unrolled:
-        loop.cost.control_ops += instructions.KNOWN_ITERATION / instructions.copies_of(node)
+    if not unrolling.copies:
+        name = instructions.range_name(scope, node, length)
+        scope.issue(f"{name} start")
+        machine_code.add(loop.cost, f"{name} iteration", 1)
     loop.cost.plain_control_ops += instructions.PLAIN_ITERATION * (not unrolled)
     loop.cost.steps += fetching.steps
     scope.cost.absorb(fetching)
+    group = instructions.copies_of(node)
 
     def run(machine: SimtMachine) -> None:
         count, done = machine.lanes.narrow(items.count.run(machine)), 0
@@ -202,6 +216,9 @@ def _for(node: ast.For, scope: Scope) -> Closure:
         iterations = machine.iterations if skips else machine.open_iterations
         with loop.running(machine) as progress:
             progress.count = int(machine.lanes.compress(count).max())
+            if machine.counter and loop.leftover.stalls:
+                times = machine.times * (max(progress.count, 0) % group)
+                machine.counter.statement(loop.leftover, machine.lanes, times)
             while machine.running and loop.keep(machine, count > done):
                 stop = int(machine.lanes.compress(count).min())
                 with closing(iterations(done, stop)) as numbers:
@@ -220,14 +237,14 @@ def _while(node: ast.While, scope: Scope) -> Closure:
     counted, carried_names = None, set[str]()
     if counter and not counter.stops_early:
         counted, carried_names = skip_ahead, syntax.names_assigned(*node.body) - {counter.name}
-    geometric = instructions.is_geometric(node)
+    unrolling = scope.optimizer.of_while(node)
     with scope.info.new_features() as features:
         loop = _compile(
             scope,
             node,
             lambda: (scope.truth(scope.expression(node.test)), nothing),
             carried_names,
-            int(geometric),
+            unrolling,
         )
         if "exchange" in features:
             features.add("contention")
@@ -236,10 +253,13 @@ def _while(node: ast.While, scope: Scope) -> Closure:
     if counted and not syntax.contains(node.body, ast.For, ast.While):
         # Less one, since the step has been charged to its own line.
         loop.cost.integer_ops = -1
-        loop.cost.control_ops = (1 + instructions.KNOWN_ITERATION) / _UNROLLED_ITERATIONS
+        loop.cost.issued_ops = loop.cost.alu_ops = 0  # The copies of its body share one test.
+        machine_code.add(loop.cost, "counted while iteration", 1)
+        machine_code.add(loop.cost, "+ int64", -1)
+        scope.issue("counted while start")
         loop.cost.plain_control_ops = instructions.PLAIN_ITERATION / _UNROLLED_ITERATIONS
     else:
-        loop.cost.control_ops += instructions.WHILE_ITERATION * (not geometric)
+        loop.cost.issued_ops += not unrolling.copies  # the jump
         loop.cost.plain_control_ops += 1
     loop.cost.steps += 5
     return functools.partial(_run_while, loop, counted, skip_ahead, "wait" in features)

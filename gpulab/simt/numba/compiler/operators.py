@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpulab.errors import KernelError
+from gpulab.simt.numba.compiler import instructions
 from gpulab.simt.numba.compiler.scope import Code, Scope, apply, perform
 from gpulab.simt.numba.compiler.types import (
     BFLOAT16,
@@ -66,7 +67,7 @@ COMPARISONS: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
     ast.IsNot: operator.ne,
 }
 _INTEGER_DIVISION_OPS = 40
-"""A GPU has no instruction for it, unless the divisor is known and a multiplication will do."""
+"""For `plain_model`. A GPU has no instruction for it."""
 
 
 def binary(scope: Scope, op: type[ast.AST], left: Code, right: Code) -> Code:
@@ -145,17 +146,20 @@ def _result_type(symbol: str, left: np.dtype, right: np.dtype) -> np.dtype:
 
 
 def _charge(scope: Scope, symbol: str, result: np.dtype, left: Code, right: Code) -> None:
+    fused = symbol in ("+", "-") and any(s.product and s.type == result for s in (left, right))
     if symbol in ("/", "//", "%"):
         if result.kind in "iu":
             divisor = abs(int(right.constant or 0))
             ops = 1 if divisor.bit_count() == 1 else 8 if divisor else _INTEGER_DIVISION_OPS
-            scope.charge(result, ops, steps=4)
+            scope.charge(result, ops, steps=4, like=None)
         else:
-            scope.charge_special(result, 0.7, steps=2 if symbol == "/" else 20)
-    elif symbol in ("+", "-") and any(s.product and s.type == result for s in (left, right)):
-        scope.charge(result, 0)
+            scope.charge_special(result, 0.7, steps=2 if symbol == "/" else 20, like=None)
+    elif fused or result.kind == "c":
+        scope.charge(result, 0 if fused else 4 if symbol == "*" else 2)
+        return
     else:
-        scope.charge(result, 1 if result.kind != "c" else 4 if symbol == "*" else 2)
+        scope.charge(result, like=None)
+    instructions.charge_operator(scope, symbol, result, left, right)
 
 
 def _power(scope: Scope, base: Code, exponent: Code, result: np.dtype) -> Code:
@@ -171,7 +175,11 @@ def _power(scope: Scope, base: Code, exponent: Code, result: np.dtype) -> Code:
             return product
 
         return replace(apply(multiply_out, result, base), product=more > 0)
-    scope.charge_special(result, 4, steps=20)
+    whole = isinstance(exponent.constant, int)
+    scope.charge_special(result, 4, steps=20, like=None if whole else "pow")
+    if whole:  # by squaring, and a division if it is negative
+        scope.issue_on("*", result, exponent.constant.bit_length() + exponent.constant.bit_count())
+        scope.issue_on("/", result, exponent.constant < 0)
     function = _integer_power if result.kind in "iu" else np.power
     return apply(function, result, base, scope.convert(exponent, result))
 
@@ -259,7 +267,9 @@ def compare(scope: Scope, op: type[ast.AST], left: Code, right: Code) -> Code:
         left, right = scope.convert(left, FLOAT64), scope.convert(right, FLOAT64)
     if left.constant is not None and right.constant is not None:
         return known(function(left.constant, right.constant))
-    scope.charge(kinds[0] if kinds[0].kind in "fc" else kinds[1])
+    scope.charge(kinds[0] if kinds[0].kind in "fc" else kinds[1], like=None)
+    unknown = (kind for kind, c in zip(kinds, (left, right), strict=True) if c.constant is None)
+    scope.issue_on("<", max(unknown, key=lambda kind: kind.itemsize))
     return apply(function, BOOL, left, right)
 
 

@@ -24,12 +24,12 @@ class Registers:
         return Registers(self.held | {ast.unparse(value): frozenset(syntax.names_read(value))})
 
     def after_reading(self, item: ast.expr, array: ArrayType) -> "Registers":
-        depends_on = frozenset(syntax.names_read(item)) | _spaces(array)
+        depends_on = frozenset(syntax.names_read(item)) | spaces_of(array)
         return Registers(self.held | {ast.unparse(item): depends_on})
 
     def after_writing(self, array: ArrayType) -> "Registers":
         """Any two arrays in one space may overlap, as far as the compiler knows."""
-        return self.without(*_spaces(array))
+        return self.without(*spaces_of(array))
 
     def without(self, *changed: str) -> "Registers":
         return Registers({k: on for k, on in self.held.items() if on.isdisjoint(changed)})
@@ -38,7 +38,7 @@ class Registers:
         return Registers({k: on for k, on in self.held.items() if k in other.held})
 
 
-def _spaces(array: ArrayType) -> frozenset[str]:
+def spaces_of(array: ArrayType) -> frozenset[str]:
     return frozenset(
         f"{root if isinstance(root, str) else 'global'} memory" for root in array.roots
     )

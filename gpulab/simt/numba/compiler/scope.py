@@ -10,16 +10,18 @@ from typing import Any, Literal, NoReturn
 import numpy as np
 
 from gpulab.lines import SourceLine
-from gpulab.simt.numba.compiler import syntax
+from gpulab.simt.numba.compiler import machine_code, syntax
 from gpulab.simt.numba.compiler.flow import JoinPoint, SymbolTable, VariableInfo
 from gpulab.simt.numba.compiler.inlining import Closure as Closure
 from gpulab.simt.numba.compiler.inlining import Statement, StatementList, fixed, inlinable
+from gpulab.simt.numba.compiler.optimizer import Optimizer, Unrolling
 from gpulab.simt.numba.compiler.registers import Registers
 from gpulab.simt.numba.compiler.types import (
     BFLOAT16,
     BOOL,
     DIM3,
     FLOAT32,
+    INT32,
     ArrayType,
     OptionalType,
     Static,
@@ -129,6 +131,12 @@ class KernelInfo:
     """The `granule` that all the item types of `.view` share, or 0 if there are none."""
     dynamic_granule: int = 0
     """The same, for the arrays in dynamic shared memory."""
+    variables: dict[syntax.Definition, SymbolTable] = field(default_factory=dict)
+    """Those of each function."""
+    indexes_locals: bool = False
+    """Whether a local array has an index that is not a constant, and so cannot be in registers."""
+    fastmath: bool = False
+    """Whether the kernel has that option, which the functions that it calls inherit."""
     fixed_accesses: bool = True
     fixed_branches: bool = True
     """Whether no access so far depends on what memory holds; and no branch either."""
@@ -165,12 +173,13 @@ class Loop:
     before: StatementCost
     """Where the cost goes of whatever does not change from iteration to iteration."""
     changing: set[str]
-    unrolled: int = 0
-    """How many copies of its body a compiler would put in its place, if any."""
+    unrolling: Unrolling
+    leftover: StatementCost
+    """What more an iteration costs if it is left over, when the others run in groups."""
 
 
 _CONVERSION = 0.15
-"""As a share of a typical special function."""
+"""As a share of a typical special function, for `plain_model`."""
 
 
 class Scope:
@@ -191,6 +200,7 @@ class Scope:
         self.tree = self.nesting[-1]
         self.assigned: SymbolTable = {}
         """Each variable as it was last assigned, on whatever path."""
+        info.variables[self.tree] = self.assigned
         self.node: ast.AST = self.tree
         self.statement: ast.AST = self.tree
         self.symbols = dict(parameters)
@@ -200,6 +210,9 @@ class Scope:
         self.dependence = Dependence.NONE
         """That of the tests which decide whether a thread comes here."""
         self.cost = self._charged = StatementCost(self.line)
+        self.optimizer = Optimizer(self._is_literal)
+        self.share = 1.0
+        """The share of its turns on which the present expression is worked out."""
         self.loops: list[Loop] = []
         self.loop_symbols: dict[ast.AST, SymbolTable] = {}
         self.exit: JoinPoint | None = None
@@ -273,13 +286,34 @@ class Scope:
         return perform(check, code.type.item, code)
 
     def maybe_none(self, node: ast.expr) -> Code:
-        charged = self._charged
+        charged, share = self._charged, self.share
+        self.optimizer.enter(node)
+        if not isinstance(node, ast.Name | ast.Constant) and not self._is_whole_statement(node):
+            self.share = min(share, self.share_of(node))
         if self.loops and syntax.is_invariant(node, self.loops[-1].changing):
             self._charged = self.loops[-1].before
         with self.at(node):
             code = self.info.language.expressions.get(type(node), _no_rule)(node, self)
-        self._charged = charged
+        self._charged, self.share = charged, share
         return code
+
+    def _is_whole_statement(self, node: ast.expr) -> bool:
+        return isinstance(self.statement, ast.Expr) and self.statement.value is node
+
+    def share_of(self, node: ast.expr) -> float:
+        """As `Optimizer.share`, and none if it is a formula that a register still holds."""
+        if syntax.is_arithmetic(node) and self.recall(node):
+            return 0
+        return self.optimizer.share(node)
+
+    def recall(self, node: ast.expr) -> bool:
+        """Whether a register holds the value of `node`. From now on, one does."""
+        held, self.registers = self.registers.holds(node), self.registers.after_computing(node)
+        return held
+
+    def _is_literal(self, name: str) -> bool:
+        symbol = self.symbols.get(self.variable(name) or "")
+        return symbol is None or symbol.constant is not None
 
     def block(self, nodes: list[ast.stmt]) -> Closure:
         block = self.statements(nodes)
@@ -300,19 +334,37 @@ class Scope:
                 compiled.append(CompiledStatement(statement, features, dict(self.symbols)))
         return StatementList([*before, *with_critical_sections(compiled)])
 
-    def charge(self, unit: np.dtype | str, count: float = 1, *, steps: int = 1) -> None:
-        """Count `count` instructions on numbers of a type, or "special" ones."""
+    def issue(self, name: str, times: float = 1) -> None:
+        """Count the machine's instructions for an operation in `machine_code.TABLE`."""
+        machine_code.add(self.cost, name, times * self.share)
+
+    def issue_on(self, operation: str, kind: np.dtype, times: float = 1) -> None:
+        fast = bool(self.kernel.options.get("fastmath")) or self.info.fastmath
+        self.issue(machine_code.name_of(operation, kind, fast=fast), times)
+
+    def charge(
+        self, unit: np.dtype | str, count: float = 1, *, steps: int = 1, like: str | None = "+"
+    ) -> None:
+        """Count operations of the source on numbers of a type, each issued `like` this one."""
+        if like:
+            self.issue_on(like, INT32 if isinstance(unit, str) else unit, count)
         if isinstance(unit, np.dtype):
             wide = unit.char in "dD"
             unit = "integer" if unit.kind in "biumM" else "float64" if wide else "float32"
         setattr(self._charged, f"{unit}_ops", getattr(self._charged, f"{unit}_ops") + count)
         self.cost.steps += steps
 
-    def charge_special(self, kind: Type, length: float = 1, *, steps: int) -> None:
+    def charge_plain(self, count: float, *, steps: int) -> None:
+        """Count addresses and control at the flat rates of `plain_model`."""
+        self.charge("plain_control", count, steps=steps, like=None)
+
+    def charge_special(self, kind: Type, length: float, *, steps: int, like: str | None) -> None:
         """Count a division or a math function, which is `length` times as long as most."""
-        self.charge("special", length, steps=steps)
+        self.charge("special", length, steps=steps, like=None)
+        if like and isinstance(kind, np.dtype):
+            self.issue_on(like, kind)
         if isinstance(kind, np.dtype) and kind.char in "dD":
-            self.charge("special64", length, steps=0)
+            self.charge("special64", length, steps=0, like=None)
 
     def site(self, *depends_on: Code, **details: Any) -> Site:
         dependence = max([self.dependence, *(code.dependence for code in depends_on)])
@@ -328,6 +380,7 @@ class Scope:
         )
         self.assigned[name] = self.symbols[name]
         self.registers = self.registers.without(name)
+        self.optimizer.assigned(name, syntax.value_assigned(self.statement))
 
     def forget_loads(self) -> None:
         """Past a barrier, a call or the top of a loop, whatever is needed is loaded again."""
@@ -381,7 +434,11 @@ class Scope:
             return replace(code, type=target)
         # Widening an integer is all but free on a GPU. Other conversions share the special unit.
         free = not is_number(target, "fc") and not is_number(code.type, "fc")
-        self.charge("special", 0 if free else _CONVERSION)
+        self.charge("special", 0 if free else _CONVERSION, like=None)
+        if isinstance(target, np.dtype) and isinstance(code.type, np.dtype):
+            name = " from ".join(map(machine_code.type_name, (target, code.type)))
+            if name in machine_code.TABLE:
+                self.issue(name)
         return apply(step, target, code)
 
     def _non_number(self, code: Code, target: np.dtype) -> Code:

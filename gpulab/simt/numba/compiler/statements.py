@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpulab.simt.numba.compiler import closures, device_functions, operators, syntax
+from gpulab.simt.numba.compiler import closures, device_functions, instructions, operators, syntax
 from gpulab.simt.numba.compiler.constants import constant, pack
 from gpulab.simt.numba.compiler.flow import Edge, JoinPoint
 from gpulab.simt.numba.compiler.functions import RESULT, call_helper
 from gpulab.simt.numba.compiler.inlining import inlinable
-from gpulab.simt.numba.compiler.instructions import BRANCH
 from gpulab.simt.numba.compiler.scope import Closure, Code, Scope, StatementRules, static
 from gpulab.simt.numba.compiler.subscripts import (
     Element,
@@ -162,7 +161,10 @@ def _update(node: ast.AugAssign, scope: Scope) -> Closure:
         return operators.binary(scope, type(node.op), old, scope.expression(node.value))
 
     if isinstance(node.target, ast.Name):
-        return assign(scope, node.target, combined(scope.expression(node.target)))
+        value = syntax.value_assigned(node)
+        scope.share = float(value is None or not scope.optimizer.folds(value))
+        code, scope.share = combined(scope.expression(node.target)), 1.0
+        return assign(scope, node.target, code)
     place = _place(scope, node.target)
     if not isinstance(place, Element):
         scope.refuse(f"{ast.unparse(node.target)} is {place.type}. Update one item at a time.")
@@ -176,16 +178,23 @@ def _if(node: ast.If, scope: Scope) -> Closure:
     test = scope.truth(scope.maybe_none(node.test))
     if test.constant is not None:
         return scope.block(node.body if test.constant else node.orelse)
-    scope.charge("control", BRANCH, steps=10)
-    scope.charge("plain_control", steps=0)
+    scope.issue("branch", scope.optimizer.share(node.test) * (not instructions.is_predicated(node)))
+    scope.charge_plain(1, steps=10)
     after, symbols, registers = scope.join_point(node), scope.symbols, scope.registers
-    branches, kept = [], registers
+    branches, kept, optimizer = [], registers, scope.optimizer
+    folded, non_negative, narrow = optimizer.folded, optimizer.non_negative, optimizer.narrow
     with scope.under(test.dependence, lasting=syntax.contains([node], *JUMPS)):
         for body in (node.body, node.orelse):
+            optimizer.folded, optimizer.non_negative = set(folded), set(non_negative)
+            optimizer.narrow = set(narrow)
+            optimizer.learn(node.test, body is node.body)
             scope.symbols, scope.registers, scope.reachable = dict(symbols), registers, True
             branches.append((scope.block(body), leave(scope, after)))
             kept &= scope.registers
     scope.registers = kept
+    if branches[0][1] is not None:  # Otherwise only those go on that failed the test.
+        optimizer.non_negative &= non_negative
+    optimizer.forget(syntax.names_assigned(node))
     arrive(scope, after)
     # Threads that return must do so first, or a barrier in the other branch would miss them.
     backward = branches[1][1] is None

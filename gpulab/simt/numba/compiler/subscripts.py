@@ -77,9 +77,13 @@ class Element:
             instructions.charge_address(scope, array, self.node)
         if self.node:
             scope.registers = scope.registers.after_reading(self.node, array)
-        scope.charge("plain_control", bool(pieces) * (1 + 3 * array.ndim), steps=12)
+        scope.charge_plain(bool(pieces) * (1 + 3 * array.ndim), steps=12)
         details = {"text": self.text, "kind": kind, "pieces": pieces, "from_end": self.from_end}
-        return scope.site(self.array, self.indices, **details)
+        computed = self.indices.dependence < Dependence.MEMORY or self.indices.constant is not None
+        share = instructions.load_share(scope, array, self.node) if kind == "load" else 1
+        return scope.site(
+            self.array, self.indices, **details, computed_address=computed, share=share
+        )
 
     def load(self, scope: Scope) -> Code:
         site, guards = self.site(scope, "load"), guards_in(scope.tree)

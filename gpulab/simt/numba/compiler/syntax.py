@@ -23,6 +23,8 @@ _CONSTRUCTS = {
     "YieldFrom": "yield",
 }
 
+_SHORT_FORMULA = 40
+
 Definition = ast.FunctionDef | ast.Lambda
 
 
@@ -63,6 +65,16 @@ def names_assigned(*nodes: ast.AST) -> set[str]:
             case ast.Name(name, ast.Store()) | ast.FunctionDef(name) | ast.MatchAs(_, str(name)):
                 found.add(name)
     return found
+
+
+def value_assigned(statement: ast.AST) -> ast.expr | None:
+    """What an assignment works out, with `a += b` as `a + b`."""
+    match statement:
+        case ast.AugAssign(ast.Name(name), op, value):
+            return ast.BinOp(ast.Name(name, ast.Load()), op, value)
+        case ast.Assign(_, value):
+            return value
+    return None
 
 
 def names_declared(function: Definition, kind: type[ast.Global | ast.Nonlocal]) -> set[str]:
@@ -122,6 +134,18 @@ def contains(nodes: Iterable[ast.AST], *kinds: type[ast.AST]) -> bool:
 def is_invariant(node: ast.expr, changing: set[str]) -> bool:
     """Whether a compiler could work `node` out once, before a loop that assigns `changing`."""
     return not names_read(node) & changing and not contains([node], ast.Subscript)
+
+
+def loads(node: ast.expr) -> bool:
+    """Whether `node` has a subscript, other than of an array's shape."""
+    subscripts = (part for part in _parts(node) if isinstance(part, ast.Subscript))
+    return any(getattr(part.value, "attr", "") != "shape" for part in subscripts)
+
+
+def is_arithmetic(node: ast.expr) -> bool:
+    """Whether `node` is a short formula in variables and numbers."""
+    short = isinstance(node, ast.BinOp | ast.Compare) and len(_parts(node)) < _SHORT_FORMULA
+    return short and not contains([node], ast.Call) and not loads(node)
 
 
 def is_literal(node: ast.expr) -> bool:

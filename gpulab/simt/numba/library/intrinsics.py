@@ -5,8 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpulab.simt.numba.compiler import machine_code
 from gpulab.simt.numba.compiler.scope import Code, Scope, apply
-from gpulab.simt.numba.compiler.types import BFLOAT16, BFloat16Type, TupleType, Type, is_number
+from gpulab.simt.numba.compiler.types import (
+    BFLOAT16,
+    FLOAT32,
+    BFloat16Type,
+    TupleType,
+    Type,
+    is_number,
+)
 from gpulab.simt.numba.rounding import to_bfloat16
 from gpulab.simt.numba.values import Value
 
@@ -20,12 +28,17 @@ class Intrinsic:
     function: Callable[..., Value]
     result: _NumberType | TupleType
     parameters: tuple[_NumberType, ...]
+    like: str = "+"
+    """The operation in `machine_code` whose instructions it has."""
+    fast: bool = False
 
     def __call__(self, scope: Scope, *args: Code) -> Code:
         if len(args) != len(self.parameters):
             scope.refuse(f"This takes {len(self.parameters)} arguments, and is given {len(args)}.")
         on_floats = not all(is_number(kind, "iu") for kind in self.parameters)
-        scope.charge("special" if on_floats else "integer", steps=10)
+        scope.charge("special" if on_floats else "integer", steps=10, like=None)
+        kind = next((kind for kind in self.parameters if isinstance(kind, np.dtype)), FLOAT32)
+        scope.issue(machine_code.name_of(self.like, kind, fast=self.fast))
         return apply(self._run, self.result, *map(scope.convert, args, self.parameters))
 
     def _run(self, *values: Value) -> Value:

@@ -3,6 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -116,13 +117,14 @@ def _of_floats(kind: np.dtype, f: str) -> _Entries:
         (_OF_TWO, one * 2),
         ({"fma": fused_multiply_add}, one * 3),
     ):
-        yield from ((name + f, Intrinsic(each, kind, parameters)) for name, each in table.items())
+        for name, each in table.items():
+            yield name + f, Intrinsic(each, kind, parameters, name)
     for name, (_, _, count) in _ROUNDED.items():
         stem = f"fma{f}" if name == "fma" else f"{f or 'd'}{name}"
         for mode in TO_WHOLE if stem != "dsub" else ():
             yield (
                 f"{stem}_{mode}",
-                Intrinsic(functools.partial(_rounded, name, mode), kind, one * count),
+                Intrinsic(functools.partial(_rounded, name, mode), kind, one * count, name),
             )
     function: _Function
     for name, function in {"ldexp": np.ldexp, "scalbn": np.ldexp, "powi": np.power}.items():
@@ -138,16 +140,17 @@ def _of_floats(kind: np.dtype, f: str) -> _Entries:
     yield f"frexp{f}", Intrinsic(np.frexp, TupleType((kind, INT32)), one)
     yield f"modf{f}", Intrinsic(np.modf, pair, one)
     yield f"remquo{f}", Intrinsic(_remquo, TupleType((kind, INT32)), one * 2)
-    yield f"sincos{f}", Intrinsic(lambda x: (np.sin(x), np.cos(x)), pair, one)
-    yield f"sincospi{f}", Intrinsic(lambda x: (_sinpi(x), _cospi(x)), pair, one)
+    yield f"sincos{f}", Intrinsic(lambda x: (np.sin(x), np.cos(x)), pair, one, "sin")
+    yield f"sincospi{f}", Intrinsic(lambda x: (_sinpi(x), _cospi(x)), pair, one, "sin")
 
 
 def _only_of_float32() -> _Entries:
     """The `fast_` functions are less exact on a GPU. Here they are as exact as the others."""
     precise = dict(_of_floats(FLOAT32, "f"))
     for name in ("sin", "cos", "tan", "sincos", "exp", "exp10", "log", "log2", "log10", "pow"):
-        yield f"fast_{name}f", precise[f"{name}f"]
-    yield from (("fast_fdividef", precise["fdiv_rn"]), ("frsqrt_rn", precise["rsqrtf"]))
+        yield f"fast_{name}f", replace(precise[f"{name}f"], fast=True)
+    yield "fast_fdividef", replace(precise["fdiv_rn"], fast=True)
+    yield "frsqrt_rn", precise["rsqrtf"]
     yield "saturatef", Intrinsic(lambda x: np.fmin(np.fmax(x, 0), 1), FLOAT32, (FLOAT32,))
 
 

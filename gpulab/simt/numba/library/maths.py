@@ -41,6 +41,7 @@ def special(name: str) -> _Function:
 
         return getattr(scipy.special, name)(*values).astype(values[-1].dtype)
 
+    function.__name__ = name
     return function
 
 
@@ -96,7 +97,8 @@ _LENGTHS: dict[_Function, float] = {
     **dict.fromkeys((np.sqrt, np.divide, np.exp, np.exp2), 0.7),
     **dict.fromkeys((np.maximum, np.minimum, np.fmax, np.fmin, np.isnan, np.conjugate), 0.1),
 }
-"""Against the mean of a division, a root, an exponential and a sine. The others count 2."""
+"""For `plain_model`, against the mean of a division, a root, an exponential and a sine. The
+others count 2."""
 _NUMPY = (
     *_TRIGONOMETRY,
     *(f"arc{name}" for name in _TRIGONOMETRY),
@@ -122,9 +124,9 @@ def _real(scope: Scope, x: Code) -> Code:
 def _of_one(function: _Function, slow: bool, scope: Scope, x: Code, /) -> Code:
     given, x = x.type, _real(scope, x)
     if slow:
-        scope.charge_special(x.type, _LENGTHS.get(function, 2), steps=10)
+        scope.charge_special(x.type, _LENGTHS.get(function, 2), steps=10, like=function.__name__)
     else:
-        scope.charge(x.type)
+        scope.charge(x.type, like="floor" if function in (np.ceil, np.floor, np.trunc) else "+")
     code = apply(function, BOOL if function in _TESTS.values() else x.type, x)
     keeps = function in _OF_HALVES and (
         given is BFLOAT16 or (is_number(given) and given == FLOAT16)
@@ -141,13 +143,13 @@ def _of_two(function: _Function, scope: Scope, x: Code, y: Code, /) -> Code:
     if function is np.copysign:
         scope.charge(kind, steps=20)
     else:
-        scope.charge_special(kind, 4, steps=20)
+        scope.charge_special(kind, 4, steps=20, like=function.__name__)
     return apply(function, kind, scope.convert(x, kind), scope.convert(y, kind))
 
 
 def _of_complex(function: _Function, scope: Scope, z: Code, /) -> Code:
     kind = COMPLEX64 if scope.number(z) in (FLOAT32, COMPLEX64) else COMPLEX128
-    scope.charge_special(kind, 5, steps=50)
+    scope.charge_special(kind, 5, steps=50, like="pow")
     return apply(function, function(kind.type(1)).dtype, scope.convert(z, kind))
 
 
@@ -195,7 +197,8 @@ def _of_numpy(function: np.ufunc, scope: Scope, *args: Code) -> Code:
     if kind == np.float16:
         kind, kinds = FLOAT32, [FLOAT32] * len(args)
     flag_widening(scope, kind, *args)
-    scope.charge_special(kind, _LENGTHS.get(function, 2), steps=10)
+    like = function.__name__ if kind.kind in "fc" else "+"
+    scope.charge_special(kind, _LENGTHS.get(function, 2), steps=10, like=like)
     return apply(function, kind, *map(scope.convert, args, kinds))
 
 

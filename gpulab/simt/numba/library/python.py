@@ -77,7 +77,11 @@ def _complex(scope: Scope, real: Code, imag: Code | None = None, /) -> Code:
 
 def _abs(scope: Scope, x: Code, /) -> Code:
     kind = scope.number(x, "biufcm", "abs")
-    scope.charge("special" if kind.kind == "c" else kind, steps=10 if kind.kind == "c" else 1)
+    if kind.kind == "c":
+        scope.charge("special", steps=10, like=None)
+        scope.issue_on("hypot", kind)
+    else:
+        scope.charge(kind)
     return apply(abs, kind.type(0).real.dtype if kind.kind == "c" else kind, x)
 
 
@@ -197,7 +201,7 @@ def _extreme(
     kinds = values[0].type.kind if is_number(values[0].type, "mM") else "biuf"
     kind = np.result_type(*(scope.number(value, kinds, builtin.__name__) for value in values))
     operators.flag_widening(scope, kind, *values)
-    scope.charge(kind, len(values) - 1, steps=2 * len(values))
+    scope.charge(kind, len(values) - 1, steps=2 * len(values), like="max")
     converted = (scope.convert(value, kind) for value in values)
     return apply(lambda *each: functools.reduce(function, each), kind, *converted)
 

@@ -37,8 +37,8 @@ def _along_axes(scope: Scope, ndim: Code, value: Callable[[BlockBatch, int], Val
     if type(ndim.constant) is not int or not 1 <= ndim.constant <= 3:
         scope.refuse("cuda.grid and cuda.gridsize take 1, 2 or 3, written out.")
     axes = range(ndim.constant)
-    scope.charge("control", 4 * len(axes), steps=2 * len(axes))
-    scope.charge("plain_control", 2 * len(axes), steps=0)
+    scope.issue("grid", len(axes))
+    scope.charge_plain(2 * len(axes), steps=2 * len(axes))
     if len(axes) == 1:
         return Code(INT64, lambda machine: machine.lanes.narrow(value(machine.batch, 0)))
     kind = TupleType((INT64,) * len(axes))
@@ -55,8 +55,8 @@ def _gridsize(scope: Scope, ndim: Code) -> Code:
 
 def _syncthreads(scope: Scope) -> Code:
     scope.info.features.add("collective")
-    scope.charge("control", steps=10)
-    scope.charge("plain_control", steps=0)
+    scope.cost.issued_ops += 1
+    scope.charge_plain(1, steps=10)
     scope.cost.barriers += 1
     scope.forget_loads()
     site = scope.site()

@@ -1,0 +1,76 @@
+"""What the L1 and L2 caches hold, and what scattered accesses cost, from a profile's curves."""
+
+import functools
+import math
+from collections.abc import Iterable
+
+from gpulab.profiles.profile import Curve, Gpu, MemorySystem, Profile
+from gpulab.schedule.costs import SECTOR_BYTES, WARP_THREADS, interpolate
+from gpulab.schedule.occupancy import occupancy
+from gpulab.schedule.work import KernelWork, Scatter
+
+LINE_BYTES = 128
+_SECTORS_A_LINE = LINE_BYTES // SECTOR_BYTES
+
+
+def scattered_seconds(accesses: Iterable[Scatter], seconds: Curve) -> float:
+    return sum(amount * _on_log_scales(seconds, spread) for spread, amount in accesses)
+
+
+def _on_log_scales(curve: Curve, x: float) -> float:
+    """The curves' points lie far apart, so the lines between them are drawn on log scales."""
+    return math.exp(interpolate(tuple((math.log(a), math.log(b)) for a, b in curve), math.log(x)))
+
+
+@functools.lru_cache(maxsize=8)
+def usable_bytes(gpu: Gpu, gather_seconds: Curve) -> tuple[float, float]:
+    """What the L1 and L2 caches hold of a table, which is less than their size.
+
+    Half of all random loads miss once the table is twice that, so their cost is half way up a step.
+    """
+    sizes = gpu.shared_bytes_per_multiprocessor, gpu.l2_bytes
+    levels = [*(_on_log_scales(gather_seconds, size / 4) for size in sizes), gather_seconds[-1][1]]
+    by_seconds = tuple(sorted((seconds, nbytes) for nbytes, seconds in gather_seconds))
+    l1, l2 = (
+        min(_on_log_scales(by_seconds, (hit + miss) / 2) / 2, size)
+        for hit, miss, size in zip(levels, levels[1:], sizes, strict=False)
+    )
+    return l1, l2
+
+
+def evicted_sectors(work: KernelWork, gpu: Gpu, l1_bytes: float) -> float:
+    """Those loaded again because their lines left the L1 cache between two turns of a loop."""
+    if not work.scattered_turns or work.stalls <= work.warps:
+        return 0.0
+    occupied = occupancy(work, gpu)
+    warps = occupied.fraction * gpu.threads_per_multiprocessor / WARP_THREADS
+    wanted = warps * work.scattered_lines / work.scattered_turns * LINE_BYTES
+    room = l1_bytes * (
+        1 - occupied.blocks * work.shared_bytes / gpu.shared_bytes_per_multiprocessor
+    )
+    first_loads = work.l2_load_sectors + sum(each.amount for each in work.gathers)
+    later_turns = work.scattered_lines * (1 - work.warps / work.stalls)
+    return max(min(work.scattered_lines - first_loads, later_turns), 0) * max(1 - room / wanted, 0)
+
+
+def partial_store_seconds(work: KernelWork, memory: MemorySystem) -> float:
+    """A store costs something for each line and for each sector. Two yardsticks tell them apart."""
+    alone = 1 / memory.partial_store_rate
+    together = 1 / (memory.line_store_rate or memory.partial_store_rate)
+    a_line = max(alone - together, 0) / (1 - 1 / _SECTORS_A_LINE)
+    return work.partial_store_lines * a_line + work.partial_store_sectors * (alone - a_line)
+
+
+def l2_byte_seconds(memory: MemorySystem) -> float:
+    """One byte of a kernel whose arrays are all in the L2 cache."""
+    return min(seconds for _, seconds in memory.repeat_seconds or [(0, 0.0)])
+
+
+def share_kept(nbytes: float, profile: Profile) -> float:
+    """The share of an array that L2 still holds, once so many bytes have gone through it."""
+    memory = profile.memory
+    if not (memory and memory.repeat_seconds):
+        return 0.0
+    hit, miss = l2_byte_seconds(memory), memory.repeat_seconds[-1][1]
+    share = (miss - interpolate(memory.repeat_seconds, nbytes)) / (miss - hit) if hit < miss else 0
+    return round(max(share, 0.0), 2)
