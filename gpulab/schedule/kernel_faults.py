@@ -34,8 +34,6 @@ _TOLERATED_WASTE = 0.3
 """A row that starts in mid-sector, or a tile's halo, wastes less than this."""
 _ITEM_INSTRUCTIONS = 16
 """About what a thread issues to find one item and work on it. Less than that cannot be split."""
-_CONVERSION_OPS = 0.15
-"""A conversion, in special operations. Each float64 operation is taken to need at most one."""
 _PRIVATE_BYTES = 32 << 10
 """The largest table of which each block can keep a copy in shared memory."""
 
@@ -164,8 +162,7 @@ def accidental_float64(work: KernelWork, gpu: Gpu) -> KernelFault | None:
     if not _float64(work):
         return None
     # Conversions to and from float64 go too. They are counted among the special operations.
-    conversions = min((work.special_ops - work.special64_ops) / _CONVERSION_OPS, work.float64_ops)
-    conversions = min(conversions, work.sfu_ops)
+    conversions = min(work.special_ops - work.special64_ops, work.float64_ops, work.sfu_ops)
     # So do the long polynomials of float64's math functions, and as many loads of their constants.
     polynomials = 2 * max(work.double_ops - work.float64_ops, 0)
     return KernelFault(
@@ -176,7 +173,7 @@ def accidental_float64(work: KernelWork, gpu: Gpu) -> KernelFault | None:
         replace(
             work,
             float32_ops=work.float32_ops + work.float64_ops,
-            special_ops=work.special_ops - conversions * _CONVERSION_OPS,
+            special_ops=work.special_ops - conversions,
             issued_ops=max(work.issued_ops - conversions - polynomials, work.alu_ops),
             sfu_ops=work.sfu_ops - conversions,
             double_ops=0,

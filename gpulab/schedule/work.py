@@ -45,7 +45,7 @@ class KernelWork:
     float64_ops: float = 0
     integer_ops: float = 0
     special_ops: float = 0
-    """Divisions, roots and transcendental functions, each weighted by how long it is."""
+    """Divisions, roots, transcendental functions and conversions."""
     special64_ops: float = 0
     """Those of `special_ops` that work on float64."""
     plain_control_ops: float = 0

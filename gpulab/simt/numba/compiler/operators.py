@@ -66,7 +66,7 @@ COMPARISONS: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
     ast.Is: operator.eq,
     ast.IsNot: operator.ne,
 }
-_INTEGER_DIVISION_OPS = 40
+_INTEGER_DIVISION_OPS = 20
 """For `plain_model`. A GPU has no instruction for it."""
 
 
@@ -149,11 +149,10 @@ def _charge(scope: Scope, symbol: str, result: np.dtype, left: Code, right: Code
     fused = symbol in ("+", "-") and any(s.product and s.type == result for s in (left, right))
     if symbol in ("/", "//", "%"):
         if result.kind in "iu":
-            divisor = abs(int(right.constant or 0))
-            ops = 1 if divisor.bit_count() == 1 else 8 if divisor else _INTEGER_DIVISION_OPS
+            ops = 3 if right.constant else _INTEGER_DIVISION_OPS
             scope.charge(result, ops, steps=4, like=None)
         else:
-            scope.charge_special(result, 0.7, steps=2 if symbol == "/" else 20, like=None)
+            scope.charge_special(result, steps=2 if symbol == "/" else 20, like=None)
     elif fused or result.kind == "c":
         scope.charge(result, 0 if fused else 4 if symbol == "*" else 2)
         return
@@ -176,7 +175,7 @@ def _power(scope: Scope, base: Code, exponent: Code, result: np.dtype) -> Code:
 
         return replace(apply(multiply_out, result, base), product=more > 0)
     whole = isinstance(exponent.constant, int)
-    scope.charge_special(result, 4, steps=20, like=None if whole else "pow")
+    scope.charge_special(result, 2, steps=20, like=None if whole else "pow")
     if whole:  # by squaring, and a division if it is negative
         scope.issue_on("*", result, exponent.constant.bit_length() + exponent.constant.bit_count())
         scope.issue_on("/", result, exponent.constant < 0)

@@ -178,10 +178,6 @@ class Loop:
     """What more an iteration costs if it is left over, when the others run in groups."""
 
 
-_CONVERSION = 0.15
-"""As a share of a typical special function, for `plain_model`."""
-
-
 class Scope:
     """One function, being compiled for one set of argument types."""
 
@@ -358,8 +354,8 @@ class Scope:
         """Count addresses and control at the flat rates of `plain_model`."""
         self.charge("plain_control", count, steps=steps, like=None)
 
-    def charge_special(self, kind: Type, length: float, *, steps: int, like: str | None) -> None:
-        """Count a division or a math function, which is `length` times as long as most."""
+    def charge_special(self, kind: Type, length: float = 1, *, steps: int, like: str | None) -> None:
+        """Count a division or a math function, which `plain_model` takes as `length` of them."""
         self.charge("special", length, steps=steps, like=None)
         if like and isinstance(kind, np.dtype):
             self.issue_on(like, kind)
@@ -434,7 +430,7 @@ class Scope:
             return replace(code, type=target)
         # Widening an integer is all but free on a GPU. Other conversions share the special unit.
         free = not is_number(target, "fc") and not is_number(code.type, "fc")
-        self.charge("special", 0 if free else _CONVERSION, like=None)
+        self.charge("special", 0 if free else 1, like=None)
         if isinstance(target, np.dtype) and isinstance(code.type, np.dtype):
             name = " from ".join(map(machine_code.type_name, (target, code.type)))
             if name in machine_code.TABLE:

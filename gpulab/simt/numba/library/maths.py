@@ -93,12 +93,6 @@ _OF_TWO: dict[str, _Function] = {
     "pow": np.power,
     "remainder": remainder,
 }
-_LENGTHS: dict[_Function, float] = {
-    **dict.fromkeys((np.sqrt, np.divide, np.exp, np.exp2), 0.7),
-    **dict.fromkeys((np.maximum, np.minimum, np.fmax, np.fmin, np.isnan, np.conjugate), 0.1),
-}
-"""For `plain_model`, against the mean of a division, a root, an exponential and a sine. The
-others count 2."""
 _NUMPY = (
     *_TRIGONOMETRY,
     *(f"arc{name}" for name in _TRIGONOMETRY),
@@ -124,7 +118,7 @@ def _real(scope: Scope, x: Code) -> Code:
 def _of_one(function: _Function, slow: bool, scope: Scope, x: Code, /) -> Code:
     given, x = x.type, _real(scope, x)
     if slow:
-        scope.charge_special(x.type, _LENGTHS.get(function, 2), steps=10, like=function.__name__)
+        scope.charge_special(x.type, steps=10, like=function.__name__)
     else:
         scope.charge(x.type, like="floor" if function in (np.ceil, np.floor, np.trunc) else "+")
     code = apply(function, BOOL if function in _TESTS.values() else x.type, x)
@@ -143,13 +137,13 @@ def _of_two(function: _Function, scope: Scope, x: Code, y: Code, /) -> Code:
     if function is np.copysign:
         scope.charge(kind, steps=20)
     else:
-        scope.charge_special(kind, 4, steps=20, like=function.__name__)
+        scope.charge_special(kind, steps=20, like=function.__name__)
     return apply(function, kind, scope.convert(x, kind), scope.convert(y, kind))
 
 
 def _of_complex(function: _Function, scope: Scope, z: Code, /) -> Code:
     kind = COMPLEX64 if scope.number(z) in (FLOAT32, COMPLEX64) else COMPLEX128
-    scope.charge_special(kind, 5, steps=50, like="pow")
+    scope.charge_special(kind, 3, steps=50, like="pow")
     return apply(function, function(kind.type(1)).dtype, scope.convert(z, kind))
 
 
@@ -198,7 +192,7 @@ def _of_numpy(function: np.ufunc, scope: Scope, *args: Code) -> Code:
         kind, kinds = FLOAT32, [FLOAT32] * len(args)
     flag_widening(scope, kind, *args)
     like = function.__name__ if kind.kind in "fc" else "+"
-    scope.charge_special(kind, _LENGTHS.get(function, 2), steps=10, like=like)
+    scope.charge_special(kind, steps=10, like=like)
     return apply(function, kind, *map(scope.convert, args, kinds))
 
 
