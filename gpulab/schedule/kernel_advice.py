@@ -114,10 +114,16 @@ def _best(rules: Iterable[KernelRule], work: KernelWork, profile: Profile) -> Ke
         for rule in rules
         if (fault := rule(work, profile.gpu))
     ]
-    # Where float64 is the limit, float32 gains on any card, and far more on most than on this one.
-    always = "accidental float64" if time.limited_by == "float64" else None
-    worthwhile = (each for each in found if each.gain >= LEAST_GAIN or each.fault.cause == always)
+    worthwhile = (each for each in found if _is_worthwhile(each, work, time.limited_by))
     return max(worthwhile, key=lambda advice: advice.gain, default=None)
+
+
+def _is_worthwhile(advice: KernelAdvice, work: KernelWork, limit: Limit) -> bool:
+    """Less float64 or fewer bytes, where they are the limit, gain more on most cards than here."""
+    if limit == "float64" and advice.fault.cause == "accidental float64":
+        return True
+    fewer_bytes = work.memory_bytes >= LEAST_GAIN * advice.fault.mended.memory_bytes
+    return advice.gain >= LEAST_GAIN or (limit == "memory" and fewer_bytes)
 
 
 def _is_short(time: KernelEstimate, profile: Profile) -> bool:

@@ -109,7 +109,7 @@ def test_a_large_constant_table_misses_its_cache():
 )
 def test_a_texture_launch_with_no_recording_is_predicted(virtual, experiment, case):
     recorded = experiment(**case)
-    with gpulab.use(replace(H200, recordings={})):
+    with gpulab.use(replace(H200, name="unrecorded", recordings={})):
         predicted = experiment(**case)
     assert (recorded.basis, predicted.basis) == ("recorded", "predicted")
     assert predicted.row()["seconds"] == pytest.approx(recorded.row()["seconds"], rel=0.25)
@@ -192,7 +192,7 @@ def test_a_dry_run_without_the_data_says_that_it_guesses(virtual):
 def test_a_profile_without_a_memory_section_predicts_and_says_what_it_lacks():
     work = KernelWork(2**16, 256, memory_bytes=2**28, global_requests=2**20, global_sectors=2**23)
     old, new = estimate(work, replace(H200, memory=None)), estimate(work, H200)
-    assert old.seconds == pytest.approx(new.seconds, rel=0.05)
+    assert old.seconds == pytest.approx(2**28 / H200.compute.memory_rate, rel=0.05)
     assert ("gpulab calibrate" in old.guesses[0], new.guesses) == (True, ())
 
 

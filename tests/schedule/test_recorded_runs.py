@@ -76,5 +76,5 @@ def test_each_kernel_alone_takes_what_the_model_says():
     for run in RECORDED["runs"]:
         if run["streams"] == 1:
             times = [end - start for kind, _, start, end in run["spans_us"] if kind == "kernel"]
-            predicted = estimate(work_of(run), H200).seconds * 1e6
+            predicted = estimate(work_of(run), H200, resident=0).seconds * 1e6
             assert predicted == pytest.approx(np.median(times), rel=0.1, abs=2)

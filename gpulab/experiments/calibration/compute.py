@@ -10,6 +10,8 @@ from gpulab.schedule.work import KernelWork
 
 _THREADS = 256
 _ROUNDS, _CHAIN_ROUNDS = 1024, 100_000
+_UNROLLED = 16
+"""The compiler runs a chain's rounds in such groups, and any that are left over cost more."""
 _BEST_OVERLAP = 1.05
 """Two things take at least this much longer than one, so that noise gives no endless exponent."""
 _WAVE_THREADS = (256, 512, 1024)
@@ -44,9 +46,11 @@ class ComputeYardsticks:
     def overlap(self, float32_rate: float) -> float:
         """Gives each thread as much arithmetic as its trip to memory lasts, and times the two."""
         blocks = BUFFER_BYTES // 4 // _THREADS
-        alone = self.seconds("narrow_trip", blocks, _THREADS)
-        rounds = round(alone * float32_rate / (blocks * _THREADS / WARP_THREADS))
+        waiting = self.seconds("narrow_trip", blocks, _THREADS)
+        a_round = blocks * _THREADS / WARP_THREADS / float32_rate
+        rounds = _UNROLLED * math.ceil(waiting / a_round / _UNROLLED)
         both = self.seconds("float32_chain", blocks, _THREADS, rounds)
+        alone = (waiting + rounds * a_round) / 2
         return math.log(2) / math.log(min(max(both / alone, _BEST_OVERLAP), 2))
 
     def _slots(self, threads: int) -> int:
