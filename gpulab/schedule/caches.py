@@ -40,7 +40,7 @@ def usable_bytes(gpu: Gpu, gather_seconds: Curve) -> tuple[float, float]:
 
 def evicted_sectors(work: KernelWork, gpu: Gpu, l1_bytes: float) -> float:
     """Those loaded again because their lines left the L1 cache between two turns of a loop."""
-    if not work.scattered_turns or work.stalls <= work.warps:
+    if not (work.scattered_lines and work.scattered_turns) or work.stalls <= work.warps:
         return 0.0
     occupied = occupancy(work, gpu)
     warps = occupied.fraction * gpu.threads_per_multiprocessor / WARP_THREADS

@@ -18,9 +18,9 @@ class WarpLife(NamedTuple):
     waiting: float
     """For memory."""
     first_trip: float
-    """The part of that in which its block starts, goes to memory once, and ends."""
+    """How long the first wave takes to start, go to memory once, and end."""
     queueing: float
-    """The part of that which other warps' bytes cause."""
+    """The part of `waiting` which other warps' bytes cause."""
     working: float
 
     @property
@@ -50,8 +50,7 @@ def warp_life(work: KernelWork, profile: Profile, resident: float) -> WarpLife:
     queueing = (1 - resident) * max(trip - unloaded, 0)
     waits = sum(stalls * each for stalls, each in zip(_stalls(work), latencies, strict=True))
     later = max(waits / work.warps - latencies[-1], 0)
-    first = unloaded + queueing
-    return WarpLife(first + later, first, queueing, _working(work, profile))
+    return WarpLife(unloaded + queueing + later, trip, queueing, _working(work, profile))
 
 
 def _stalls(work: KernelWork) -> tuple[float, float, float]:

@@ -31,11 +31,10 @@ class L2Contents:
         footprint = work.footprint_bytes or work.memory_bytes
         wanted = sum(region.stop - region.start for region in regions)
         found = sum(self._bytes_found(region, footprint) for region in regions)
-        share = found / wanted if wanted else share_kept(footprint, self._profile)
         self._note(regions, self._traffic)
         self._traffic += footprint
         # Rounded, so that a loop's launches have few different estimates.
-        return round(share, 2)
+        return round(found / max(wanted, 1), 2)
 
     def _bytes_found(self, region: Region, footprint: float) -> float:
         last, then = self._uses.get(region.allocation, (region, -footprint))

@@ -22,7 +22,6 @@ ROUND = replace(
         pageable_d2h_seconds=((1, 5),),
     ),
     host=replace(SHIPPED.host, read_rate=2, parallel_read_rate=4, write_rate=1),
-    memory=replace(SHIPPED.memory, repeat_seconds=None),
     compute=replace(SHIPPED.compute, memory_rate=1),
 )
 
