@@ -51,7 +51,7 @@ class Sketch:
         # Streams that overlap meet on the link, and both are slowed by it.
         meeting = min(self.upload, self.download) * min(2 * self.two_way_cost, 0.5)
         steady = max(
-            loads["link"] + self.chunks * self.engine_per_chunk,
+            loads["link"] + self.chunks * self.engine_per_chunk * bool(loads["link"]),
             loads["kernel"],
             loads["disk"],
             (in_turn + meeting) / streams if streams > 1 else in_turn,
