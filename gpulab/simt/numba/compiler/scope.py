@@ -354,7 +354,9 @@ class Scope:
         """Count addresses and control at the flat rates of `plain_model`."""
         self.charge("plain_control", count, steps=steps, like=None)
 
-    def charge_special(self, kind: Type, length: float = 1, *, steps: int, like: str | None) -> None:
+    def charge_special(
+        self, kind: Type, length: float = 1, *, steps: int, like: str | None
+    ) -> None:
         """Count a division or a math function, which `plain_model` takes as `length` of them."""
         self.charge("special", length, steps=steps, like=None)
         if like and isinstance(kind, np.dtype):
