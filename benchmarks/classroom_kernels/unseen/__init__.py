@@ -1,0 +1,1 @@
+"""Kernels written without sight of the timing model, to test it once it is frozen."""
