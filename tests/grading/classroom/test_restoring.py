@@ -128,3 +128,22 @@ def test_in_any_order_each_check_is_there_once_and_no_answer_is_lost(blank, data
     names = [grade_id(cell) for cell in result.cells]
     assert all(names.count(name) == 1 for name in ("setup", "double-shown", "blocks-check"))
     assert {cell.source for cell in cells} <= {cell.source for cell in result.cells}
+
+
+@pytest.mark.parametrize(("moved", "to"), [("double", 99), ("setup", 99), ("double-hidden", 0)])
+def test_a_moved_cell_still_runs_between_its_set_up_and_its_checks(blank, moved, to):
+    nb = tiny.answered(blank)
+    nb.cells.insert(to, nb.cells.pop(nb.cells.index(tiny.find(nb, moved))))
+    names = [grade_id(cell) for cell in restored(nb, blank).cells]
+    assert [name for name in names if name and not name.startswith("blocks")] == [
+        *("setup", "double", "double-shown", "double-hidden")
+    ]
+    assert names.index("setup") < names.index("blocks") < names.index("blocks-check")
+
+
+def test_a_copied_cell_gets_an_id_of_its_own(blank):
+    nb = tiny.answered(blank)
+    nb.cells.append(tiny.find(nb, "double"))
+    ids = [cell.id for cell in read_notebook(tiny.dumps(nb)).cells]
+    assert ids[:-1] == [cell.id for cell in blank.cells]
+    assert len(set(ids)) == len(ids)

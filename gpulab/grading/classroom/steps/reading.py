@@ -29,6 +29,11 @@ def read_notebook(content: bytes) -> NotebookNode:
     nb = v4.new_notebook()
     nb.metadata = _metadata(document)
     nb.cells = [_cell(cell, number) for number, cell in enumerate(cells, 1)]
+    seen = set()
+    for at, cell in enumerate(nb.cells):
+        if cell.id in seen:  # Some editors copy a cell with its id, which nbformat warns of.
+            cell.id = f"copy-{at}"
+        seen.add(cell.id)
     return nb
 
 

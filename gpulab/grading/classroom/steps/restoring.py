@@ -55,6 +55,7 @@ def restore(submitted: NotebookNode, exercise: NotebookNode) -> NotebookNode:
         if original is not None:
             placed[original.id] = cells[-1]
     deleted = _put_back(cells, placed, exercise.cells)
+    _put_in_order(cells, [placed[c.id] for c in exercise.cells if grade_id(c) and c.id in placed])
     for number, cell in enumerate(cells):
         cell.id = f"cell-{number}"
     named = titles(exercise)
@@ -128,3 +129,20 @@ def _put_back(cells: Cells, placed: dict[str, NotebookNode], exercise: Cells) ->
         cells.insert(index, placed[original.id])
         missing.append(grade_id(original))
     return missing
+
+
+def _put_in_order(cells: Cells, as_released: Cells) -> None:
+    """Move set-up cells above, and checks below, the answers that they were released around.
+
+    A student runs cells in any order, so their checks pass wherever an answer has been dragged.
+    """
+
+    def place(cell: NotebookNode) -> int:
+        return next(at for at, each in enumerate(cells) if each is cell)
+
+    for number, cell in reversed([*enumerate(as_released)]):
+        if is_locked(cell) and not is_grade(cell):
+            cells.insert(min(map(place, as_released[number:])), cells.pop(place(cell)))
+    for number, cell in enumerate(as_released):
+        if is_locked(cell) and is_grade(cell):
+            cells.insert(max(map(place, as_released[: number + 1])), cells.pop(place(cell)))
