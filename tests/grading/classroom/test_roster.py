@@ -25,6 +25,7 @@ CANVAS_ROWS = [
     row("Zoe Nu", 10),
     row("wubo", 1, "10", "Canvas"),
     row("leeann", 2, "99", "Canvas"),
+    row("studenttest", 2, "11", "Canvas"),
 ]
 CANVAS_UPLOAD = """\
 Student,ID,SIS User ID,SIS Login ID,Section,Lab 1: First (501),02_second
@@ -53,6 +54,7 @@ def test_canvas(export):
     assert warnings[1:] == [
         "Missing from 01_first: Lee, Ann.",
         "Missing from 02_second: Lee, Ann; Ñu, Zoë; =Wu, Bo.",
+        "Left out of the upload, as no real student: Student, Test.",
     ]
 
 

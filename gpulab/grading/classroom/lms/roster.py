@@ -12,7 +12,7 @@ from gpulab.grading.classroom.tables import CsvTable, number, plain, read_table
 
 _KEYS = ("ID", "SIS User ID", "SIS Login ID", "OrgDefinedId", "Username", "Student ID", "ID number")
 _EMAILS = ("Email", "Email address")
-_NO_STUDENTS = ("", "studenttest", "total", "sum", "average", "mean")
+_NO_STUDENTS = ("", "studenttest", "teststudent", "total", "sum", "average", "mean")
 """Canvas's Test Student, and rows that were added in a spreadsheet."""
 
 
@@ -44,6 +44,8 @@ class Roster:
     table: CsvTable
     people: list[Person]
     items: list[Item]
+    others: list[Person]
+    """Rows that have an id but are no student's."""
 
     def find(self, name: str, id_: str, platform: str) -> list[Person]:
         """Whoever fits a submission's student. A number that does not fit rules a name out."""
@@ -69,11 +71,12 @@ def read_roster(path: Path) -> Roster:
     for row, at in product(table.rows, keys):
         row[at] = _whole_id(row[at], path)
     people = [_person(row, table, form) for row in table.rows if any(row[at] for at in keys)]
-    people = [person for person in people if _letters(person.name) not in _NO_STUDENTS]
+    others = [person for person in people if _letters(person.name) in _NO_STUDENTS]
+    people = [person for person in people if person not in others]
     if not people:
         raise GpuLabError(f"{path} lists no students. Export the gradebook for all of them.")
     once = {tuple(person.cells[at] for at in keys): person for person in people}
-    return Roster(form, table, list(once.values()), _items(table, form))
+    return Roster(form, table, list(once.values()), _items(table, form), others)
 
 
 def _whole_id(cell: str, path: Path) -> str:

@@ -37,6 +37,8 @@ def make_upload(roster: Roster, rows: list[Row], named: dict[str, str]) -> Impor
     wanted = [*points] if TOTAL in chosen else [*chosen]
     people = _match(roster, [row for row in rows if row.exercise in (*wanted, "")], upload.warnings)
     scores = {name: _scores(roster, name, people, upload.warnings) for name in wanted}
+    if others := "; ".join(person.name for person in roster.others):
+        upload.warnings.append(f"Left out of the upload, as no real student: {others}.")
     if TOTAL in chosen:
         scores[TOTAL], points[TOTAL] = _totals(scores), sum(points.values())
     columns = []
@@ -72,7 +74,7 @@ def _match(roster: Roster, rows: list[Row], warnings: list[str]) -> dict[Person,
             fits = roster.with_key(key) if key else roster.find(name, record.id, record.platform)
             if len(fits) == 1:
                 people[fits[0]].append(row)
-            else:
+            elif not any(record.id == other.number != "" for other in roster.others):
                 unmatched[f"{name} ({record.id})" if record.id else name] = len(fits)
         warnings += [
             f"Unmatched: {name} fits {count or 'no one'} in the roster. Type their user name or "
