@@ -77,7 +77,8 @@ def grade(
     people = None if roster is None else read_roster(Path(roster).expanduser())
     with tempfile.TemporaryDirectory(prefix="gpulab-") as scratch:
         download, exercises = _work(source, target, home, exercise, Path(scratch, "blank"))
-        decisions = _decisions(home, exercises, due, late_penalty, column)
+        assigned = download.assigned if download else exercises
+        decisions = _decisions(home, assigned, due, late_penalty, column)
         with results.open(settings) as book:
             grader = ClassGrader(exercises, settings, results, book, Path(scratch, "template"))
             run = GradingRun(

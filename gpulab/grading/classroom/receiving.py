@@ -2,9 +2,10 @@
 
 import hashlib
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 
 from nbformat import NotebookNode
@@ -34,6 +35,28 @@ class Download:
     def exercises(self) -> list[str]:
         return sorted({submission.exercise for submission in self.submissions} - {""})
 
+    @cached_property
+    def assigned(self) -> list[str]:
+        """Its exercises, without any that a few students sent to this assignment by mistake.
+
+        A platform's download is of one assignment. That asked for the commonest exercise, and for
+        any other that at least half of its senders sent too.
+        """
+        senders = defaultdict(set)
+        for each in self.submissions:
+            if each.exercise and each.student.platform:
+                senders[each.exercise].add(each.student)
+        most = max(map(len, senders.values()), default=0)
+        commonest = [students for students in senders.values() if len(students) == most]
+        return [
+            name
+            for name in self.exercises
+            if name not in senders or any(2 * len(senders[name] & s) >= most for s in commonest)
+        ]
+
+    def is_misplaced(self, submission: Submission) -> bool:
+        return submission.exercise not in ("", *self.assigned)
+
 
 def course_matcher(course: Path, names: list[str], lessons: Path, scratch: Path) -> ExerciseMatcher:
     folder = generate(course, names, scratch)
@@ -52,10 +75,11 @@ def read_download(path: Path, matcher: ExerciseMatcher, only: str | None, root: 
             f"{path} has no submissions. Give each student a folder in it, or name a zip from "
             "Canvas, Moodle, Blackboard or Brightspace."
         )
-    if len(download.exercises) != 1:
+    if len(download.assigned) != 1:
         return download
     # It is then plain what those who sent nothing usable were set.
-    named = [replace(each, exercise=download.exercises[0]) for each in download.submissions]
+    [assigned] = download.assigned
+    named = [replace(each, exercise=each.exercise or assigned) for each in download.submissions]
     return replace(download, submissions=named)
 
 
@@ -123,6 +147,11 @@ def _stays(submission: Submission, entry: Entry, download: Download) -> str | No
         return None
     if submission.notebook is None:
         return f"{submission.file} cannot be read, so the notebook from before stays."
+    if download.is_misplaced(submission) and submission.file != record.file:
+        return (
+            f"{submission.file} is {entry.exercise}, sent in for another exercise, so "
+            f"{record.file} stays. To take it instead, add --exercise {entry.exercise}."
+        )
     if record.download == str(download.path):
         return None
     before, now = marks.assignment.timestamp, submission.handed_in
@@ -135,6 +164,7 @@ def _store(submission: Submission, entry: Entry, download: Download, folder: Gra
     student, marks = submission.student, entry.create()
     if entry.exercise and not (unplaced := Entry(entry.book, entry.student, "")).record.typed:
         unplaced.remove()
+    misplaced = f"It was sent in for {' and '.join(download.assigned)}."
     entry.update(
         name=student.name,
         id=student.id,
@@ -142,7 +172,7 @@ def _store(submission: Submission, entry: Entry, download: Download, folder: Gra
         download=str(download.path),
         file=submission.file,
         late=submission.late,
-        notes=submission.notes,
+        notes=submission.notes + [misplaced] * download.is_misplaced(submission),
     )
     if marks is None or submission.notebook is None:
         entry.update(status=submission.status)

@@ -236,3 +236,20 @@ def test_a_damaged_database_is_named_and_left_alone(term, right):
         "gradebook.db cannot be used" in term.cli("grade", "term", "--course", "course").refusal()
     )
     assert database.read_bytes() == b"not a database" * 100
+
+
+def test_last_weeks_exercise_sent_in_this_week_replaces_nothing(term, right, half, blanks):
+    term.grade({"ann_LATE_1_11_hw.ipynb": half}, "--late-penalty", "10")
+    essay = tiny.answered(blanks[OTHER], warp="warp = 32")
+    week = {"ann_1_21_hw.ipynb": right, "bo_2_22_hw.ipynb": right, "bo_2_23_hw.ipynb": essay}
+    week |= {"cy_3_24_hw.ipynb": essay, "di_4_25_hw.ipynb": essay}
+    said = term.grade(week, "--due", "2030-02-17")  # Canvas gives every download one name.
+    assert "ann_1_21_hw.ipynb is 01_tiny, sent in for another exercise" in said.err
+    assert (term.row("ann")["score"], term.row("ann")["late"]) == ("4.3", "yes")
+    assert (term.row("bo")["score"], term.row("bo")["notes"]) == (
+        "7",
+        f"It was sent in for {OTHER}.",
+    )
+
+    term.grade(week, "--exercise", NAME)
+    assert term.row("ann")["score"] == "7"
