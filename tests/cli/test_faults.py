@@ -72,15 +72,20 @@ def test_ctrl_c_and_kill_are_quiet_and_tidy(start, tmp_path, blow):
     assert ending(child, tmp_path) == (128 + blow, "Interrupted.")
 
 
+def own_files(folder):
+    """The folder is also the command's home, where CuPy and the driver keep their caches."""
+    return sorted({*os.listdir(folder)} - {".cupy", ".nv"})
+
+
 def test_kill_9_leaves_no_orphan_for_good(cli, job, start, tmp_path):
     child = under_way(start(prelude=NO_NAMELESS_FILES))
     child.kill()
     child.wait()
     assert (tmp_path / "out.npy").read_bytes() == b"earlier"
-    assert len(os.listdir(tmp_path)) == 3
+    assert len(own_files(tmp_path)) == 3
     assert cli(*job, "--count", "5").status == 0
     assert np.load(tmp_path / "out.npy").tolist() == [1] * 5
-    assert sorted(os.listdir(tmp_path)) == ["in.bin", "out.npy"]
+    assert own_files(tmp_path) == ["in.bin", "out.npy"]
 
 
 @pytest.mark.parametrize("read_method", ["pread", "mmap"])

@@ -72,10 +72,10 @@ class Spectrum(Op):
         power = _PowerSums(SegmentFft(fft, self.hop, channels))
         frames = segments.whole_segments(layout.count // channels, self.n, self.hop)
         reduction = Reduction(
-            lambda tallies: tallies.view(np.float64).sum(axis=0),
+            lambda tallies: tallies.view(np.float64).reshape(-1, power.columns).sum(axis=0),
             operator.add,
             lambda sums: self._density(sums.reshape(channels, -1).T / frames, stored),
-            lambda chunk_items: 8 * power.columns,
+            lambda chunk_items: 8 * spectra.power_sums(power.columns),
         )
         return Recipe(
             stored,
@@ -138,7 +138,9 @@ class _PowerSums:
         return [
             *([linear.clear(sums, chunk.block_size)] if chunk.first_turn else []),
             *self.transform.launches(chunk, out, chunk.scratch[aligned(nbytes) :]),
-            spectra.add_power(out[: chunk.frames * self.columns], sums, chunk.block_size),
+            spectra.add_power(
+                out[: chunk.frames * self.columns], sums, self.columns, chunk.block_size
+            ),
         ]
 
     def _spectra_bytes(self, chunk_items: int) -> int:

@@ -24,8 +24,9 @@ __global__ void cut_segments(const In* x, const double* window, Out* rows, long 
   }
 }
 
-// Adds the squared magnitudes of each column of `spectra` to its sum. Each thread walks down one
-// column, so a warp reads neighbours, and `n / columns` threads share a column.
+// Adds the squared magnitudes of each column of `spectra` to `sums`. Each thread walks down one
+// column, so a warp reads neighbours. It has a sum of its own: atomics would round differently from
+// run to run.
 template <class T>
 __global__ void add_power(const Complex<T>* spectra, double* sums, long long n, long long segments,
                           long long columns) {
@@ -36,6 +37,6 @@ __global__ void add_power(const Complex<T>* spectra, double* sums, long long n, 
       Complex<T> z = spectra[at];
       power += widen(z.re) * widen(z.re) + widen(z.im) * widen(z.im);
     }
-    atomicAdd(&sums[i % columns], power);
+    sums[i] += power;
   }
 }

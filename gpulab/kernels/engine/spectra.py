@@ -7,7 +7,7 @@ from gpulab.devices.handles import DeviceArray
 from gpulab.devices.launches import RawLaunch
 from gpulab.kernels.engine.items import elementwise, instance, streaming_work
 
-_POWER_THREADS = 1 << 17
+_POWER_THREADS = 1 << 14
 """Enough to keep a large card's memory busy. Each ends with one atomic add."""
 
 
@@ -40,15 +40,20 @@ def _cut_segments(
         out[segment, :, : rest.shape[1]] = rest * window[: rest.shape[1]]
 
 
-def add_power(spectra: DeviceArray, sums: DeviceArray, block_size: int) -> RawLaunch:
-    """Add `abs(z) ** 2` of each row of `spectra` to the row of float64 `sums`."""
-    segments = spectra.size // sums.size
-    threads = sums.size * min(-(-_POWER_THREADS // sums.size), segments)
+def power_sums(columns: int) -> int:
+    """How many sums `add_power` keeps: whole rows, with one for each thread."""
+    return columns * -(-_POWER_THREADS // columns)
+
+
+def add_power(spectra: DeviceArray, sums: DeviceArray, columns: int, block_size: int) -> RawLaunch:
+    """Add `abs(z) ** 2` of each row of `spectra` to one of the rows of float64 `sums`."""
+    segments = spectra.size // columns
+    threads = min(sums.size, spectra.size)
     blocks = -(-threads // block_size)
     return RawLaunch(
         instance("spectra.cu", "add_power", np.finfo(spectra.dtype).dtype),
         _add_power,
-        (spectra, sums, *map(np.int64, (threads, segments, sums.size))),
+        (spectra, sums, *map(np.int64, (threads, segments, columns))),
         (1,),
         streaming_work(spectra.size, spectra.nbytes, blocks, block_size, 4 * spectra.size),
     )
@@ -56,4 +61,5 @@ def add_power(spectra: DeviceArray, sums: DeviceArray, block_size: int) -> RawLa
 
 def _add_power(spectra: np.ndarray, sums: np.ndarray, n: int, segments: int, columns: int) -> None:
     parts = spectra.view(spectra.real.dtype).reshape(segments, 2 * columns)
-    sums += np.einsum("ij,ij->j", parts, parts, dtype=np.float64).reshape(columns, 2).sum(axis=1)
+    power = np.einsum("ij,ij->j", parts, parts, dtype=np.float64)
+    sums[:columns] += power.reshape(columns, 2).sum(axis=1)
