@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 
 from gpulab.errors import GpuLabError
 from gpulab.units import MiB, format_size
@@ -60,12 +60,10 @@ def _text(path: Path) -> str:
         raise GpuLabError(f"There is no file {path}.")
     if path.stat().st_size > MAX_BYTES:
         raise GpuLabError(f"{path} is larger than {format_size(MAX_BYTES)}, which no class needs.")
-    found = charset_normalizer.from_path(
-        path, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]
-    )
-    if (best := found.best()) is None:
+    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
+    if decoded.unicode_markup is None or decoded.contains_replacement_characters:
         raise GpuLabError(f"{path} is not text. Save it from the spreadsheet as CSV UTF-8.")
-    return str(best)
+    return decoded.unicode_markup
 
 
 def number(text: str) -> float | None:

@@ -93,6 +93,11 @@ def test_a_roster_as_people_save_it_gives_the_same_file(export, saved):
     assert export(saved, CANVAS_ROWS)[0] == CANVAS_UPLOAD
 
 
+def test_a_roster_in_utf8_is_never_taken_for_a_code_page(export):
+    name = "氛璃扼镀" * 4
+    assert name in export(CANVAS.replace("Ñu, Zoë", name), CANVAS_ROWS)[0]
+
+
 def test_moodles_gradebook(export):
     roster = (
         '"First name","Last name","ID number",Institution,"Email address","Assignment: 01 First '
