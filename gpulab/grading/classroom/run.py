@@ -53,7 +53,17 @@ class GradingRun:
         self.grader.update_exercises()
         warnings += receive(download, self._folder, book) if download else []
         self.grader.find_waiting()
-        return warnings
+        return warnings + self._missing_deadlines()
+
+    def _missing_deadlines(self) -> list[str]:
+        """Where the late penalty would apply, if only the exercise had a deadline."""
+        if not self._book.recall("class", "late_percent"):
+            return []
+        return [
+            f"No one counts as late in {each.name}: give --exercise {each.name} a --due."
+            for each in self._book.assignments
+            if not each.duedate and any(submission.timestamp for submission in each.submissions)
+        ]
 
     def grade(self, workers: int, finished: Callable[[], object]) -> None:
         """However it ends, the reports say how far it came."""

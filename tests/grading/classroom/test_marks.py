@@ -253,3 +253,23 @@ def test_last_weeks_exercise_sent_in_this_week_replaces_nothing(term, right, hal
 
     term.grade(week, "--exercise", NAME)
     assert term.row("ann")["score"] == "7"
+
+
+def test_a_mark_is_flagged_when_its_check_is_reweighed(term, half):
+    term.grade({"ann/a.ipynb": half, "bo/a.ipynb": half})
+    term.type("ann", {"task:double-hidden": "2"})
+    term.mend(lambda nb: tiny.find(nb, "double-hidden").metadata.nbgrader.update(points=1))
+    term.grade()
+    assert [(row["score"], row["notes"]) for row in term.lines()] == [("7", LOOK_AGAIN), ("5", "")]
+
+
+def test_slips_that_would_pass_unseen_are_named(term, half):
+    files = {"Lab_ann_attempt_2030-02-12-09-00-00_hw.ipynb": half}
+    assert f"No one counts as late in {NAME}" in term.grade(files, "--late-penalty", "10").err
+    early = {"student": "bo", "exercise": OTHER, "extension_days": "2"}
+    term.save([term.row("ann") | {"score": "70"}, early])
+    said = term.grade(None, "--due", "2030-02-13").err
+    assert "No one counts" not in said
+    assert "score 70 is taken, though the exercise is out of 7" in said
+    assert f"the line for “bo” in “{OTHER}” is kept only in earlier/" in said
+    assert "bo," in (term.folder / "earlier" / "1" / "grades.csv").read_text("utf-8")

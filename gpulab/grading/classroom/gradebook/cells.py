@@ -40,8 +40,9 @@ def copy_cells(fresh: api.Notebook, book: ClassBook) -> None:
         gone += present.values()
     book.db.flush()
     book.db.expire_all()
+    reweighted = {name for name, _ in _worth(fresh).items() ^ before.items()}
     for marks in notebook.submissions:
-        _follow(Entry(book, marks.student.id, exercise), marks, gone, _worth(fresh) != before)
+        _follow(Entry(book, marks.student.id, exercise), marks, gone, reweighted)
     for cell in gone:
         book.db.delete(cell)
     book.db.commit()
@@ -52,12 +53,15 @@ def _worth(notebook: api.Notebook) -> dict[str, float]:
 
 
 def _follow(
-    entry: Entry, marks: api.SubmittedNotebook, gone: list[api.BaseCell], reweighted: bool
+    entry: Entry, marks: api.SubmittedNotebook, gone: list[api.BaseCell], reweighted: set[str]
 ) -> None:
     """Fit one submission to the new cells. What a person gave for a cell that goes is moved."""
     add_missing_marks(marks)
     entry.book.db.flush()
     kept = [grade for grade in marks.grades if grade.cell not in gone]
+    for grade in kept:
+        if grade.cell.name in reweighted and grade.manual_score is not None:
+            entry.flag(grade)
     for grade in [grade for grade in marks.grades if grade.cell in gone]:
         if by_hand(grade) and kept:
             given = (

@@ -63,12 +63,20 @@ def take_edits(folder: GradesFolder, book: ClassBook) -> list[str]:
         elif found := _added(folder, book, cells):
             entry, before = found
         else:
-            warnings.append(f"{folder.sheet.name}: no student or exercise fits {identity(cells)}.")
+            warnings.append(_left_out(folder, cells))
             continue
         name = f"{folder.sheet.name}, {as_text(cells['student'])}"
         warnings += [f"{name}: {problem}" for problem in _apply(entry, _changes(before, cells))]
     book.db.commit()
     return warnings
+
+
+def _left_out(folder: GradesFolder, cells: Line) -> str:
+    return (
+        f"{folder.sheet.name}: the line for “{as_text(cells['student'])}” in "
+        f"“{cells['exercise']}” is kept only in earlier/. A new line needs an exercise that the "
+        "class already has, a student's name, and their id if they have a namesake."
+    )
 
 
 def _added(folder: GradesFolder, book: ClassBook, cells: Line) -> tuple[Entry, Line] | None:
@@ -110,7 +118,11 @@ def _apply(entry: Entry, changes: Line) -> list[str]:
         typed, remark = entry.record.typed, f"{column}: {changes[column]}"
         if remark not in (remarks := typed.get("remarks", "")):
             entry.update(typed=typed | {"remarks": f"{remarks}; {remark}".removeprefix("; ")})
-    return [f"{c} “{changes[c]}” is kept only as a remark, as {why}." for c, why in refused.items()]
+    said = [f"{c} “{changes[c]}” is kept only as a remark, as {why}." for c, why in refused.items()]
+    score, marks = number(changes.get("score", "")), entry.marks
+    if score and marks and score > (most := marks.notebook.max_score):
+        said.append(f"score {score:g} is taken, though the exercise is out of {most:g}.")
+    return said
 
 
 def _set(entry: Entry, column: str, cell: str) -> str | None:
