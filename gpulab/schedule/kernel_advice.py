@@ -26,6 +26,7 @@ _SHORT_LAUNCHES = 4
 _LARGE_WAVES = 64
 _PER_BLOCK = {
     "block_threads", "shared_bytes", "registers", "registers_guessed", "active_lanes", "guessed",
+    "trend",
 }  # fmt: skip
 """What does not grow with the grid."""
 _NEAR = 0.6

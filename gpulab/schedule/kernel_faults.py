@@ -28,6 +28,7 @@ _PER_INSTRUCTION = (
     "float32_ops", "float64_ops", "integer_ops", "special_ops", "special64_ops",
     "issued_ops", "alu_ops", "double_ops", "sfu_ops", "held_requests", "held_reads",
     "global_requests", "shared_requests", "constant_requests", "constant_reads", "stalls",
+    "shuffles",
 )  # fmt: skip
 """The counts that fall if the same threads do the same work in fewer warps."""
 _TOLERATED_WASTE = 0.3
@@ -65,6 +66,7 @@ def uncoalesced_access(work: KernelWork, gpu: Gpu) -> KernelFault | None:
         l1_replays=0,
         scattered_lines=0,
         l2_load_sectors=min(work.l2_load_sectors + gathered, needed),
+        l2_loads=0,
         partial_store_sectors=0,
         partial_store_lines=0,
         gathers=(),

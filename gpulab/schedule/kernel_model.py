@@ -15,6 +15,8 @@ Limit = Literal[
     "memory", "cache", "compute", "float64", "shared", "constant", "texture", "atomics", "latency",
     "launch",
 ]  # fmt: skip
+_LONG_CHAIN = 10
+"""A warp's instructions are worth a warning if they last as long as so many launches."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ def estimate(work: KernelWork, profile: Profile, resident: float | None = None) 
     `resident` is the share of its data that is in the L2 cache already. The default is what stays
     there when the kernel is launched again and again.
     """
+    counted, work = work, work.with_trend()
     gpu, compute, blocks = profile.gpu, profile.compute, max(work.blocks, 1)
     if resident is None:
         resident = caches.share_kept(work.footprint_bytes or work.memory_bytes, profile)
@@ -52,17 +55,21 @@ def estimate(work: KernelWork, profile: Profile, resident: float | None = None) 
     # Main memory answers more slowly the busier it is, and units idle while all their warps wait.
     streaming = _overlapped(memory["memory"], waves * (life.waiting - life.queueing), compute)
     issuing = _overlapped(busiest, max(memory["cache"], waves * life.waiting), compute)
-    busy = max(streaming, issuing, memory["atomics"], starting, waves * life.seconds)
+    in_l2 = _overlapped(memory["cache"], memory["atomics"], compute)
+    busy = max(streaming, issuing, in_l2, starting, waves * life.seconds)
     # Blocks are not split, so the multiprocessor with one block more than the others ends last.
     uneven = math.ceil(blocks / gpu.multiprocessors) * gpu.multiprocessors / blocks
     launch = compute.kernel_seconds + life.first_trip
-    seconds = launch + max(busy, busiest * uneven, life.seconds)
+    last = _overlapped(busiest * uneven, life.waiting - life.queueing, compute)
+    seconds = launch + max(busy, last, life.seconds)
     limits = units | {name: max(each, units.get(name, 0)) for name, each in memory.items()}
     limits["latency"] = max(waves, 1) * max(life.waiting - life.queueing, life.working)
     limits["launch"] = max(starting, launch)
     if profile.memory is None:
-        seconds, busy = plain_model.kernel_time(work, profile)
-    return KernelEstimate(seconds, busy, limits, occupied, tuple(_guesses(work, profile, occupied)))
+        seconds, busy = plain_model.kernel_time(counted, profile)
+    alone = waves < 1 and life.seconds >= max(busy, last) and life.working > _LONG_CHAIN * launch
+    guesses = tuple(_guesses(work, profile, occupied, alone))
+    return KernelEstimate(seconds, busy, limits, occupied, guesses)
 
 
 def _overlapped(one: float, other: float, compute: Compute) -> float:
@@ -145,7 +152,8 @@ def _atomic_seconds(work: KernelWork, memory: MemorySystem) -> float:
     return seconds
 
 
-def _guesses(work: KernelWork, profile: Profile, occupied: Occupancy) -> Iterable[str]:
+def _guesses(work: KernelWork, profile: Profile, occupied: Occupancy, alone: bool) -> Iterable[str]:
+    """`alone` is whether the time is that of one warp's long chain of instructions."""
     cure = "Run `gpulab calibrate` again to add them."
     if profile.memory is None:
         yield f"This profile has no figures for caches, atomics or latency. {cure}"
@@ -153,6 +161,8 @@ def _guesses(work: KernelWork, profile: Profile, occupied: Occupancy) -> Iterabl
         yield f"This profile lacks some figures: {', '.join(lacking)}. {cure}"
     if profile.memory and (work.integer_atomics or work.float_atomics):
         yield "Atomics that meet can take half or twice this time, by where their addresses lie."
+    if profile.memory and alone:
+        yield "With so few warps, the order that the compiler gives the instructions matters too."
     if occupied.limited_by == "registers" and work.registers_guessed:
         yield f"That a thread holds {work.registers} registers is a guess from the source."
     if work.guessed:

@@ -58,8 +58,10 @@ def _stalls(work: KernelWork) -> tuple[float, float, float]:
 
     A stall lasts as long as the slowest of its requests, whose sectors tend to miss together.
     """
-    a_request = max(work.global_sectors / max(work.global_requests, 1), 1)
     from_l2 = work.l2_load_sectors + sum(each.amount for each in work.gathers)
+    a_request = max(work.global_sectors / max(work.global_requests, 1), 1)
+    if from_l2 and work.l2_loads:
+        a_request = from_l2 / work.l2_loads
     stalls = min(work.stalls, work.issued_requests)
     past_l1 = min(stalls, from_l2 / a_request)
     past_l2 = min(past_l1, work.memory_bytes / SECTOR_BYTES / a_request)
@@ -76,4 +78,9 @@ def _working(work: KernelWork, profile: Profile) -> float:
         (work.sfu_ops, compute.sfu_seconds or usual),
     )
     seconds = work.instructions * usual + sum(count * (each - usual) for count, each in others)
-    return (seconds + work.barriers * (memory.barrier_seconds if memory else 0)) / work.warps
+    extra_passes = work.l1_replays + work.conflict_wavefronts
+    seconds += extra_passes * profile.gpu.multiprocessors / compute.wavefront_rate
+    if memory:
+        # A shuffle goes through the L1 cache's crossbar, and takes as long as a load from there.
+        seconds += work.barriers * memory.barrier_seconds + work.shuffles * memory.l1_seconds
+    return seconds / work.warps

@@ -1,11 +1,16 @@
 """What a kernel launch asks of a GPU, in counts that are the same on every card."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+import re
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple
 
 WARP_THREADS = 32
 TEXTURE_LANES = 4
 """The texture unit serves a warp in groups of so many lanes."""
+_EACH_TURN = re.compile(
+    r"\w+_(ops|requests|wavefronts|reads|atomics|replays|passes|lines|turns)"
+    r"|(global|wasted|partial_store)_sectors|barriers|stalls|shuffles"
+)
 
 
 class Scatter(NamedTuple):
@@ -63,6 +68,7 @@ class KernelWork:
     barriers: float = 0
     stalls: float = 0
     """The times that a warp must wait for its global loads before it can issue more of them."""
+    shuffles: float = 0
     l1_replays: float = 0
     """Passes through the L1 cache that global requests need beyond one each."""
     scattered_lines: float = 0
@@ -71,6 +77,8 @@ class KernelWork:
     """The requests of the busiest of those loads."""
     l2_load_sectors: float = 0
     """Sectors of orderly loads that their block has not loaded before."""
+    l2_loads: float = 0
+    """The requests that those sectors and the `gathers` would fill. 0 if not known."""
     partial_store_sectors: float = 0
     """The sectors of stores that are not coalesced."""
     partial_store_lines: float = 0
@@ -106,6 +114,22 @@ class KernelWork:
     """Whether that is an estimate from the source, and not a compiler's count."""
     guessed: bool = False
     """Whether a dry run lacked the data that an address, a branch or a loop's end depends on."""
+    trend: float = 1
+    """The true instructions over those counted, if a sampled loop's turns grow or shrink."""
+
+    def with_trend(self) -> "KernelWork":
+        """With `trend` applied to whatever is done on each turn, and not to distinct data."""
+        if self.trend == 1:
+            return self
+        scaled: dict[str, Any] = {"trend": 1}
+        for name in (field.name for field in fields(self) if _EACH_TURN.fullmatch(field.name)):
+            count = getattr(self, name)
+            scaled[name] = (
+                tuple(Scatter(spread, amount * self.trend) for spread, amount in count)
+                if isinstance(count, tuple)
+                else count * self.trend
+            )
+        return replace(self, **scaled)
 
     @property
     def issued_requests(self) -> float:

@@ -11,7 +11,7 @@ from gpulab.kernels import layouts, saxpy
 from gpulab.profiles import find_profile
 from gpulab.schedule.kernel_model import estimate
 from gpulab.schedule.occupancy import occupancy
-from gpulab.schedule.work import KernelWork
+from gpulab.schedule.work import KernelWork, Scatter
 from gpulab.unbacked import UnbackedArray
 from gpulab.units import KiB, MiB
 
@@ -236,3 +236,70 @@ def test_a_profile_without_a_memory_section_gives_the_times_of_cab005f(kernel, b
         x, y = (cuda.device_array(2**26, np.float32) for _ in range(2))
         kernel[blocks, 256](np.float32(2), x, y)
     assert timeline.spans[0].seconds == pytest.approx(seconds, rel=1e-3)
+
+
+def test_atomics_spread_out_if_each_turn_has_addresses_of_its_own():
+    @cuda.jit
+    def votes(table, step):
+        for turn in range(table.shape[0]):
+            cuda.atomic.add(table, (turn * step, cuda.threadIdx.x), 1)
+
+    def widest(step):
+        return work_of(votes, 4096, unbacked(100, 256), step).float_atomics[-1].spread_bytes
+
+    assert widest(0) == pytest.approx(KiB)
+    assert widest(1) == pytest.approx(10 * KiB, rel=0.2)
+
+
+def test_a_triangular_nest_is_timed_as_a_triangle():
+    @cuda.jit
+    def pairs(x, n):
+        for j in range(n):
+            for k in range(j, n):
+                x[cuda.grid(1)] += np.float32(k)
+
+    work = work_of(pairs, 256, unbacked(256), 400)
+    assert work.float32_ops / work.warps > 1.5 * 80_200
+    assert work.with_trend().float32_ops / work.warps == pytest.approx(80_200, rel=0.03)
+    assert estimate(work, H200).seconds == estimate(work.with_trend(), H200).seconds
+
+
+def test_every_narrow_load_waits_however_wide_the_stores_between():
+    @cuda.jit
+    def widen(x, out):
+        for turn in range(x.shape[0]):
+            out[turn, cuda.grid(1)] = x[turn, cuda.grid(1)]
+
+    work = work_of(widen, 256, np.zeros((20, 256), np.uint8), np.zeros((20, 256)))
+    assert work.l2_loads == work.stalls == 20 * work.warps
+
+
+def test_a_lone_warp_waits_for_its_shuffles_and_replays_and_that_is_a_guess():
+    alone = KernelWork(1, 32, issued_ops=1e5)
+    plain = estimate(alone, H200)
+    shuffling = estimate(replace(alone, shuffles=1e4), H200)
+    assert shuffling.seconds - plain.seconds == pytest.approx(1e4 * H200.memory.l1_seconds)
+    assert estimate(replace(alone, l1_replays=1e5), H200).seconds > 1.1 * plain.seconds
+    assert "so few warps" in plain.guesses[-1]
+    assert "so few warps" not in "".join(estimate(replace(alone, blocks=10**5), H200).guesses)
+
+
+def test_loads_and_atomics_share_the_l2_cache():
+    loads = KernelWork(10_000, 256, l2_load_sectors=2e8)
+    atomics = KernelWork(10_000, 256, integer_atomics=(Scatter(MiB, 7e7),))
+    both = estimate(replace(atomics, l2_load_sectors=loads.l2_load_sectors), H200).seconds
+    apart = [estimate(each, H200).seconds for each in (loads, atomics)]
+    assert 1.2 * max(apart) < both < sum(apart)
+
+
+@pytest.mark.parametrize("reads_back", [True, False])
+def test_a_branch_on_what_a_dry_run_did_not_store_is_a_guess(reads_back):
+    @cuda.jit
+    def clip(x, out, tested):
+        i = cuda.grid(1)
+        out[i] = x[i]
+        if tested[i] < 2:
+            out[i] = 0
+
+    x, out = np.ones(256), np.zeros(256)
+    assert work_of(clip, 256, x, out, out if reads_back else x).guessed == reads_back

@@ -15,6 +15,7 @@ from gpulab.cuda.random import xoroshiro128p_dtype, xoroshiro128p_uniform_float3
 
 def kernel(body, **options):
     names = {"cuda": cuda, "math": math, "np": np, "draw": xoroshiro128p_uniform_float32}
+    names["WEIGHTS"] = np.ones((9, 9), np.float32)
     lines = ["def probe(x, n, out):", "i = cuda.grid(1)", *body.split("\n")]
     exec("\n ".join(lines), names)
     return cuda.jit(**options)(names["probe"])
@@ -100,3 +101,19 @@ def test_a_limit_by_registers_is_said_to_be_a_guess(virtual):
         report = gpulab.inspect_kernel(kernel(HOARD.format(0)), 10_000, 256, x, 0, x)
     assert report.occupancy.limited_by == "registers"
     assert "registers is a guess" in report.guesses[-1]
+
+
+@pytest.mark.parametrize(("side", "unrolled"), [(5, True), (9, False)])
+def test_a_nest_is_unrolled_only_if_all_its_copies_are_short(side, unrolled):
+    """In a copy, an index into a constant array is known, and so needs no read."""
+    nest = f"for j in range({side}):\n  for k in range({side}):\n    t += w[j, k] * x[i + j + k]"
+    counts = work(f"t, w = 0, cuda.const.array_like(WEIGHTS)\n{nest}\nout[i] = t")
+    assert counts.held_reads == side**2 * unrolled
+
+
+def test_a_known_counters_remainder_by_a_power_of_two_is_a_mask():
+    def a_turn(bound, term):
+        return work(f"for k in range({bound}):\n  i ^= {term}", 1000).issued_ops / 1000
+
+    assert a_turn(1000, "k % 2") - a_turn(1000, "k") <= 1
+    assert a_turn("n", "k % 2") - a_turn("n", "k") > 8

@@ -199,7 +199,7 @@ def test_blocks_may_take_work_from_a_queue(device):
     np.testing.assert_array_equal(out, np.arange(5000))
 
 
-def test_a_launch_that_is_run_again_prints_and_counts_once(capsys):
+def test_a_launch_that_is_run_again_prints_and_counts_once(virtual, capsys):
     body = """
         print(cuda.grid(1))
         lock(mutex)

@@ -1,16 +1,19 @@
 """How many times an atomic operation has to be served, for the warps of one batch."""
 
 import math
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from gpulab.simt.runtime import locality, traffic
 from gpulab.simt.runtime.limits import RESIDENT_THREADS
-from gpulab.simt.runtime.masks import ActiveMask
+from gpulab.simt.runtime.masks import ActiveMask, BlockBatch
 from gpulab.simt.runtime.memory import BANK_BYTES, Buffer
 from gpulab.simt.runtime.sites import Site
 from gpulab.simt.runtime.traffic import SECTOR_BYTES
+
+_MOST_KEPT = 4096
 
 
 class AtomicCost(NamedTuple):
@@ -22,8 +25,39 @@ class AtomicCost(NamedTuple):
     spread: float
 
 
+@dataclass(slots=True)
+class Drift:
+    """Follows one atomic operation round a loop, in which real warps do not keep in step.
+
+    They drift apart as a random walk does, by the root of the turns so far. That spreads their
+    atomics more widely, if each turn has addresses of its own.
+    """
+
+    batch: BlockBatch | None = None
+    sectors: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    turns: float = 0
+
+    def widen(
+        self, spread: float, batch: BlockBatch, sectors: np.ndarray, most: int, times: float
+    ) -> float:
+        """Note a turn that stands for so many, and give its spread."""
+        earlier, turns = self.sectors, self.turns * (batch is self.batch)
+        self.batch, self.sectors, self.turns = batch, sectors[:_MOST_KEPT].copy(), turns + times
+        if not turns:
+            return spread
+        which = np.repeat([0, 1], [len(earlier), len(self.sectors)])
+        across = locality.spread_bytes(np.concatenate([earlier, self.sectors]), which, most)
+        return max(spread, min(across, locality.rounded(spread * math.sqrt(turns + times / 2))))
+
+
 def cost(
-    site: Site, buffer: Buffer, item: np.dtype, lanes: ActiveMask, cells: np.ndarray
+    site: Site,
+    buffer: Buffer,
+    item: np.dtype,
+    lanes: ActiveMask,
+    cells: np.ndarray,
+    drift: Drift,
+    times: float,
 ) -> AtomicCost:
     memory, weights = buffer.memory, lanes.batch.warp_weights
     # The maximum or minimum of floats is a load, and a swap only if that changes the item.
@@ -44,6 +78,8 @@ def cost(
         # If blocks have parts of their own, only those of the running blocks are in use.
         running = RESIDENT_THREADS / (math.prod(lanes.batch.grid) * lanes.batch.threads)
     spread = locality.spread_bytes(sectors, blocks, memory.nbytes, min(running, 1))
+    if memory.space == "global":
+        spread = drift.widen(spread, lanes.batch, sectors, memory.nbytes, times)
     return AtomicCost(kind, passes, passes - units, spread)
 
 

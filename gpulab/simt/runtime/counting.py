@@ -37,8 +37,12 @@ class Counters:
         self._threads: dict[StatementCost, float] = defaultdict(float)
         self._counts: dict[_Key, float] = defaultdict(float)
         self._sectors: dict[tuple[Segment, bool], SectorSet[_Key]] = defaultdict(SectorSet)
-        self._block_loads: dict[Segment, SectorSet[_Key]] = defaultdict(SectorSet)
-        """A block's first load of a sector comes from the L2 cache, and the rest from its L1."""
+        self._block_loads: dict[Segment, SectorSet[tuple[_Key, int]]] = defaultdict(SectorSet)
+        """A block's first load of a sector comes from the L2 cache, and the rest from its L1.
+
+        Each is tagged with the sectors that a warp asked for at once."""
+        self._dropped: set[tuple[Segment, int]] = set()
+        """The first lane's cell, in each store that a dry run did not make."""
         self._read_unbacked = self._guessed_addresses = False
         self._busy: dict[BlockBatch, np.ndarray] = {}
         """Whether each warp of the latest batch has touched memory."""
@@ -46,10 +50,14 @@ class Counters:
         self._turns: dict[Site, float] = defaultdict(float)
         """The requests of each load that is not coalesced."""
         self._promotion = RegisterPromotion()
+        self._drifts: dict[Site, contention.Drift] = defaultdict(contention.Drift)
+        self.issued = self.missed = 0.0
+        """The instructions counted so far, and those that `trends` finds the samples to lack."""
 
     def statement(self, cost: StatementCost, lanes: ActiveMask, times: float) -> None:
         self.statements[cost] += lanes.warps * times
         self._threads[cost] += lanes.threads * times
+        self.issued += cost.issued_ops * lanes.warps * times
         if cost.barriers:
             self._promotion.barrier()
 
@@ -63,8 +71,7 @@ class Counters:
         times: float,
     ) -> None:
         memory = buffer.memory
-        self._guessed_addresses |= self._read_unbacked and site.dependence == Dependence.MEMORY
-        self._read_unbacked |= memory.data is None
+        self._note_guesses(site, memory, cells.item(0))
         self._note_busy(lanes)
         held = memory.space == "global" and self._promotion.holds(site, memory, lanes.batch, cells)
         made = 0 if held and site.share == 1 else site.share * times
@@ -80,22 +87,31 @@ class Counters:
             if "scattered_lines" in cost.counts:
                 self._turns[site] += lanes.warps * made
             if memory.space == "global":
-                self._add_sectors(site, memory, cost, cost.weights * times)
+                self._add_sectors(site, memory, cost, lanes.warps, times)
                 continue
             unit = traffic.UNITS[memory.space]
             self._counts[site.line, f"held_{unit}", 0] += cost.units * (times - made)
             if cost.spread:
                 self._counts[site.line, "constant_gathers", cost.spread] += cost.units * made
 
+    def _note_guesses(self, site: Site, memory: Segment, cell: int) -> None:
+        self._guessed_addresses |= self._read_unbacked and site.dependence == Dependence.MEMORY
+        stale = site.kind == "load" and (memory, cell) in self._dropped
+        self._read_unbacked |= memory.data is None or stale
+        if memory.drops_writes and site.kind == "store":
+            self._dropped.add((memory, cell))
+
     def _add_sectors(
-        self, site: Site, memory: Segment, cost: requests.RequestCost, weights: np.ndarray
+        self, site: Site, memory: Segment, cost: requests.RequestCost, warps: float, times: float
     ) -> None:
+        weights = cost.weights * times
         key = site.line, "gathered_bytes" if cost.spread else "memory_bytes", 0.0
         for written in _DIRECTIONS[site.kind]:
             self._sectors[memory, written].add(cost.sectors, weights, key)
         if site.kind == "load":
             key = site.line, "gathers" if cost.spread else "l2_load_sectors", cost.spread
-            self._block_loads[memory].add(cost.blocks << SECTOR_BITS | cost.sectors, weights, key)
+            tag = key, round(cost.units / warps)
+            self._block_loads[memory].add(cost.blocks << SECTOR_BITS | cost.sectors, weights, tag)
 
     def _note_busy(self, lanes: ActiveMask) -> None:
         batch = lanes.batch
@@ -118,7 +134,8 @@ class Counters:
                 )
             if site.kind == "load":
                 sector |= int(lanes.batch.blocks[lanes.rows[0]]) << SECTOR_BITS
-                self._block_loads[memory].add_one(sector, weight, (site.line, "l2_load_sectors", 0))
+                tag = (site.line, "l2_load_sectors", 0), 1
+                self._block_loads[memory].add_one(sector, weight, tag)
 
     def spill(self, site: Site, lanes: ActiveMask, places: np.ndarray, times: float) -> None:
         """Count an access to a local array that data indexes, and that registers so cannot hold.
@@ -147,7 +164,7 @@ class Counters:
     ) -> None:
         """Count its contention."""
         memory = buffer.memory
-        cost = contention.cost(site, buffer, item, lanes, cells)
+        cost = contention.cost(site, buffer, item, lanes, cells, self._drifts[site], times)
         if memory.space == "shared":
             self._counts[site.line, f"shared_{cost.kind}_atomics", 0] += cost.passes * times
         else:
@@ -193,7 +210,8 @@ class Counters:
         if site := max(self._turns, key=self._turns.__getitem__, default=None):
             counts.append(((site.line, "scattered_turns", 0), self._turns[site]))
         for loads in self._block_loads.values():
-            counts += loads.totals().items()
+            for (key, at_once), count in loads.totals().items():
+                counts += [(key, count), ((key[0], "l2_loads", 0), count / at_once)]
         footprints: dict[Segment, float] = defaultdict(float)
         for (memory, written), sectors in self._sectors.items():
             totals, end = sectors.totals(), memory.address % SECTOR_BYTES + memory.nbytes
@@ -233,4 +251,5 @@ class Counters:
             totals["active_lanes"] = threads / warps
         totals["memory_bytes"] = round(totals["memory_bytes"], 3)
         guessed = self.guessed_loops or self._guessed_addresses
-        return replace(empty, **totals, guessed=guessed)
+        trend = 1 + self.missed / max(self.issued, 1)
+        return replace(empty, **totals, guessed=guessed, trend=trend)

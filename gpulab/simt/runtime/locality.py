@@ -53,13 +53,16 @@ def spread_bytes(sectors: np.ndarray, blocks: np.ndarray, most: int, share: floa
     """The size of an evenly used table in which different blocks would as often meet in a sector.
 
     If they never meet, it is a `share` of `most`.
-    It is rounded to a half power of two, so that a launch has few different ones.
     """
     sectors, blocks = sectors[:_MOST_COMPARED], blocks[:_MOST_COMPARED]
     pairs = len(blocks) ** 2 - _equal_pairs(blocks)
     meetings = _equal_pairs(sectors) - _equal_pairs(blocks << SECTOR_BITS | sectors)
-    size = min(SECTOR_BYTES * pairs / meetings, most) if meetings else most * share
-    return 2 ** (round(2 * math.log2(max(size, SECTOR_BYTES))) / 2)
+    return rounded(min(SECTOR_BYTES * pairs / meetings, most) if meetings else most * share)
+
+
+def rounded(spread: float) -> float:
+    """The nearest half power of two, so that a launch has few different spreads."""
+    return 2 ** (round(2 * math.log2(max(spread, SECTOR_BYTES))) / 2)
 
 
 def _equal_pairs(values: np.ndarray) -> int:

@@ -9,7 +9,8 @@ from gpulab.simt.runtime.memory import AccessKind
 
 SOURCE_OPERATIONS = ("float32_ops", "float64_ops", "integer_ops", "special_ops", "special64_ops")
 MACHINE_OPERATIONS = ("issued_ops", "alu_ops", "double_ops", "sfu_ops")
-OPERATIONS = (*SOURCE_OPERATIONS, *MACHINE_OPERATIONS, "plain_control_ops", "barriers", "stalls")
+_WAITS = ("barriers", "stalls", "shuffles")
+OPERATIONS = (*SOURCE_OPERATIONS, *MACHINE_OPERATIONS, "plain_control_ops", *_WAITS)
 """What a `StatementCost` counts. `KernelWork` has the same names."""
 
 
@@ -69,6 +70,7 @@ class StatementCost:
     sfu_ops: float = 0
     barriers: float = 0
     stalls: float = 0
+    shuffles: float = 0
 
     def absorb(self, other: "StatementCost") -> None:
         """Add the instructions of `other`."""

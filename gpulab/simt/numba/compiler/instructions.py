@@ -6,6 +6,7 @@ The compiler works each part of it out once, and before a loop if it can.
 
 import ast
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -19,6 +20,8 @@ PLAIN_ITERATION = 4
 """The instructions of any loop's iteration, in the model that grading keeps to."""
 _SUMMING = ast.parse("a += x[k]").body[0]
 """The body for which the table says how many copies the compiler will make."""
+_MOST_FOR_LOCALS = 32
+_Lengths = Callable[[ast.For], int | None]
 
 
 def charge_operator(scope: Scope, symbol: str, result: np.dtype, left: Code, right: Code) -> None:
@@ -42,6 +45,8 @@ def charge_operator(scope: Scope, symbol: str, result: np.dtype, left: Code, rig
         ((code, part),) = unknown
         unsigned = is_number(code.type, "u") or bool(optimizer.base_of(part))
         constant = (right if code is left else left).constant
+        if symbol == "%" and optimizer.is_bounded(part) and machine_code.is_power_of_two(constant):
+            symbol, result = "&", INT32
         if name := machine_code.name_by_constant(symbol, result, constant, unsigned=unsigned):
             scope.issue(name)
             return
@@ -91,18 +96,31 @@ def is_predicated(node: ast.If) -> bool:
     return not syntax.contains([*node.body, *node.orelse], ast.If, ast.For, ast.While, ast.Call)
 
 
-def unrolling_of(node: ast.For, length: int | None, short: int) -> Unrolling:
-    """A loop of known length is unrolled if it is `short`, or if all its copies would be."""
-    copies = short
-    if length and not short and not syntax.contains(node.body, ast.For, ast.While):
-        most = machine_code.TABLE["most unrolled"][0] * _iteration_size([_SUMMING])
-        copies = length * (length * _iteration_size(node.body) <= most)
-    return Unrolling(copies, frozenset(syntax.names_assigned(node.target) if copies else ()))
+def unrolling_of(scope: Scope, node: ast.For, length: int | None, length_of: _Lengths) -> Unrolling:
+    """A loop of known length is unrolled if all its copies are short, or index a local array."""
+    if not length:
+        return Unrolling()
+    most = machine_code.TABLE["most unrolled"][0] * _iteration_size([_SUMMING], length_of)
+    fits = length * _iteration_size(node.body, length_of) <= most
+    counters = frozenset(syntax.names_assigned(node.target))
+    if fits or (length <= _MOST_FOR_LOCALS and _indexes_locals(scope, node)):
+        return Unrolling(length, counters)
+    return Unrolling(bounded=counters)
 
 
-def _iteration_size(body: list[ast.stmt]) -> float:
-    parts = (part for statement in body for part in ast.walk(statement))
-    return machine_code.TABLE["known range iteration"][0] + sum(map(_size, parts))
+def _indexes_locals(scope: Scope, loop: ast.For) -> bool:
+    symbols = (scope.symbols.get(name) for name in syntax.names_read(*loop.body))
+    kinds = (symbol.type for symbol in symbols if symbol)
+    return any(isinstance(kind, ArrayType) and "local" in kind.roots for kind in kinds)
+
+
+def _iteration_size(body: list[ast.stmt], length_of: _Lengths) -> float:
+    def size(node: ast.AST) -> float:
+        if isinstance(node, ast.For):
+            return (length_of(node) or 1) * _iteration_size(node.body, length_of)
+        return _size(node) + sum(map(size, ast.iter_child_nodes(node)))
+
+    return machine_code.TABLE["known range iteration"][0] + sum(map(size, body))
 
 
 def _size(node: ast.AST) -> float:

@@ -3,7 +3,7 @@
 import ast
 import functools
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +18,9 @@ from gpulab.simt.numba.compiler.statements import arrive, assign, leave, nothing
 from gpulab.simt.numba.compiler.types import INT64, is_number
 from gpulab.simt.numba.values import Value
 from gpulab.simt.numba.views import range_length
+from gpulab.simt.runtime import trends
 from gpulab.simt.runtime.budget import SCALAR_STEP, LoopProgress
+from gpulab.simt.runtime.errors import CompileError
 from gpulab.simt.runtime.machine import BudgetExhausted, SimtMachine
 from gpulab.simt.runtime.sites import Dependence, Site, StatementCost
 
@@ -187,7 +189,9 @@ def _for(node: ast.For, scope: Scope) -> Closure:
         items = iterable(scope, node.iter, Code(INT64, temporary(key)))
     stops_early, length = syntax.contains(node.body, ast.Break, ast.Return), items.count.constant
     unrolled = length if length and length <= _UNROLLED_FULLY and not stops_early else 0
-    unrolling = instructions.unrolling_of(node, None if stops_early else length, unrolled)
+    unrolling = instructions.unrolling_of(
+        scope, node, None if stops_early else length, functools.partial(_length, scope, node)
+    )
     with scope.under(
         items.count.dependence, lasting=syntax.contains([node], ast.Return, ast.Raise)
     ):
@@ -206,7 +210,7 @@ def _for(node: ast.For, scope: Scope) -> Closure:
     loop.cost.plain_control_ops += instructions.PLAIN_ITERATION * (not unrolled)
     loop.cost.steps += fetching.steps
     scope.cost.absorb(fetching)
-    group = instructions.copies_of(node)
+    group, triangular = instructions.copies_of(node), not stops_early and _is_triangular(node)
 
     def run(machine: SimtMachine) -> None:
         count, done = machine.lanes.narrow(items.count.run(machine)), 0
@@ -221,7 +225,8 @@ def _for(node: ast.For, scope: Scope) -> Closure:
                 machine.counter.statement(loop.leftover, machine.lanes, times)
             while machine.running and loop.keep(machine, count > done):
                 stop = int(machine.lanes.compress(count).min())
-                with closing(iterations(done, stop)) as numbers:
+                turns = iterations(done, stop)
+                with closing(trends.followed(machine, turns) if triangular else turns) as numbers:
                     for iteration in numbers:
                         machine.variables[key], progress.done = _ZERO + iteration, iteration
                         if not loop.iteration(machine):
@@ -229,6 +234,23 @@ def _for(node: ast.For, scope: Scope) -> Closure:
                 done = stop
 
     return run
+
+
+def _length(scope: Scope, outer: ast.For, inner: ast.For) -> int | None:
+    """The iterations of a loop inside `outer`, if they are known before `outer` starts."""
+    match inner.iter:
+        case ast.Call(ast.Name("range"), args) if all(map(scope.optimizer.folds, args)):
+            if not syntax.names_read(*args) & syntax.names_assigned(outer):
+                with scope.costing(StatementCost(scope.line)), suppress(CompileError):
+                    return iterable(scope, inner.iter, Code(INT64, nothing)).count.constant
+    return None
+
+
+def _is_triangular(node: ast.For) -> bool:
+    """Whether the length of a loop inside it depends on its counter."""
+    inner = (part for statement in node.body for part in ast.walk(statement))
+    heads = [part.iter for part in inner if isinstance(part, ast.For)]
+    return bool(syntax.names_assigned(node.target) & syntax.names_read(*heads))
 
 
 def _while(node: ast.While, scope: Scope) -> Closure:

@@ -46,12 +46,16 @@ def name_by_constant(
 ) -> str | None:
     """The same where the second operand is known, if that is any cheaper."""
     name, names = name_of(symbol, kind), []
-    # One whose value is not at hand is most often a tile's size, or a step that doubles.
-    if constant is None or math.frexp(abs(constant))[0] == 0.5:
+    if is_power_of_two(constant):
         names += [name_of(">>", kind)] * (unsigned and symbol in ("//", "%"))
         names.append(f"{name} by a power of two")
     names += [f"{symbol} unsigned by a constant"] * unsigned + [f"{name} by a constant"]
     return next(filter(TABLE.__contains__, names), None)
+
+
+def is_power_of_two(constant: complex | None) -> bool:
+    """One whose value is not at hand is most often a tile's size, or a step that doubles."""
+    return constant is None or math.frexp(abs(constant))[0] == 0.5
 
 
 def type_name(kind: np.dtype) -> str:

@@ -23,6 +23,8 @@ class Unrolling:
     """How many copies of its body stand in its place, or 0 if it stays a loop."""
     counters: frozenset[str] = frozenset()
     """The variables that are constants in each copy."""
+    bounded: frozenset[str] = frozenset()
+    """The counters of a loop that stays one, if its bounds are known."""
 
 
 @dataclass(slots=True)
@@ -60,6 +62,9 @@ class Optimizer:
                 case _:
                     parts += ast.iter_child_nodes(part)
         return True
+
+    def is_bounded(self, node: ast.AST) -> bool:
+        return isinstance(node, ast.Name) and any(node.id in loop.bounded for _, loop in self.loops)
 
     def _is_constant(self, name: str) -> bool:
         counts = any(name in unrolling.counters for _, unrolling in self.loops)

@@ -59,6 +59,7 @@ def _shuffle(
         scope.refuse(f"A shuffle moves int32, int64, float32 or float64, and not {value.type}.")
     scope.number(which, "iu", "A shuffle's lane")
     site = scope.site(mask, which)
+    scope.cost.shuffles += 1
 
     def exchange(machine: SimtMachine, members: Value, values: Value, operands: Value) -> Value:
         source = source_of(machine.lanes.slots % WARP_THREADS, operands % WARP_THREADS)
