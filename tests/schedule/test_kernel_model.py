@@ -270,7 +270,7 @@ def test_every_narrow_load_waits_however_wide_the_stores_between():
         for turn in range(x.shape[0]):
             out[turn, cuda.grid(1)] = x[turn, cuda.grid(1)]
 
-    work = work_of(widen, 256, np.zeros((20, 256), np.uint8), np.zeros((20, 256)))
+    work = work_of(widen, 256, UnbackedArray((20, 256), np.dtype(np.uint8), "C"), unbacked(20, 256))
     assert work.l2_loads == work.stalls == 20 * work.warps
 
 

@@ -117,3 +117,10 @@ def test_a_known_counters_remainder_by_a_power_of_two_is_a_mask():
 
     assert a_turn(1000, "k % 2") - a_turn(1000, "k") <= 1
     assert a_turn("n", "k % 2") - a_turn("n", "k") > 8
+
+
+def test_judging_a_nests_size_adds_nothing_to_its_counts():
+    nest = (
+        "w = 2\nfor a in range(2):\n  for b in range({}):\n    for c in range(int(w * 1.5)): pass"
+    )
+    assert work(nest.format(3)).float64_ops == work(nest.format("n"), 3).float64_ops

@@ -1,6 +1,7 @@
 """Loops. Lanes that finish, or break, wait at the loop's end until the last has done so."""
 
 import ast
+import copy
 import functools
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -241,8 +242,10 @@ def _length(scope: Scope, outer: ast.For, inner: ast.For) -> int | None:
     match inner.iter:
         case ast.Call(ast.Name("range"), args) if all(map(scope.optimizer.folds, args)):
             if not syntax.names_read(*args) & syntax.names_assigned(outer):
-                with scope.costing(StatementCost(scope.line)), suppress(CompileError):
-                    return iterable(scope, inner.iter, Code(INT64, nothing)).count.constant
+                trial = copy.copy(scope)
+                trial.loops = []  # or the loop around would be charged for the bounds
+                with trial.costing(StatementCost(scope.line)), suppress(CompileError):
+                    return iterable(trial, inner.iter, Code(INT64, nothing)).count.constant
     return None
 
 
