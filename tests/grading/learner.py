@@ -1,5 +1,6 @@
 """A learner at work in an exercise, with IPython in this process."""
 
+import builtins
 import os
 import shutil
 import sys
@@ -59,9 +60,12 @@ def course(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+    earlier = set(vars(builtins))
     litter = shutil.ignore_patterns(".*")
     yield shutil.copytree(ROOT / "exercises", tmp_path / "exercises", ignore=litter).parent
     InteractiveShell.clear_instance()
+    for name in set(vars(builtins)) - earlier:  # Astropy takes `__IPYTHON__` for a live shell.
+        delattr(builtins, name)
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ would fail every submission that is waiting, and a worker that hangs could not b
 
 import json
 import multiprocessing
+import os
 import signal
 import sys
 import tempfile
@@ -23,8 +24,10 @@ from gpulab.saving import write_whole
 
 _GRACE_SECONDS = 300
 _POLL_SECONDS = 0.2
+_MOST_TEMP_PATH_BYTES = 70
+"""A fork server's socket lies 32 bytes below the temporary folder, and its path may have 103."""
 
-if sys.platform == "win32":
+if sys.platform == "win32" or len(os.fsencode(tempfile.gettempdir())) > _MOST_TEMP_PATH_BYTES:
     _context = multiprocessing.get_context("spawn")
 else:  # nbgrader takes seconds to import. A fork server pays that once.
     _context = multiprocessing.get_context("forkserver")

@@ -150,9 +150,9 @@ def test_an_interrupted_run_leaves_no_process_and_resumes(cli, course, blank, ro
     waits += f"while not os.path.exists({str(gate)!r}): time.sleep(0.1)\n{DOUBLE}"
     tiny.save(tmp_path / "in/ann/x.ipynb", tiny.answered(blank))
     tiny.save(tmp_path / "in/bo/x.ipynb", tiny.answered(blank, double=waits))
-    (tmp_path / "tmp").mkdir()
+    (temporary := tmp_path / ("too long for a socket " * 5)).mkdir()
     flags = ["grade", "in", "--course", str(course), "--jobs", "1"]
-    scratch = os.environ | {"TMPDIR": str(tmp_path / "tmp")}
+    scratch = os.environ | {"TMPDIR": str(temporary)}
     with subprocess.Popen([sys.executable, "-m", "gpulab", *flags], env=scratch) as run:
         while not started.exists():
             assert run.poll() is None
@@ -162,7 +162,7 @@ def test_an_interrupted_run_leaves_no_process_and_resumes(cli, course, blank, ro
     assert run.returncode == 130
     left = psutil.wait_procs(family, timeout=10)[1]
     assert [process for process in left if process.status() != psutil.STATUS_ZOMBIE] == []
-    assert list((tmp_path / "tmp").iterdir()) == []
+    assert list(temporary.iterdir()) == []
     statuses = [(row["status"], row["score"]) for row in rows(tmp_path / "in-grades").values()]
     assert statuses == [("graded", "7"), ("not graded yet", "")]
 
