@@ -27,6 +27,7 @@ _POLL_SECONDS = 0.2
 _MOST_TEMP_PATH_BYTES = 70
 """A fork server's socket lies 32 bytes below the temporary folder, and its path may have 103."""
 
+_context: "multiprocessing.context.SpawnContext | multiprocessing.context.ForkServerContext"
 if sys.platform == "win32" or len(os.fsencode(tempfile.gettempdir())) > _MOST_TEMP_PATH_BYTES:
     _context = multiprocessing.get_context("spawn")
 else:  # nbgrader takes seconds to import. A fork server pays that once.
