@@ -18,6 +18,7 @@ from numba.extending import intrinsic
 
 CAPACITY = 4096
 MAX_READERS = 256
+"""The engine allows as many. It is repeated here, where Numba sees a change to it."""
 NO_GATE = -1
 C_FUNCTIONS = ("pread64", "clock_gettime", "sched_yield", "usleep", "sem_wait", "sem_post")
 CUDA_FUNCTIONS = ("cuCtxSetCurrent", "cuEventSynchronize")

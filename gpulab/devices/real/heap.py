@@ -53,7 +53,7 @@ class DeviceHeap:
     def borrow(self, nbytes: int) -> cupy.cuda.MemoryPointer:
         """Memory that the GPU will be done with when it is dropped, and so may wait in the pool.
 
-        That spares the next borrower of no more a `cudaMalloc` and a `cudaFree`, a millisecond.
+        The next borrower, unless it wants more, then saves a millisecond in `cudaMalloc` and free.
         """
         if not 0 < nbytes <= _KEEP_BYTES:
             return self.allocate(nbytes)
