@@ -1,8 +1,13 @@
 """What gpulab raises. Every message names the cause and the cure."""
 
-from typing import NamedTuple
+import functools
+from collections.abc import Callable
+from typing import NamedTuple, ParamSpec, TypeVar
 
 from gpulab.lines import SourceLine
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Culprit(NamedTuple):
@@ -42,3 +47,17 @@ class OutOfMemoryError(MemoryError, GpuLabError):
 
 class GpuLabWarning(UserWarning):
     """The work goes on, but the result may not be what was meant."""
+
+
+def without_our_frames(call: Callable[P, T]) -> Callable[P, T]:
+    """Leave gpulab's frames out of the errors of `call`. Each names its own line or argument."""
+
+    @functools.wraps(call)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return call(*args, **kwargs)
+        except GpuLabError as error:
+            error.__traceback__ = None
+            raise
+
+    return wrapper

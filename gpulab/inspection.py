@@ -7,6 +7,7 @@ from gpulab import simt
 from gpulab.cuda.arrays import DeviceNDArray, raw_on
 from gpulab.devices.current import current
 from gpulab.devices.virtual import VirtualArray
+from gpulab.leniency import always_raised
 from gpulab.simt.inspection import inspect_launch, on_host
 
 if TYPE_CHECKING:
@@ -57,7 +58,8 @@ def host_launch(
         return HostLaunch(kernel, grid, block, args)
     from gpulab.cupy._kernels.hosting import launch_on_host
 
-    launch = launch_on_host(own, kernel, grid, block, args, shared_bytes)
+    with always_raised():
+        launch = launch_on_host(own, kernel, grid, block, args, shared_bytes)
     return HostLaunch(launch.kernel.interpreted, launch.grid, launch.block, launch.args)
 
 

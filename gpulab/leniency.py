@@ -5,21 +5,13 @@ They also use huge arrays, so there the checks that cost memory look only at the
 """
 
 import sys
-import traceback
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
-_STRICT_CALLERS = (
-    *("gpulab.grading", "gpulab.widgets", "gpulab.experiments", "gpulab.engine"),
-    *("gpulab.simt.inspection", "gpulab.simt.stepping", "gpulab.cuda_c"),
-)
-"""These catch the errors to grade or to show them, so they always get them.
-
-A `%%cuda_c` cell is written for gpulab, so it is never another author's.
-"""
-
 _reported: set[Hashable] | None = None
-_overruled = False
+"""The faults that have been printed. None while faults are raised."""
+_strict_blocks: list[None] = []
+"""An entry for each open `always_raised` block. Those of two threads may end in any order."""
 
 
 @contextmanager
@@ -35,28 +27,25 @@ def lenient(on: bool = True) -> Iterator[None]:
 
 @contextmanager
 def always_raised() -> Iterator[None]:
-    """Raise such faults inside a `with` block, even if its code asks for `lenient`."""
-    global _overruled
-    outer, _overruled = _overruled, True
+    """Raise such faults inside a `with` block, even if its code asks for `lenient`.
+
+    It is for gpulab's own tools, which catch the errors to grade or to show them.
+    """
+    _strict_blocks.append(None)
     try:
         yield
     finally:
-        _overruled = outer
+        _strict_blocks.pop()
 
 
 def is_on() -> bool:
-    """Whether `lenient` is in force, whoever is calling."""
-    return _reported is not None and not _overruled
+    """Whether the program has asked for `lenient`, even if `always_raised` now overrules it."""
+    return _reported is not None
 
 
 def is_lenient() -> bool:
-    """Whether a fault that has just been found is only to be reported."""
-    if not is_on():
-        return False
-    # From the caller on: to hold this frame would make a cycle that keeps the callers' arrays.
-    frames = traceback.walk_stack(sys._getframe(1))
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
-    return not any(module.startswith(_STRICT_CALLERS) for module in modules)
+    """Whether a fault that is found now is only to be reported."""
+    return is_on() and not _strict_blocks
 
 
 def report(error: Exception, place: Hashable) -> None:

@@ -13,14 +13,15 @@ from gpulab.cuda.streams import Stream, queue_of
 from gpulab.cupy._core import streams
 from gpulab.cupy._kernels import arguments
 from gpulab.cupy._kernels.arguments import ArgumentError
-from gpulab.cupy._kernels.base import SignedKernel, on_current_device, without_our_frames
+from gpulab.cupy._kernels.base import SignedKernel, on_current_device
 from gpulab.devices.base import Device
 from gpulab.devices.c_modules import CudaKernel, load_module
 from gpulab.devices.current import current
 from gpulab.devices.handles import DeviceStream
 from gpulab.devices.launches import CudaLaunch
 from gpulab.devices.virtual import VirtualDevice
-from gpulab.errors import GpuLabError, KernelError
+from gpulab.errors import GpuLabError, KernelError, without_our_frames
+from gpulab.leniency import always_raised
 from gpulab.simt import launch_shape
 from gpulab.simt.runtime.arguments import ArgumentPath, map_arguments
 from gpulab.unbacked import HostArray
@@ -100,6 +101,7 @@ class CellKernel(SignedKernel):
         return functools.partial(self._launch, grid, block, stream, shared_bytes)
 
     @without_our_frames
+    @always_raised()  # A cell is written for gpulab, so it is never another author's.
     def _launch(
         self,
         grid: object,

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 from gpulab.compilers import CudaSource, compile_source
 from gpulab.compilers.diagnostics import CompileException
 from gpulab.cuda_c.kernel import kernels_of
-from gpulab.cupy._kernels.base import without_our_frames
-from gpulab.errors import GpuLabError
+from gpulab.errors import GpuLabError, without_our_frames
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell

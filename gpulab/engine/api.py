@@ -20,6 +20,7 @@ from gpulab.engine.result import Result
 from gpulab.engine.settings import Count, memoized, parse_settings
 from gpulab.engine.sinks import check_output, open_sink
 from gpulab.engine.sources import SourceOptions, open_source
+from gpulab.leniency import always_raised
 from gpulab.units import Size
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ def load(
     options = _options(
         dtype, byte_order, offset, count, channels, channel, hdu, raw, read_method, dataset
     )
-    with open_source(source, options) as opened:
+    with always_raised(), open_source(source, options) as opened:
         if settings.are_auto and progress in (False, "auto") and small_load.suits(device, opened):
             return _as_cupy(small_load.load(device, opened))
         job = make_job(device, Copy()._recipe([opened.layout], device), [opened], "device")
@@ -141,12 +142,13 @@ def process(
         dtype, byte_order, offset, count, channels, channel, hdu, raw, read_method, dataset
     )
     request = JobRequest(split(source, op), op, options, settings, out, out_byte_order, durable)
-    # A dry run predicts the whole job on one GPU, and touches no checkpoint and no cluster.
-    if (resume or client is not None) and not ((device := chosen()) and device.dry_run):
-        from gpulab.engine.long_jobs.series import process_in_parts
+    with always_raised():
+        # A dry run predicts the whole job on one GPU, and touches no checkpoint and no cluster.
+        if (resume or client is not None) and not ((device := chosen()) and device.dry_run):
+            from gpulab.engine.long_jobs.series import process_in_parts
 
-        return process_in_parts(request, resume, client, progress)
-    return _process_whole(request, progress)
+            return process_in_parts(request, resume, client, progress)
+        return _process_whole(request, progress)
 
 
 def _process_whole(request: JobRequest, progress: bool | str) -> Result:

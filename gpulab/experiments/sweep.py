@@ -13,6 +13,7 @@ from gpulab.experiments.settings import Setting
 from gpulab.experiments.sources import digest, edited_since
 from gpulab.experiments.table import Row, Table
 from gpulab.experiments.virtual_bench import VirtualBench
+from gpulab.leniency import always_raised
 from gpulab.profiles import Profile
 from gpulab.timeline import Basis
 
@@ -140,7 +141,7 @@ class Experiment:
                 f"{', '.join(setting.name for setting in self.settings)}."
             )
         notes.append(f"Every row is predicted. {reason}")
-        with bench.cleanup:
+        with always_raised(), bench.cleanup:
             return self._measure(bench, cases, notes)
 
     def _recording(self, profile: Profile) -> tuple[Axes, dict[tuple[Any, ...], Row]]:

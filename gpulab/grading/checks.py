@@ -20,6 +20,7 @@ from gpulab.grading.hints import hint_for
 from gpulab.grading.tracking.guiding import RunningCheck
 from gpulab.grading.trial import Trial
 from gpulab.grading.with_cupy import virtual_cupy
+from gpulab.leniency import always_raised
 from gpulab.simt import total_budget, work_budget
 
 SEED_VARIABLE = "GPULAB_GRADING_SEED"
@@ -54,7 +55,7 @@ def check(
     try:
         if running and (step := running.missing_step()):
             raise NotRunError(step)
-        with total_budget(steps), work_budget(_LAUNCH_STEPS):
+        with always_raised(), total_budget(steps), work_budget(_LAUNCH_STEPS):
             _try_each(test, hidden, trials, detailed)
     except CheckError as failure:
         if running:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from gpulab.errors import GpuLabError
+from gpulab.errors import GpuLabError, without_our_frames
+from gpulab.leniency import always_raised
 from gpulab.profiles import Profile, find_profile
 from gpulab.simt.frontends import program_for, shape_for, with_device_arrays
 from gpulab.simt.report import BlockId, Counts, Report
@@ -31,6 +32,8 @@ def inspect_kernel(
     return inspect_launch(kernel, grid, block, args, shared_bytes, find_profile(), on_host)
 
 
+@without_our_frames
+@always_raised()
 def inspect_launch(
     kernel: object,
     grid: object,
@@ -53,14 +56,10 @@ def inspect_launch(
         return _watch(launcher_on(inputs if dry_run else copies(inputs)), chosen, warp, dry_run)
 
     outputs = inputs if dry_run else copies(inputs)
-    try:
-        shape = shape_for(kernel, grid, block, shared_bytes)
-        program = program_for(kernel, outputs)
-        launcher = launcher_on(outputs)
-        counter = launcher.run(Counters, exact=not dry_run)
-    except GpuLabError as error:
-        error.__traceback__ = None  # As in a launch, the interpreter's frames are left out.
-        raise
+    shape = shape_for(kernel, grid, block, shared_bytes)
+    program = program_for(kernel, outputs)
+    launcher = launcher_on(outputs)
+    counter = launcher.run(Counters, exact=not dry_run)
     if not dry_run:
         _copy_back(launcher, outputs, args)
     by_line = counter.lines()
@@ -116,6 +115,7 @@ def copies(args: Sequence[object], *, dry_run: bool = False) -> tuple[object, ..
     return map_arguments(args, copy)
 
 
+@always_raised()
 def _watch(launcher: Launcher, block: BlockId, warp: int, dry_run: bool) -> list[WarpAccess]:
     number = _block_number(block, launcher.grid)
     sample = Schedule().sample(launcher.blocks, launcher.threads)[0].tolist()

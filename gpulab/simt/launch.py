@@ -91,7 +91,7 @@ def _describe(launcher: Launcher, args: Sequence[object]) -> Hashable:
         return layout, segments.index(memory), memory.address, origin
 
     shape = launcher.grid, launcher.block, launcher.shared_bytes
-    return shape, map_arguments(args, describe), current_budget(), leniency.is_on()
+    return shape, map_arguments(args, describe), current_budget(), leniency.is_lenient()
 
 
 def _run_checked(launcher: Launcher) -> Outcome:

@@ -13,6 +13,7 @@ from gpulab.charts import Box, Chart
 from gpulab.charts.canvas import Canvas
 from gpulab.devices.current import current, use
 from gpulab.errors import GpuLabError
+from gpulab.leniency import always_raised
 from gpulab.widgets.controls import ROWS, Control, SliderWithBox
 from gpulab.widgets.frame import Frame, fold, listing, paragraphs
 from gpulab.widgets.likeness import look_alike
@@ -177,7 +178,7 @@ class Explorer(Frame):
     def _step(self) -> bool:
         """Take the drawing to its next `yield`. False once it is finished."""
         # A callback runs outside the `gpulab.use` block in which the explorer was made.
-        with use(self._device), _collector_paused():
+        with use(self._device), always_raised(), _collector_paused():
             for view in self._steps:
                 if view:
                     self._present(view)

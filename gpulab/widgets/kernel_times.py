@@ -12,6 +12,7 @@ from gpulab.charts import Chart, bar_chart
 from gpulab.cuda.launching import Dispatcher
 from gpulab.devices.current import current, trace
 from gpulab.errors import GpuLabError
+from gpulab.leniency import always_raised
 from gpulab.timeline.spans import provenance
 from gpulab.units import format_seconds
 
@@ -76,6 +77,7 @@ def _times(ratio: float) -> str:
     return f" ({ratio:,.0f}x)" if ratio >= 10 else f" ({ratio:.1f}x)"
 
 
+@always_raised()
 def _seconds(name: str, function: Callable[..., object], args: tuple[object, ...]) -> float:
     predicted = current().basis == "predicted"
     if not predicted:

@@ -7,6 +7,7 @@ from typing import Any
 from gpulab.charts import palette
 from gpulab.devices.current import current, trace, use
 from gpulab.errors import GpuLabError, RaceError
+from gpulab.leniency import always_raised
 from gpulab.schedule.race_report import StreamRaceError
 from gpulab.timeline import Timeline
 from gpulab.timeline.drawing import timeline_chart
@@ -42,6 +43,7 @@ class RaceView(Explorer):
         return "There is no timeline to sort."
 
 
+@always_raised()
 def _try(program: Callable[[], object]) -> Timeline | RaceError:
     device = current()
     try:

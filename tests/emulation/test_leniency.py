@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpulab
-from gpulab import cuda
+from gpulab import cuda, grading, ops, widgets
 from gpulab.devices.virtual import in_flight
 from gpulab.simt.runtime import launcher
 
@@ -107,15 +107,44 @@ def test_the_host_does_not_wait_for_a_copy(reports, announced):
     assert "The host overwrites memory that the upload" in reports()[0]
 
 
+def race():
+    count[1, 64](np.zeros(1))
+
+
+def race_of_streams():
+    total = cuda.to_device(np.zeros(1))
+    for _ in range(2):
+        count[1, 1, cuda.stream()](total)
+
+
 def test_strict_and_gpulabs_own_tools_still_raise(reports):
     with gpulab.emulate(strict=True), pytest.raises(gpulab.RaceError):
-        count[1, 64](np.zeros(1))
+        race()
     with pytest.raises(gpulab.RaceError):
         gpulab.inspect_kernel(count, 1, 64, np.zeros(1))
-    check = {"__name__": "gpulab.grading.checks", "count": count, "np": np}
     with pytest.raises(gpulab.RaceError):
-        exec("count[1, 64](np.zeros(1))", check)
+        gpulab.process(np.zeros(1), ops.Map(lambda x: race() or x))
+    with pytest.raises(grading.CheckError, match="two threads touch"):
+        grading.check(lambda trial: trial.call(race))
     assert reports() == []
+    race()
+    assert len(reports()) == 1
+
+
+def test_widgets_still_show_the_race(reports):
+    assert isinstance(widgets.KernelStepper(count, 1, 64, np.zeros(1)).error, gpulab.RaceError)
+    assert "between threads" in widgets.RaceView(race).view.words
+    assert "overwrites" in widgets.ProgramExplorer(race_of_streams, {}).view.words
+    with pytest.raises(gpulab.RaceError):
+        widgets.KernelTimes({"race": race})
+    assert reports() == []
+
+
+def test_a_launch_that_was_forgiven_is_checked_again_by_a_widget(reports):
+    total = cuda.to_device(np.zeros(1))
+    for _ in range(2):
+        count[1, 64](total)
+    assert "between threads" in widgets.RaceView(lambda: count[1, 64](total)).view.words
 
 
 def test_a_long_launch_is_checked_at_first_and_still_in_full_when_strict(reports, monkeypatch):

@@ -1,9 +1,11 @@
 """In a learner's notebook, the checks and the learner's own code leave each other alone."""
 
+from contextlib import nullcontext
+
 import pytest
 
 import gpulab
-from gpulab import leniency
+from gpulab.grading import checks
 from gpulab.grading.isolation.namespaces import Namespaces
 from tests.grading.learner import FIRST, NO_GUARD, SAXPY, SECOND, Learner, course, learner
 from tests.grading.notebooks import TASKS, run_cell
@@ -46,7 +48,7 @@ def test_each_name_comes_from_gpulab_if_it_has_one_and_else_from_numba(learner):
 
 
 def test_emulation_does_not_soften_a_check(learner, monkeypatch):
-    monkeypatch.setattr(leniency, "_STRICT_CALLERS", ())  # As when a check cell launches by itself.
+    monkeypatch.setattr(checks, "always_raised", nullcontext)  # As when a cell launches by itself.
     with gpulab.emulate():
         learner.answer(NO_GUARD)
         assert "Passed" not in learner.run(SECOND)

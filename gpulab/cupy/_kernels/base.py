@@ -1,9 +1,7 @@
 """What every kind of C kernel can do, and the one way by which each is launched."""
 
-import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import ParamSpec, TypeVar
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -18,9 +16,6 @@ from gpulab.devices.c_modules import CudaModule, load_module
 from gpulab.devices.current import current
 from gpulab.devices.launches import CudaLaunch
 from gpulab.errors import GpuLabError
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class CKernel(ABC):
@@ -122,17 +117,3 @@ def issue(launch: CudaLaunch, stream: object = None) -> None:
     """Queue a launch in one of CuPy's streams, or in the current one."""
     device = virtual_gpu()
     device.launch(on_current_device(launch), streams.current_stream(device, stream))
-
-
-def without_our_frames(call: Callable[P, T]) -> Callable[P, T]:
-    """Leave gpulab's frames out of the errors of `call`. Each names its own line or argument."""
-
-    @functools.wraps(call)
-    def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
-        try:
-            return call(*args, **kwargs)
-        except GpuLabError as error:
-            error.__traceback__ = None
-            raise
-
-    return wrapper

@@ -8,11 +8,12 @@ import numpy as np
 from gpulab.compilers import CudaSource
 from gpulab.cupy._core.array import allocate
 from gpulab.cupy._kernels import parameters
-from gpulab.cupy._kernels.base import ParameterizedKernel, issue, without_our_frames
+from gpulab.cupy._kernels.base import ParameterizedKernel, issue
 from gpulab.cupy._kernels.generated import ParameterList
 from gpulab.cupy._kernels.operands import operand, refuse_other_arrays
 from gpulab.cupy._kernels.parameters import Allocate, Types
 from gpulab.devices.launches import CudaLaunch
+from gpulab.errors import without_our_frames
 from gpulab.schedule.operations import LibraryCost
 from gpulab.simt import launch_shape, limits
 from gpulab.unbacked import HostArray

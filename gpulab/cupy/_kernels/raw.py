@@ -16,11 +16,11 @@ from gpulab.cupy._core.array import ndarray
 from gpulab.cupy._core.pointers import MemoryPointer
 from gpulab.cupy._core.status import virtual_gpu
 from gpulab.cupy._kernels import arguments
-from gpulab.cupy._kernels.base import SignedKernel, issue, without_our_frames
+from gpulab.cupy._kernels.base import SignedKernel, issue
 from gpulab.cupy._kernels.operands import refuse_other_arrays
 from gpulab.devices.c_modules import CudaKernel, CudaModule, load_module, module_of
 from gpulab.devices.launches import CudaLaunch
-from gpulab.errors import KernelError
+from gpulab.errors import KernelError, without_our_frames
 from gpulab.simt import launch_shape, limits
 
 _ATTRIBUTES = (

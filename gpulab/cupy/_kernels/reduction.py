@@ -9,13 +9,13 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from gpulab.compilers import CudaSource
 from gpulab.cupy._core.array import allocate
 from gpulab.cupy._kernels import parameters
-from gpulab.cupy._kernels.base import ParameterizedKernel, issue, without_our_frames
+from gpulab.cupy._kernels.base import ParameterizedKernel, issue
 from gpulab.cupy._kernels.generated import ParameterList
 from gpulab.cupy._kernels.operands import Array, operand, refuse_other_arrays
 from gpulab.cupy._kernels.parameters import Allocate, Types
 from gpulab.devices.c_modules import CudaModule
 from gpulab.devices.launches import CudaLaunch
-from gpulab.errors import GpuLabError
+from gpulab.errors import GpuLabError, without_our_frames
 from gpulab.schedule.operations import LibraryCost
 from gpulab.simt import WARP_THREADS
 from gpulab.unbacked import HostArray

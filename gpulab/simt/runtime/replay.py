@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple, cast
 
 from gpulab.errors import Culprit, KernelError, RaceError
+from gpulab.leniency import always_raised
 from gpulab.lines import SourceLine
 from gpulab.simt.runtime.budget import current_budget, work_budget
 from gpulab.simt.runtime.counting import Counters
@@ -38,7 +39,7 @@ class _NoTraffic(Counters):
 def _error_of(launcher: Launcher, last: float = math.inf) -> KernelError | RaceError | None:
     """Run a launch, at least as far as block `last`."""
     try:
-        with contextlib.suppress(EnoughSteps):
+        with always_raised(), contextlib.suppress(EnoughSteps):
             launcher.run(_NoTraffic, exact=True, quiet=True, last=last)
     except (KernelError, RaceError) as error:
         error.__context__ = None  # It would keep the launch's memory alive.

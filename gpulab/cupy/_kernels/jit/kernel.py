@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 from types import FunctionType
 
 from gpulab.compilers import CompileException, CudaSource
-from gpulab.cupy._kernels.base import GeneratedKernel, issue, without_our_frames
+from gpulab.cupy._kernels.base import GeneratedKernel, issue
 from gpulab.cupy._kernels.generated import ParameterList, c_name
 from gpulab.cupy._kernels.jit.builtins import typed
 from gpulab.cupy._kernels.jit.statements import Translation, source_of
 from gpulab.cupy._kernels.operands import is_array, operand, refuse_other_arrays
 from gpulab.devices.c_modules import CudaKernel
 from gpulab.devices.launches import CudaLaunch
+from gpulab.errors import without_our_frames
 from gpulab.simt import launch_shape
 
 _KERNEL = """\
