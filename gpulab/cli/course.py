@@ -104,7 +104,7 @@ def _deliver_file(target: Path, content: bytes, last_digest: str | None) -> str 
 
 
 def _files(origin: Path) -> Iterator[tuple[str, bytes]]:
-    for part in PARTS:
+    for part in (*PARTS, "docs"):  # The lessons link to the docs.
         for path in sorted((origin / part).rglob("*")):
             name = path.relative_to(origin)
             litter = any(step.startswith((".", "__pycache__")) for step in name.parts)

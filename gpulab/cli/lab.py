@@ -21,8 +21,8 @@ DEFAULT_FOLDER = "~/gpulab-course"
 def lab(folder: str | None, copy_only: bool, jupyter_options: tuple[str, ...]) -> None:
     """Open the course in JupyterLab. Other options, such as --no-browser, go to JupyterLab.
 
-    A checkout is opened in place. An installed gpulab first copies the lessons and exercises to
-    your folder. Your edits are never overwritten: a corrected notebook arrives beside yours.
+    A checkout is opened in place. An installed gpulab first copies the lessons, exercises and docs
+    to your folder. Your edits are never overwritten: a corrected notebook arrives beside yours.
     """
     if folder is None and course.is_checkout() and not copy_only:
         home = course.origin()

@@ -1,12 +1,12 @@
 """`gpulab site`: write the course as a static site that runs in a browser tab."""
 
-import importlib.util
 from pathlib import Path
 
 import click
 
 from gpulab.cli import course as kit
 from gpulab.cli.course_option import find_course, find_lessons
+from gpulab.devices.probe import installed_version
 from gpulab.errors import GpuLabError
 
 _PARTS = ("solutions", *kit.PARTS)
@@ -29,10 +29,12 @@ def site(folder: str, course: str | None) -> None:
     out, home = Path(folder).expanduser().resolve(), _find_home(course)
     if any(out.is_relative_to(home / part) for part in (*_PARTS, "docs", "gpulab")):
         raise GpuLabError(f"{out} is among the course's own files. Name a folder outside them.")
-    if not all(map(importlib.util.find_spec, ("jupyterlite_core", "nbgrader", "pip"))):
+    # Not find_spec: a search for pip turns off the distutils of setuptools, which nbgrader needs.
+    if not all(map(installed_version, ("jupyterlite-core", "nbgrader", "pip"))):
         raise GpuLabError(
-            "Building a site needs JupyterLite. Run `python3 start.py --extra site setup` in the "
-            'gpulab folder, or `pip install ".[site]"` there.'
+            "Building a site needs JupyterLite and nbgrader. In a clone, run `python3 start.py "
+            "--extra site setup`; in an environment of your own, "
+            '`pip install "jupyterlite-core>=0.8.8,<0.9" "nbgrader>=0.9.5" pip`.'
         )
     from gpulab.site.build import build_site
     from gpulab.site.contents import site_contents

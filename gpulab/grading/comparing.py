@@ -61,8 +61,15 @@ def _extent(wrong: np.ndarray) -> str:
     count, size = int(wrong.sum()), wrong.size
     if count == size:
         return "Every item is wrong."
-    share = f"{count:,} of {size:,} items {'is' if count == 1 else 'are'} wrong."
-    return f"Only the last {share}" if _is_tail(wrong) else share
+    if not _is_tail(wrong):
+        return f"{_share(count, size)} wrong."
+    if count > size - count:
+        return f"Only the first {_share(size - count, size)} right."
+    return f"Only the last {_share(count, size)} wrong."
+
+
+def _share(count: int, size: int) -> str:
+    return f"{count:,} of {size:,} items {'is' if count == 1 else 'are'}"
 
 
 def _is_tail(wrong: np.ndarray) -> bool:

@@ -15,7 +15,7 @@ def shipped(tmp_path, monkeypatch):
     monkeypatch.setattr(course, "_PACKAGE", tmp_path / "site" / "gpulab")
     folder = tmp_path / "site" / "gpulab" / "course"
     litter = ["notebooks/.ipynb_checkpoints/a.ipynb", "solutions/01/a.ipynb"]
-    for name in [LESSON, "notebooks/01.ipynb", "exercises/01/a.ipynb", *litter]:
+    for name in [LESSON, "notebooks/01.ipynb", "exercises/01/a.ipynb", "docs/cli.md", *litter]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text("first")
     return folder
@@ -35,6 +35,7 @@ def notebooks(folder=Path("gpulab-course")):
 def test_an_install_copies_the_course_and_opens_the_first_lesson(cli, shipped, launched, tmp_path):
     assert cli("lab", "--no-browser", "--port", "9999").status == 0
     assert sorted(notebooks()) == ["exercises/01/a.ipynb", LESSON, "notebooks/01.ipynb"]
+    assert Path("gpulab-course/docs/cli.md").is_file()
     [command] = launched
     assert command[:3] == [sys.executable, "-m", "jupyterlab"]
     assert f"--ServerApp.root_dir={tmp_path / 'gpulab-course'}" in command

@@ -84,6 +84,7 @@ def test_sizes_are_ragged_and_never_both_visible_and_hidden():
         ([np.nan], [np.nan], "got nan"),
         ([1e30], [np.inf], "to be inf"),
         ([1, 2, 0, 0], [1.0, 2, 3, 4], "Only the last 2 of 4 items are wrong"),
+        ([1, 2, 0, 0, 0], [1.0, 2, 3, 4, 5], "Only the first 2 of 5 items are right."),
         ([1e9, 1.01, 1], [1e9, 1, 1], "Expected y[1] to be 1, got 1.01"),
         ([2**40 + 1], [2**40], "got 1099511627777"),
         (2.0, [2.0, 2.0], "to be an array of shape (2,), got 2"),

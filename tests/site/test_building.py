@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import nbformat
@@ -84,6 +85,18 @@ def test_a_site_goes_outside_its_course_which_must_be_one(cli, tmp_path):
     assert "has no notebooks" in cli("site", "www", "--course", "mine").refusal()
     assert "has no solutions/" in cli("site", "www", "--course", "other").refusal()
     assert not Path("www").exists()
+
+
+def test_missing_packages_are_named_without_a_search_for_pip(cli, monkeypatch):
+    """After such a search, the setuptools of Python 3.11's venv cannot be imported."""
+    searched = []
+    spy = SimpleNamespace(find_spec=lambda name, *_: searched.append(name))
+    monkeypatch.setattr(sys, "meta_path", [spy, *sys.meta_path])
+    write(Path("mine"), {"notebooks/notes.md": ""})
+    assert "has no notebooks" in cli("site", "www", "--course", "mine").refusal()
+    assert "pip" not in searched
+    monkeypatch.setattr(sys.modules["gpulab.cli.site"], "installed_version", lambda name: None)
+    assert 'pip install "jupyterlite-core' in cli("site", "www").refusal()
 
 
 def test_a_released_course_is_served_as_it_is_unless_it_holds_an_answer(tmp_path):
