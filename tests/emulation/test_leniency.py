@@ -134,7 +134,7 @@ def test_strict_and_gpulabs_own_tools_still_raise(reports):
 def test_widgets_still_show_the_race(reports):
     assert isinstance(widgets.KernelStepper(count, 1, 64, np.zeros(1)).error, gpulab.RaceError)
     assert "between threads" in widgets.RaceView(race).view.words
-    assert "overwrites" in widgets.ProgramExplorer(race_of_streams, {}).view.words
+    assert "earlier kernel" in widgets.ProgramExplorer(race_of_streams, {}).view.words
     with pytest.raises(gpulab.RaceError):
         widgets.KernelTimes({"race": race})
     assert reports() == []

@@ -11,6 +11,7 @@ from gpulab.cupy._core.array import SCRATCH, Layout, adopted, allocate, captured
 from gpulab.cupy._core.kinds import Call, Kind
 from gpulab.cupy._core.layouts import Placeholder, extrapolated_layouts, mapped, result_layouts
 from gpulab.cupy._core.status import virtual_gpu
+from gpulab.cupy._core.steps import KERNEL, MEMSET, READBACK
 from gpulab.devices.virtual import VirtualArray, VirtualDevice, library
 from gpulab.devices.virtual.memory import check_ram
 from gpulab.errors import GpuLabError
@@ -171,14 +172,14 @@ def _log(device: VirtualDevice, call: Call) -> None:
     stream = streams.current_stream(device)
     reads = tuple([array.region for array in call.reads])
     writes = tuple([array.region for array in call.writes])
-    kernels, kind = iter(costs.kernels(call)), call.kind
-    for step in kind.steps or "K" * (kind.kernels - 1) + "D" * kind.waits + "K":
-        if step == "K":
-            fields = next(kernels)
+    kernel = costs.kernel(call) if call.kind.kernels else {}
+    for step in call.kind.steps:
+        if step in KERNEL:
+            fields = kernel.copy()
             fields["reads"], fields["writes"] = reads, writes
             device.issue(stream, "kernel", fields, arrays)
         else:
-            device.issue(stream, *_minor_step(device, call, step))
+            device.issue(stream, *_minor_step(call, step))
 
 
 def _lasting(arrays: tuple[VirtualArray, ...]) -> tuple[VirtualArray, ...]:
@@ -186,14 +187,14 @@ def _lasting(arrays: tuple[VirtualArray, ...]) -> tuple[VirtualArray, ...]:
     return tuple(raw for raw in arrays if raw.allocation.description != SCRATCH)
 
 
-def _minor_step(device: VirtualDevice, call: Call, step: str) -> tuple[str, OperationFields]:
+def _minor_step(call: Call, step: str) -> tuple[str, OperationFields]:
     """A step on CuPy's own small buffers, whose sizes are not followed: it counts as one number."""
-    if step == "D":
+    if step in READBACK:
         return "d2h", {"nbytes": 4, "pageable": True, "name": call.name.removeprefix("cupy_")}
-    cost = LibraryCost("memset" if step == "M" else "copy", issue_seconds=0)
-    if step == "M":
+    if step in MEMSET:
+        cost = LibraryCost("memset", issue_seconds=0)
         return "kernel", {"name": "memset", "work": KernelWork(1, 1), "library": cost}
-    return "h2d" if step == "U" else "d2d", {"nbytes": 4, "library": cost}
+    return step, {"nbytes": 4, "library": LibraryCost("copy", issue_seconds=0)}
 
 
 def check_budget(name: str, details: Mapping[str, float]) -> None:

@@ -3,6 +3,7 @@
 from gpulab.cupy._core import routines
 from gpulab.cupy._core.kinds import Call
 from gpulab.cupy._core.status import virtual_gpu
+from gpulab.cupy._core.steps import DEVICE_COPY, MEMSET
 from gpulab.profiles.profile import Curve, Profile, Routine
 from gpulab.schedule.costs import SECTOR_BYTES, WARP_THREADS, interpolate
 from gpulab.schedule.operations import LibraryCost, OperationFields
@@ -22,10 +23,8 @@ _estimates: dict[tuple[object, ...], tuple[KernelWork, LibraryCost]] = {}
 """A loop repeats the same few calls."""
 
 
-def kernels(call: Call) -> list[OperationFields]:
-    """Each kernel's name, and an equal share of the cost. The caller adds the byte ranges."""
-    if not call.kind.kernels:
-        return []
+def kernel(call: Call) -> OperationFields:
+    """Any of a call's kernels, with an equal share of the cost. The caller adds the byte ranges."""
     device = virtual_gpu()
     layouts = [(array.shape, array.strides, array.dtype) for array in call.reads + call.writes]
     distinct = len({array.region.key for array in call.reads})
@@ -35,7 +34,7 @@ def kernels(call: Call) -> list[OperationFields]:
             _estimates.clear()
         known = _estimates[key] = _work(call), _cost(call, device.profile)
     work, cost = known
-    return [{"name": call.name, "work": work, "library": cost} for _ in range(call.kind.kernels)]
+    return {"name": call.name, "work": work, "library": cost}
 
 
 def _cost(call: Call, profile: Profile) -> LibraryCost:
@@ -49,11 +48,11 @@ def _cost(call: Call, profile: Profile) -> LibraryCost:
         seconds -= host
     count, least = call.kind.kernels, profile.compute.kernel_seconds
     # Memsets and small copies are in the routine's time, and the schedule adds them once more.
-    seconds -= least * sum(map(call.kind.steps.count, "MC"))
+    seconds -= least * sum(map(call.kind.steps.count, MEMSET + DEVICE_COPY))
     extra = 0 if call.name in _SORTS else max(count - _ROUTINE_KERNELS, 0)
     host = host * plan.repeats + extra * profile.host.launch_issue_seconds
     seconds = max(seconds * plan.repeats, least) + extra * least
-    caveat = f"The time of {call.name} is a rough guess." * (plan.guessed or extra > 1)
+    caveat = f"The time of {call.name} is a rough guess." if plan.guessed or extra > 1 else ""
     return LibraryCost(call.kind.name, host / count, seconds / count, caveat)
 
 

@@ -12,6 +12,7 @@ from gpulab.cupy._core import assignment, kinds, steps
 from gpulab.cupy._core.array import adopted, ndarray, wrap
 from gpulab.cupy._core.calls import compute, on_device, run
 from gpulab.cupy._core.kinds import Kind
+from gpulab.cupy._core.steps import KERNEL, MEMSET, READBACK, Steps
 from gpulab.cupy._core.transfers import array, asarray
 from gpulab.unbacked import HostArray
 
@@ -67,7 +68,7 @@ def put(a: ndarray, indices: object, values: object, mode: str = "wrap") -> None
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f"mode is {mode!r}. Give 'raise', 'wrap' or 'clip'.")
     inputs = asarray(indices), asarray(values, a.dtype)
-    kind = kinds.GATHER.doing("MKD" if mode == "raise" else "K")
+    kind = kinds.GATHER.doing(MEMSET + KERNEL + READBACK if mode == "raise" else KERNEL)
     run(f"cupy_put_{mode}", kind, lambda i, v, items: items.put(i, v, mode), inputs, (a,))
 
 
@@ -78,8 +79,8 @@ def nonzero(a: ndarray) -> tuple[ndarray, ...]:
 
 
 def argwhere(a: ndarray) -> ndarray:
-    comparison = "K" * (on_device(a).dtype != bool)
-    kind = kinds.SCAN.doing(f"{comparison}{steps.scan(a.size, whole=False)}DK")
+    comparison = () if on_device(a).dtype == bool else KERNEL
+    kind = kinds.SCAN.doing(comparison + _mask_to_indices(a))
     return compute("cupy_nonzero", kind, lambda x: np.ascontiguousarray(np.argwhere(x)), (a,))
 
 
@@ -93,7 +94,7 @@ def add_reduceat(
     a: ndarray, indices: object, axis: int = 0, dtype: DTypeLike | None = None, out: Any = None
 ) -> ndarray:
     args = a, asarray(indices), axis, dtype
-    return compute("cupy_reduceat", kinds.SCAN.doing("K" * 15), np.add.reduceat, args, out=out)
+    return compute("cupy_reduceat", kinds.SCAN.launching(15), np.add.reduceat, args, out=out)
 
 
 def _parsed(key: object) -> tuple[Key, list[ndarray]]:
@@ -132,10 +133,15 @@ def _is_one_mask(arrays: list[ndarray]) -> bool:
 def _kind(a: ndarray, arrays: list[ndarray]) -> Kind:
     """A mask is scanned, and the host reads its count. Several arrays are first made into one."""
     if _is_one_mask(arrays):
-        spread = "K" + steps.scan(a.size) if arrays[0].ndim < a.ndim else ""
-        return kinds.GATHER.doing(f"{steps.scan(arrays[0].size)}D{spread}K")
-    masks = "".join(f"{steps.scan(x.size, whole=False)}DK" for x in arrays if x.dtype == bool)
-    return kinds.GATHER.doing(masks + ("M" + "K" * len(arrays)) * (len(arrays) > 1) + "K")
+        spread = KERNEL + steps.scan(a.size) if arrays[0].ndim < a.ndim else ()
+        return kinds.GATHER.doing(steps.scan(arrays[0].size) + READBACK + spread + KERNEL)
+    masks = sum((_mask_to_indices(x) for x in arrays if x.dtype == bool), ())
+    combine = MEMSET + len(arrays) * KERNEL if len(arrays) > 1 else ()
+    return kinds.GATHER.doing(masks + combine + KERNEL)
+
+
+def _mask_to_indices(mask: ndarray) -> Steps:
+    return steps.block_sums(mask.size) + READBACK + KERNEL
 
 
 def _scatter(

@@ -53,7 +53,7 @@ def _copy_parts(parts: list[ndarray], axis: int, out: ndarray) -> None:
         def join(*items: np.ndarray) -> None:
             np.concatenate(items[:-1], axis, items[-1], casting="unsafe")
 
-        run("cupy_concatenate", kinds.COPY.doing("UK"), join, parts, (out,))
+        run("cupy_concatenate", kinds.COPY.doing(steps.UPLOAD + steps.KERNEL), join, parts, (out,))
         return
     start = 0
     for part in parts:

@@ -2,29 +2,40 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
+from gpulab.cupy._core.steps import KERNEL, READBACK, Steps
 from gpulab.devices.virtual import VirtualArray
 
 
 @dataclass(frozen=True)
 class Kind:
-    """A kind of call. `dataclasses.replace` gives a variant with other counts."""
+    """A kind of call, and what it issues."""
 
     name: str
-    kernels: int = 1
-    waits: int = 0
-    """The times that the host must read a number back before it can go on, such as a size."""
-    steps: str = ""
-    """All that it issues, as in `steps.py`. Without it, the waits precede the last kernel."""
+    steps: Steps = KERNEL
 
-    def doing(self, steps: str) -> "Kind":
-        return Kind(self.name, steps.count("K"), steps.count("D"), steps)
+    @cached_property
+    def kernels(self) -> int:
+        return self.steps.count(*KERNEL)
+
+    @cached_property
+    def waits(self) -> int:
+        """The times that the host must read a number back before it can go on."""
+        return self.steps.count(*READBACK)
+
+    def doing(self, steps: Steps) -> "Kind":
+        return Kind(self.name, steps)
+
+    def launching(self, kernels: int = 1, waits: int = 0) -> "Kind":
+        """For a call of which only the counts are known. Its waits come before its last kernel."""
+        return self.doing((kernels - 1) * KERNEL + waits * READBACK + KERNEL)
 
 
 ELEMENTWISE = Kind("elementwise")
 COPY = Kind("copy")
-DOWNLOAD = Kind("download").doing("D")
+DOWNLOAD = Kind("download", READBACK)
 FILL = Kind("fill")
 MEMSET = Kind("memset")
 GATHER = Kind("gather")

@@ -35,7 +35,7 @@ def fill(target: Address, value: int, size: int, stream: int = 0) -> None:
     if not isinstance(to, VirtualArray):
         raise CUDARuntimeError(INVALID_VALUE, "memset takes a device pointer, not the host's.")
     to = library.own(device, to)
-    (fields,) = costs.kernels(kinds.Call("memset", kinds.Kind("memset"), (), (to,), {}))
+    fields = costs.kernel(kinds.Call("memset", kinds.MEMSET, (), (to,), {}))
     fields["writes"] = (to.region,)
     device.issue(streams.stream_at(device, stream), "kernel", fields)
     if not device.dry_run:

@@ -4,7 +4,6 @@ import functools
 import math
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -138,7 +137,7 @@ def convolve(a: ndarray, v: ndarray, mode: Any = "full") -> ndarray:
         raise ValueError(f"mode is {mode!r}. Give 'full', 'same' or 'valid'.")
     result = (lengths[mode],), np.result_type(a.dtype, v.dtype)
     if taps > _DIRECT_TAPS and result[1].kind in "fc":
-        kind = replace(kinds.FFT, kernels=3)
+        kind = kinds.FFT.launching(kernels=3)
         return compute("cupy_convolve", kind, _by_fft, (a, v, lengths[mode]), result=result)
     args, details = (a, v, mode), {"taps": taps, "flops": 2 * taps * lengths[mode]}
     return compute(

@@ -13,6 +13,7 @@ from gpulab.cupy._core.array import Axes, ndarray
 from gpulab.cupy._core.calls import compute, on_device
 from gpulab.cupy._core.elementwise import UFUNCS
 from gpulab.cupy._core.status import virtual_gpu
+from gpulab.cupy._core.steps import KERNEL, READBACK, Steps
 
 Reduction = Callable[..., ndarray]
 
@@ -47,7 +48,7 @@ def reduce(
             return getattr(np, name)(items, dtype=wide, **settings).astype(narrow)
         return getattr(np, name)(items, **settings)
 
-    kind = kinds.REDUCTION.doing("K" if others else _steps(name, a, axes))
+    kind = kinds.REDUCTION.doing(KERNEL if others else _steps(name, a, axes))
     details = {"length": length, "contiguous": _is_innermost(a, axes)}
     result = _unbacked_result(function, a, axes, keepdims) if virtual_gpu().dry_run else None
     args = a, *others
@@ -72,14 +73,17 @@ def _is_innermost(a: ndarray, axes: tuple[int, ...]) -> bool:
     return by_columns or (flags.c_contiguous and first == a.ndim - len(axes))
 
 
-def _steps(name: str, a: ndarray, axes: tuple[int, ...]) -> str:
+def _steps(name: str, a: ndarray, axes: tuple[int, ...]) -> Steps:
     if len(axes) < a.ndim or not a.flags.forc:
-        whole = "K"
+        issued = KERNEL
     elif name in _BY_CUB:
-        whole = "K" * a.flags.fnc + steps.library_reduction(a.nbytes) + "K" * ("arg" in name)
+        before, after = KERNEL if a.flags.fnc else (), KERNEL if "arg" in name else ()
+        issued = before + steps.cub_reduction(a.nbytes) + after
     else:
-        whole = steps.own_reduction(a.size)
-    return whole + "KKD" * (name in ("nanmax", "nanmin"))  # to warn of a run of NaNs alone
+        issued = steps.own_reduction(a.size)
+    if name in ("nanmax", "nanmin"):  # CuPy looks for a run of NaNs alone, to warn of it.
+        issued += 2 * KERNEL + READBACK
+    return issued
 
 
 def mean(

@@ -1,7 +1,6 @@
 """Running sums and products."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -40,7 +39,7 @@ def _scan(name: str) -> Callable[..., ndarray]:
                 items[np.isnan(items)] = operation.identity
             _accumulate(operation, np.moveaxis(items, along, 0))
 
-        kind = replace(kinds.SCAN, kernels=2 if axis is None else 1)
+        kind = kinds.SCAN.launching(kernels=2 if axis is None else 1)
         run(f"cupy_{name}", kind, in_place, (result,), (result,), {"length": result.shape[along]})
         return result if out is None else assignment.copy_kernel(result.reshape(out.shape), out)
 

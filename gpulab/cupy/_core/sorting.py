@@ -62,7 +62,7 @@ def argpartition(a: ndarray, kth: int | list[int], axis: int | None = -1) -> nda
 def _kind(a: ndarray, axis: int, *, with_indices: bool = False) -> Kind:
     if a.ndim == 1:
         return kinds.SORT.doing(steps.radix_sort(a.size, a.itemsize, with_indices=with_indices))
-    transposes = "KK" * (axis != a.ndim - 1 and not with_indices)
+    transposes = () if axis == a.ndim - 1 or with_indices else 2 * steps.KERNEL
     return kinds.SORT.doing(steps.merge_sort(a.size, with_indices=with_indices) + transposes)
 
 

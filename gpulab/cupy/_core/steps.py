@@ -1,59 +1,59 @@
 """What CuPy 14.2 and the libraries under it launch, as CUPTI saw it on an H100.
 
-A call's steps are letters: K is a kernel, M a memset, C a copy on the device, U an upload, and D a
-download of a number, for which the host waits.
+A call's steps are a tuple, written as a sum: `MEMSET + 2 * KERNEL` is a memset, then two kernels.
 """
 
 import math
 
+Steps = tuple[str, ...]
+
+KERNEL: Steps = ("kernel",)
+MEMSET: Steps = ("memset",)
+DEVICE_COPY: Steps = ("d2d",)
+UPLOAD: Steps = ("h2d",)
+READBACK: Steps = ("d2h",)
+"""The download of one number, such as a size, for which the host waits."""
+
 MANY_PARTS = 8
 """More small arrays than this are joined by one kernel, from a table of their addresses."""
-_ONE_TILE_BYTES = 16384
-"""CUB reduces this much in one kernel."""
+_CUB_TILE_BYTES = 16384
 _ONE_BLOCK_ITEMS = 127
-"""And CuPy's own reductions so many items."""
 _SCAN_BLOCK_ITEMS = 512
 _SORT_TILE_BYTES = 19456
 _MERGE_TILE_ITEMS = 1024
 
 
-def library_reduction(nbytes: int) -> str:
-    """A whole array's sum, product or extreme."""
-    return "K" if nbytes <= _ONE_TILE_BYTES else "KK"
+def cub_reduction(nbytes: int) -> Steps:
+    """A whole array's sum, product or extreme. More than one tile takes a second pass."""
+    return KERNEL if nbytes <= _CUB_TILE_BYTES else 2 * KERNEL
 
 
-def own_reduction(items: int) -> str:
-    """Any other reduction of a whole array."""
-    return "K" if items <= _ONE_BLOCK_ITEMS else "KK"
+def own_reduction(items: int) -> Steps:
+    """Any other reduction of a whole array, which is by CuPy's own kernel."""
+    return KERNEL if items <= _ONE_BLOCK_ITEMS else 2 * KERNEL
 
 
-def scan(items: int, *, whole: bool = True) -> str:
-    """CuPy's own scan sums blocks, scans those sums likewise, and then scans within each block."""
+def block_sums(items: int) -> Steps:
+    """The start of CuPy's own scan: the sum of each block, and then a scan of those sums."""
     if items <= _SCAN_BLOCK_ITEMS:
-        return "K"
-    return "K" + scan(-(-items // _SCAN_BLOCK_ITEMS)) + "K" * whole
+        return KERNEL
+    return KERNEL + scan(-(-items // _SCAN_BLOCK_ITEMS))
 
 
-def radix_sort(items: int, itemsize: int, *, with_indices: bool = False) -> str:
+def scan(items: int) -> Steps:
+    """CuPy's own scan. With more than one block, it ends with a scan within each."""
+    return KERNEL if items <= _SCAN_BLOCK_ITEMS else block_sums(items) + KERNEL
+
+
+def radix_sort(items: int, itemsize: int, *, with_indices: bool = False) -> Steps:
     """A sort of one dimension: a histogram, its scan, and a pass for each byte of the keys."""
     if items * itemsize <= _SORT_TILE_BYTES:
-        return "KKCC" if with_indices else "KC"
-    return "K" * with_indices + "MMKK" + "MK" * itemsize
+        return 2 * KERNEL + 2 * DEVICE_COPY if with_indices else KERNEL + DEVICE_COPY
+    keys = 2 * MEMSET + 2 * KERNEL + itemsize * (MEMSET + KERNEL)
+    return KERNEL + keys if with_indices else keys
 
 
-def merge_sort(items: int, *, with_indices: bool = False) -> str:
+def merge_sort(items: int, *, with_indices: bool = False) -> Steps:
     """A sort of many rows at once: their numbers, a sort of tiles, and two kernels a doubling."""
     doublings = math.ceil(math.log2(max(items / _MERGE_TILE_ITEMS, 1)))
-    return "K" * (with_indices + 2 + 2 * doublings)
-
-
-def expand(pattern: str, items: int, itemsize: int) -> str:
-    """`pattern` for an array. R and r stand for its reductions, S its sort, P and p its scans."""
-    parts = {
-        "R": library_reduction(items * itemsize),
-        "r": own_reduction(items),
-        "S": radix_sort(items, itemsize),
-        "P": scan(items),
-        "p": scan(items, whole=False),
-    }
-    return "".join(parts.get(letter, letter) for letter in pattern)
+    return (with_indices + 2 + 2 * doublings) * KERNEL

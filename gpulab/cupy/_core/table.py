@@ -6,48 +6,40 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.cupy._core import kinds, steps
+from gpulab.cupy._core import kinds
 from gpulab.cupy._core.array import adopted, ndarray
 from gpulab.cupy._core.calls import check_room, compute, require_device, run, unsupported
 from gpulab.cupy._core.kinds import Kind
 from gpulab.cupy._core.layouts import leaves_of
+from gpulab.cupy._core.table_steps import steps_of
 from gpulab.cupy._core.transfers import asarray
 from gpulab.unbacked import HostArray
 
-# After each name, what CuPy launches for a plain call, if not one kernel. See `steps.py`.
 _TABLE = {
     kinds.FILL: """
-        bartlett blackman hamming hanning kaiser tri indices:KKKK diag_indices diag_indices_from
-        tril_indices:KKKKKKDKKDK triu_indices:KKKKKKKDKKDK tril_indices_from:KKKKKPDKPDK
-        triu_indices_from:KKKKKKPDKPDK
+        bartlett blackman hamming hanning kaiser tri indices diag_indices diag_indices_from
+        tril_indices triu_indices tril_indices_from triu_indices_from
     """,
-    kinds.COPY: """
-        tile repeat resize pad:MK diag:MK diagflat:MK tril:KK triu:KK delete:KMpDKK trim_zeros:KDKD
-    """,
+    kinds.COPY: "tile repeat resize pad diag diagflat tril triu delete trim_zeros",
     kinds.ELEMENTWISE: """
-        diff ediff1d gradient:KKCKKCKKC unwrap:KKKKKKKKKKKKKKKKKKC cross:KKKKKKKKK kron vander:KK
-        isclose nan_to_num:MKKK isneginf:KKK isposinf:KKKK isreal iscomplex select:KK
-        choose:KrDKrDK packbits:MK unpackbits polyval:KKKK polyadd:MCK polysub:MCK
-        ravel_multi_index:MKKKKKK unravel_index:KrDKKKKKrD real_if_close
+        diff ediff1d gradient unwrap cross kron vander isclose nan_to_num isneginf isposinf isreal
+        iscomplex select choose packbits unpackbits polyval polyadd polysub ravel_multi_index
+        unravel_index real_if_close
     """,
     kinds.GATHER: """
-        take_along_axis searchsorted:MK digitize:MK interp:MKK extract:pDKK bincount:KrDRDMKK
-        histogram:RRKDKDKDKKKKKDKKCMKKKCKK histogram2d:KKKKKDKDKDKKKKKDKKCKMKKKKKDMKKK
-        histogramdd:KKKDKDKDKKKKKDKKCKMKKKKKDMKKK
+        take_along_axis searchsorted digitize interp extract bincount histogram histogram2d
+        histogramdd
     """,
-    kinds.REDUCTION: "allclose:Kr array_equal:Kr array_equiv:Kr average:RK trapezoid:KKKR",
+    kinds.REDUCTION: "allclose array_equal array_equiv average trapezoid",
     kinds.SORT: """
-        median:KSKKKK nanmedian:KKKKSKK percentile:KKSKK quantile:KKSKK lexsort:KKK sort_complex:KK
-        unique:KSKKCKPDK unique_values:KSKKCPDK unique_counts:KSKKCPDKpDKCKK
-        unique_inverse:KKKSKKKCPDKKKKKK unique_all:KKKSKKKCPDKPDKKKKKKKKDKCKK isin:KKCK
-        intersect1d:KSKKCKPDKKKCKKCKKDKKKKKDKK setdiff1d:KSKKCKPDKKKCKKCKKDKKKCKKKKDK
-        setxor1d:KSKKCKPDKKKCKKCKKDKKKKCMKKKKDK union1d:KKKSKKCKPDK
+        median nanmedian percentile quantile lexsort sort_complex unique unique_values unique_counts
+        unique_inverse unique_all isin intersect1d setdiff1d setxor1d union1d
     """,
-    kinds.MATMUL: "cov:KKKKKKKKKK corrcoef:KKKKKKKKKKKKKKK",
-    kinds.STENCIL: "polymul:KDKDMCKMCKKKKK",
-    kinds.SOLVER: "polyfit:KKKKKKKKDD roots:KKDKKKD poly:MKKKKKKK",
+    kinds.MATMUL: "cov corrcoef",
+    kinds.STENCIL: "polymul",
+    kinds.SOLVER: "polyfit roots poly",
 }
-_IN_PLACE = "fill_diagonal:KK place:pDKK putmask:KPDKK put_along_axis:KK"
+_IN_PLACE = "fill_diagonal place putmask put_along_axis"
 
 # Each of CuPy's functions has its own way with an array on the host. Most raise TypeError.
 _UPLOAD_IT = """
@@ -68,7 +60,7 @@ _GROWING = "diag diagflat indices kron pad repeat resize tile tri vander"
 _NOT_IN_CUPY = {"initial", "where", "like", "subok", "device", "stable", "sorted"}
 
 
-def _derived(name: str, kind: Kind, pattern: str) -> Callable[..., Any]:
+def _derived(name: str, kind: Kind) -> Callable[..., Any]:
     function = getattr(np, name)
     uploads, grows = name in _UPLOAD_IT.split(), name in _GROWING.split()
     on_device = 0 if kind is kinds.FILL else 2 if name in _REFUSE_IT_SECOND.split() else 1
@@ -89,9 +81,7 @@ def _derived(name: str, kind: Kind, pattern: str) -> Callable[..., Any]:
         _check_options(name, args, kwargs)
         if grows:
             check_room(function, args, kwargs)
-        return compute(
-            f"cupy_{name}", _sized(kind, pattern, args), as_arrays, args, kwargs, out=out
-        )
+        return compute(f"cupy_{name}", _sized(name, kind, args), as_arrays, args, kwargs, out=out)
 
     return derived
 
@@ -120,12 +110,12 @@ def _check_options(name: str, args: tuple[object, ...], kwargs: dict[str, Any]) 
         raise ValueError("histogramdd needs each axis's edges as a device array, or their count.")
 
 
-def _sized(kind: Kind, pattern: str, args: tuple[object, ...]) -> Kind:
+def _sized(name: str, kind: Kind, args: tuple[object, ...]) -> Kind:
     first = next((x for x in args if isinstance(x, ndarray)), np.empty(0))
-    return kind.doing(steps.expand(pattern or "K", first.size, first.itemsize))
+    return kind.doing(steps_of(name, first.size, first.itemsize))
 
 
-def _in_place(name: str, kind: Kind, pattern: str) -> Callable[..., None]:
+def _in_place(name: str, kind: Kind) -> Callable[..., None]:
     function = getattr(np, name)
 
     @functools.wraps(function)
@@ -138,14 +128,12 @@ def _in_place(name: str, kind: Kind, pattern: str) -> Callable[..., None]:
 
         require_device(a)
         inputs = [*map(adopted, (*args, *kwargs.values()))]
-        run(f"cupy_{name}", _sized(kind, pattern, (a,)), apply, inputs, (adopted(a),))
+        run(f"cupy_{name}", _sized(name, kind, (a,)), apply, inputs, (adopted(a),))
 
     return update
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    name: derive(name, kind, pattern)
-    for derive, table in ((_derived, _TABLE), (_in_place, {kinds.GATHER: _IN_PLACE}))
-    for kind, text in table.items()
-    for name, _, pattern in (entry.partition(":") for entry in text.split())
+    **{name: _derived(name, kind) for kind, names in _TABLE.items() for name in names.split()},
+    **{name: _in_place(name, kinds.GATHER) for name in _IN_PLACE.split()},
 }

@@ -12,6 +12,7 @@ from gpulab.cupy._core.array import adopted, allocate, captured, ndarray, wrap
 from gpulab.cupy._core.calls import compute, log
 from gpulab.cupy._core.layouts import leaves_of
 from gpulab.cupy._core.status import virtual_gpu
+from gpulab.cupy._core.steps import KERNEL, UPLOAD
 from gpulab.devices.virtual import library
 from gpulab.unbacked import HostArray, UnbackedArray, order_of
 
@@ -36,7 +37,7 @@ def array(
             raise ValueError("Unable to avoid a copy, as the dtype or the order differs.")
     elif _holds_device_arrays(obj):
         parts = len(leaves_of(obj))
-        kind = kinds.COPY.doing("K" * parts if parts <= steps.MANY_PARTS else "UK")
+        kind = kinds.COPY.doing(parts * KERNEL if parts <= steps.MANY_PARTS else UPLOAD + KERNEL)
         joined = compute("cupy_concatenate", kind, np.array, (obj,))
         result = asarray(joined, dtype, order)
     else:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import replace
 from functools import partial
 from typing import Literal, Self
 
@@ -89,7 +88,7 @@ class FftPlan:
         flops = (5 if a.dtype == out.dtype else 2.5) * self.batch * length * math.log2(length)
         passes = sum(1 + (points > _ONE_PASS) for points in self.shape)
         unpacks = a.dtype != out.dtype and self.shape[-1] > _ONE_PASS
-        kind = replace(kinds.FFT, kernels=passes + unpacks)
+        kind = kinds.FFT.launching(kernels=passes + unpacks)
         run("cufft", kind, transform, [a], [out], length=length, axes=len(axes), flops=flops)
 
 

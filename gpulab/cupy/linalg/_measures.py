@@ -1,6 +1,5 @@
 """Numbers that describe a vector or a matrix. Each is a 0-d device array, not a float."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -36,7 +35,7 @@ def norm(
     shape = [1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i not in axes]
     result = allocate(tuple(shape), real_type(x.dtype))
     euclidean = ord in (None, "f", "fro") or (ord == 2 and len(axes) == 1)
-    kind = replace(kinds.REDUCTION, kernels=1 if euclidean else 1 + len(axes))
+    kind = kinds.REDUCTION.launching(kernels=1 if euclidean else 1 + len(axes))
     run("cupy_norm", kind, function, [x], [result], length=x.size / max(result.size, 1))
     return result
 

@@ -4,7 +4,6 @@ import contextlib
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
-from dataclasses import replace
 
 import numpy as np
 from numpy.linalg import LinAlgError
@@ -101,7 +100,7 @@ def call(
 
     flops = _FLOPS[routine] * math.prod(stack) * rows * columns * min(rows, columns)
     flops += sum(2 * rows * b.size for b in inputs[1:])
-    kind = replace(kinds.SOLVER, waits=checked + _WAITS.get(routine, 0))
+    kind = kinds.SOLVER.launching(waits=checked + _WAITS.get(routine, 0))
     run(f"cusolver_{routine}", kind, solved, [*map(adopted, inputs)], outputs, flops=flops)
     return outputs
 

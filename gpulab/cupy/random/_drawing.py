@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -79,7 +78,7 @@ def draw(
     out = allocate(shape, dtype, "C", "anything")
     if np.broadcast_shapes(out.shape, *shapes) != out.shape:
         raise ValueError(f"Parameters of the shapes {shapes} do not fit the size {out.shape}.")
-    kind = replace(kinds.RANDOM, kernels=kernels, waits=waits)
+    kind = kinds.RANDOM.launching(kernels=kernels, waits=waits)
     run(f"curand_{name}", kind, lambda *values: fill(items(out), *values), given, [out])
     return out
 

@@ -2,7 +2,6 @@
 
 import math
 import os
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -96,7 +95,7 @@ class RandomState:
         def fill(*values: np.ndarray) -> np.ndarray:
             return self._rng.multivariate_normal(values[0], values[1], shape_of(size), **options)
 
-        run("curand_normal", replace(kinds.RANDOM, kernels=3), fill, [centre, spread], [out])
+        run("curand_normal", kinds.RANDOM.launching(kernels=3), fill, [centre, spread], [out])
         return out
 
     def permutation(self, a: int | ndarray) -> ndarray:
@@ -143,8 +142,8 @@ class RandomState:
         return drawn if pool is None else pool[drawn]
 
 
-_WEIGHTED = replace(kinds.RANDOM, kernels=13, waits=2)
-_UNIFORM = replace(kinds.RANDOM, kernels=9, waits=1)
+_WEIGHTED = kinds.RANDOM.launching(kernels=13, waits=2)
+_UNIFORM = kinds.RANDOM.launching(kernels=9, waits=1)
 
 for _name in _drawing.DISTRIBUTIONS:
     setattr(RandomState, _name, _drawing.method_for(_name, legacy=True))

@@ -4,7 +4,7 @@ import functools
 import inspect
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
@@ -103,7 +103,7 @@ def _call(
     outputs = _arrays(made if output is None else output) or [allocate(rule.kind.waits, int)]
     writes = tuple(array._raw for array in outputs)
     axes = max(inputs[0].ndim, 1) if rule.per_axis else 1
-    kind = replace(rule.kind, kernels=rule.kind.kernels * axes)
+    kind = rule.kind.launching(rule.kind.kernels * axes, rule.kind.waits)
     log(Call(f"cupyx_{function.__name__}", kind, reads, writes, details))
     return made
 

@@ -3,7 +3,6 @@
 import itertools
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,9 +24,9 @@ def _unresized(given: Arguments) -> Layout | None:
 
 _TABLE = {
     LaunchRule(
-        replace(kinds.FFT, kernels=7), _unresized, "x"
+        kinds.FFT.launching(kernels=7), _unresized, "x"
     ): "dct dctn dst dstn idct idctn idst idstn",
-    LaunchRule(replace(kinds.FFT, kernels=7)): "fht ifht",
+    LaunchRule(kinds.FFT.launching(kernels=7)): "fht ifht",
 }
 
 

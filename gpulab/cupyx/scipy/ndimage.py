@@ -41,16 +41,16 @@ def _check_distances(given: Arguments) -> None:
 
 def _twice(rule: LaunchRule) -> LaunchRule:
     kind = rule.kind
-    return replace(rule, kind=replace(kind, kernels=2 * kind.kernels, waits=2 * kind.waits))
+    return replace(rule, kind=kind.launching(kernels=2 * kind.kernels, waits=2 * kind.waits))
 
 
 # One kernel prepares the weights, and one applies them.
-_FILTER = LaunchRule(replace(kinds.STENCIL, kernels=2), like("input"), "input weights")
+_FILTER = LaunchRule(kinds.STENCIL.launching(kernels=2), like("input"), "input weights")
 _SEPARABLE = replace(_FILTER, per_axis=True)
 _BINARY = LaunchRule(
-    replace(kinds.STENCIL, kernels=2, waits=2), like("input", lambda _: bool), "input"
+    kinds.STENCIL.launching(kernels=2, waits=2), like("input", lambda _: bool), "input"
 )
-_WAITS = replace(kinds.REDUCTION, waits=1)
+_WAITS = kinds.REDUCTION.launching(waits=1)
 
 _TABLE = {
     _FILTER: """convolve correlate convolve1d correlate1d uniform_filter1d gaussian_filter1d

@@ -1,7 +1,5 @@
 """`cupyx.scipy.special`. Most of its functions are ufuncs, each one kernel."""
 
-from dataclasses import replace
-
 import scipy.special
 
 from gpulab.cupy._core import kinds
@@ -34,8 +32,10 @@ _LOOPS = {
 """The types that each ufunc takes and gives. The first loop that fits is used."""
 
 _TABLE = {
-    LaunchRule(replace(kinds.REDUCTION, kernels=5), like("x", inexact), "x"): "softmax log_softmax",
-    LaunchRule(replace(kinds.REDUCTION, kernels=8), on_device="a b"): "logsumexp",
+    LaunchRule(
+        kinds.REDUCTION.launching(kernels=5), like("x", inexact), "x"
+    ): "softmax log_softmax",
+    LaunchRule(kinds.REDUCTION.launching(kernels=8), on_device="a b"): "logsumexp",
     LaunchRule(kinds.ELEMENTWISE, like("z", lambda _: complex), "z"): "lambertw",
     LaunchRule(kinds.ELEMENTWISE): "multigammaln polygamma sph_harm_y spherical_yn",
 }

@@ -1,14 +1,12 @@
 """`cupyx.scipy.stats`: the few statistics that CuPy has."""
 
-from dataclasses import replace
-
 import scipy.stats
 
 from gpulab.cupy._core import kinds
 from gpulab.cupy._front import forward_on_gpu
 from gpulab.cupyx.scipy._deriving import LaunchRule, derive, inexact, like
 
-_SEVERAL = replace(kinds.REDUCTION, kernels=8)
+_SEVERAL = kinds.REDUCTION.launching(kernels=8)
 _TABLE = {
     LaunchRule(_SEVERAL): "boxcox_llf entropy zmap",
     LaunchRule(_SEVERAL, like("a", inexact)): "zscore",

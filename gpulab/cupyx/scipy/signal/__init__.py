@@ -1,7 +1,5 @@
 """`cupyx.scipy.signal`: convolution, filters and their design, spectra, peaks and waveforms."""
 
-from dataclasses import replace
-
 import numpy as np
 import scipy.signal
 
@@ -40,8 +38,8 @@ def _check_method(given: Arguments) -> None:
         )
 
 
-_FILTER = replace(kinds.STENCIL, kernels=2)
-_BY_FFT = replace(kinds.FFT, kernels=17)
+_FILTER = kinds.STENCIL.launching(kernels=2)
+_BY_FFT = kinds.FFT.launching(kernels=17)
 
 _TABLE = {
     LaunchRule(_FILTER, _convolved, "in1 in2"): "convolve2d correlate2d",
@@ -64,7 +62,7 @@ _TABLE = {
     ): """resample periodogram welch csd coherence spectrogram stft istft czt zoom_fft
         freqz freqz_sos sosfreqz group_delay minimum_phase""",
     LaunchRule(kinds.REDUCTION): "detrend lombscargle vectorstrength peak_prominences peak_widths",
-    LaunchRule(replace(kinds.SCAN, waits=1)): "find_peaks argrelextrema argrelmin argrelmax",
+    LaunchRule(kinds.SCAN.launching(waits=1)): "find_peaks argrelextrema argrelmin argrelmax",
     LaunchRule(kinds.ELEMENTWISE): """chirp gausspulse sawtooth square sweep_poly gauss_spline freqs
         freqs_zpk freqz_zpk""",
     # These work on a few coefficients.
