@@ -136,7 +136,7 @@ def test_widgets_still_show_the_race(reports):
     assert "between threads" in widgets.RaceView(race).view.words
     assert "earlier kernel" in widgets.ProgramExplorer(race_of_streams, {}).view.words
     with pytest.raises(gpulab.RaceError):
-        widgets.KernelTimes({"race": race})
+        widgets.KernelTimes({"race": race_of_streams})
     assert reports() == []
 
 
