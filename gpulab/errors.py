@@ -6,6 +6,7 @@ from typing import NamedTuple, ParamSpec, TypeVar
 
 from gpulab.lines import SourceLine
 
+E = TypeVar("E", bound=Exception)
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -61,3 +62,12 @@ def without_our_frames(call: Callable[P, T]) -> Callable[P, T]:
             raise
 
     return wrapper
+
+
+def needing_device_array(error: E) -> E:
+    """`error`, marked as a refusal of the host's array, so that a caller can offer a device's.
+
+    CuPy refuses with errors of several types, so a class of ours cannot say this.
+    """
+    vars(error)["needs_device_array"] = True
+    return error

@@ -77,8 +77,7 @@ def _compile(source: CudaSource, name: str) -> Compiled:
             cache.store(source, output)
     if output is None:
         raise GpuLabError(
-            "This CUDA C is new or has been edited, so it needs a compiler, and none was found. "
-            + install_advice(name)
+            "This is CUDA C, so it needs a compiler, and none was found. " + install_advice(name)
         )
     if not output.ptx:
         raise refusal(source, output.compiler, output.log)

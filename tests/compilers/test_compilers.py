@@ -104,7 +104,7 @@ def test_with_no_compiler_the_cache_serves_what_is_unchanged(tmp_path, monkeypat
     choice._remembered.cache_clear()
     again = compile_source(source)
     assert (again.ptx, str(again.kernels["shipped"])) == (ptx, "shipped(float* x)")
-    with pytest.raises(GpuLabError, match=r"has been edited.*start\.py setup.*pip install"):
+    with pytest.raises(GpuLabError, match=r"needs a compiler.*start\.py setup.*pip install"):
         compile_source(CudaSource(source.code.replace("1", "2")))
 
 

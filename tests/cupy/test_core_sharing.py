@@ -61,6 +61,23 @@ def test_map_takes_a_function_written_for_cupy(device, f):
     assert gpulab.process(np.arange(4.0), ops.Map(f)).value.tolist() == [0, 0, 20, 30]
 
 
+@pytest.mark.parametrize(
+    "helper",
+    [
+        lambda x: cp.nan_to_num(x),
+        lambda x: cp.pad(x, 1)[1:-1],
+        lambda x: cp.interp(x, x, x),
+        lambda x: cp.fft.ifft(cp.fft.fft(x)).real,
+        lambda x: cp.linalg.inv(cp.linalg.inv(x.reshape(2, 2))).ravel(),
+        lambda x: x[cp.arange(4)],
+        lambda x: x * cp.shares_memory(x, x),
+    ],
+)
+def test_map_finds_that_a_helper_needs_cupys_array_however_that_is_refused(virtual, helper):
+    result = gpulab.process(np.arange(1.0, 5), ops.Map(lambda x: helper(x))).value
+    np.testing.assert_allclose(result, [1, 2, 3, 4])
+
+
 def test_map_and_reduce_take_cupys_own_functions(device):
     roots = gpulab.process(np.arange(4.0) ** 2, ops.Map(cp.sqrt), chunk_size=16).value
     total = gpulab.process(roots, ops.Reduce(lambda x: cp.square(x).sum(), np.add), chunk_size=16)

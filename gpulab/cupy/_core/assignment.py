@@ -9,6 +9,7 @@ from gpulab.cupy._core import kinds, streams
 from gpulab.cupy._core.array import Holding, adopted, allocate, captured, ndarray, wrap
 from gpulab.cupy._core.calls import on_device, require_device, run
 from gpulab.cupy._core.status import virtual_gpu
+from gpulab.errors import needing_device_array
 from gpulab.unbacked import HostArray, Lengths, bounds_of, broadcast_shapes, dense_strides
 
 
@@ -97,9 +98,11 @@ def fill(a: ndarray, value: object) -> None:
     if not isinstance(value, ndarray | HostArray):
         value = np.asarray(value, a.dtype)
     if value.ndim:
-        raise ValueError(
-            f"non-scalar {'cupy' if isinstance(value, ndarray) else 'numpy'}.ndarray cannot be "
-            "used for fill. To assign an array or a list, upload it first, with cp.asarray."
+        raise needing_device_array(
+            ValueError(
+                f"non-scalar {'cupy' if isinstance(value, ndarray) else 'numpy'}.ndarray cannot be "
+                "used for fill. To assign an array or a list, upload it first, with cp.asarray."
+            )
         )
     # Comparing a device array with 0 is a hidden wait, in CuPy too.
     is_zero = a.dtype.kind != "V" and bool(value == 0) and a.flags.c_contiguous
@@ -112,7 +115,9 @@ def copyto(dst: ndarray, src: Any, casting: Any = "same_kind", where: object = N
     dst, src = on_device(dst), adopted(src)
     require_device(where)
     if isinstance(src, HostArray) and src.size != 1:
-        raise ValueError("non-scalar numpy.ndarray cannot be used for copyto. Use dst.set(src).")
+        raise needing_device_array(
+            ValueError("non-scalar numpy.ndarray cannot be used for copyto. Use dst.set(src).")
+        )
     if isinstance(src, HostArray):
         src = np.asarray(src).reshape(())[()]
     is_number = type(src) in (bool, int, float, complex)

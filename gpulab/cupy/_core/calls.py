@@ -14,7 +14,7 @@ from gpulab.cupy._core.status import virtual_gpu
 from gpulab.cupy._core.steps import KERNEL, MEMSET, READBACK
 from gpulab.devices.virtual import VirtualArray, VirtualDevice, library
 from gpulab.devices.virtual.memory import check_ram
-from gpulab.errors import GpuLabError
+from gpulab.errors import GpuLabError, needing_device_array
 from gpulab.schedule.operations import LibraryCost, OperationFields
 from gpulab.schedule.work import KernelWork
 from gpulab.simt.runtime.budget import current_budget
@@ -149,15 +149,19 @@ def on_device(value: object) -> ndarray:
 
 
 def unsupported(value: object) -> TypeError:
-    return TypeError(
-        f"Unsupported type {type(value)}. A kernel cannot reach the host's memory: upload it with "
-        "cp.asarray, or download the other arrays with .get()."
+    return needing_device_array(
+        TypeError(
+            f"Unsupported type {type(value)}. A kernel cannot reach the host's memory: upload it "
+            "with cp.asarray, or download the other arrays with .get()."
+        )
     )
 
 
 def check_out(out: object, shape: Lengths) -> None:
     if not isinstance(out, ndarray):
-        raise TypeError(f"out must be a cupy.ndarray, not a {type(out).__name__}.")
+        raise needing_device_array(
+            TypeError(f"out must be a cupy.ndarray, not a {type(out).__name__}.")
+        )
     if out.shape != shape:
         raise ValueError(f"Out shape is mismatched: it is {out.shape}, and the result's {shape}.")
 

@@ -13,6 +13,7 @@ from gpulab.cupy._core import assignment, kinds, views
 from gpulab.cupy._core.array import Holding, allocate, lengths_of, ndarray
 from gpulab.cupy._core.calls import compute, log, run
 from gpulab.cupy._core.transfers import array, asarray
+from gpulab.errors import needing_device_array
 
 _BLOCK_ITEMS = 1 << 16
 
@@ -158,7 +159,7 @@ def meshgrid(
     if indexing not in ("xy", "ij"):
         raise ValueError(f"indexing is {indexing!r}. Give 'xy' or 'ij'.")
     if not all(x.ndim == 1 and isinstance(x, ndarray) for x in xi):
-        raise ValueError("meshgrid takes device arrays of one dimension.")
+        raise needing_device_array(ValueError("meshgrid takes device arrays of one dimension."))
     if len(xi) < 2:
         return xi
     axes = [1, 0, *range(2, len(xi))] if indexing == "xy" else range(len(xi))

@@ -12,6 +12,7 @@ from gpulab.cupy._core import transfers
 from gpulab.cupy._core.array import ndarray
 from gpulab.cupy._core.status import virtual_gpu
 from gpulab.devices.virtual import library
+from gpulab.errors import needing_device_array
 from gpulab.unbacked import HostArray, UnbackedArray
 
 
@@ -54,9 +55,11 @@ def _truth(a: ndarray) -> bool:
 
 
 def _refuse_conversion(a: ndarray, *args: object, **kwargs: object) -> NoReturn:
-    raise TypeError(
-        "Implicit conversion to a NumPy array is not allowed, since that is a download. Call "
-        ".get() on the array."
+    raise needing_device_array(
+        TypeError(
+            "Implicit conversion to a NumPy array is not allowed, since that is a download. Call "
+            ".get() on the array."
+        )
     )
 
 

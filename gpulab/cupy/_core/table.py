@@ -13,6 +13,7 @@ from gpulab.cupy._core.kinds import Kind
 from gpulab.cupy._core.layouts import leaves_of
 from gpulab.cupy._core.table_steps import steps_of
 from gpulab.cupy._core.transfers import asarray
+from gpulab.errors import needing_device_array
 from gpulab.unbacked import HostArray
 
 _TABLE = {
@@ -92,9 +93,11 @@ def _refuse_host_arrays(name: str, args: tuple[object, ...]) -> None:
         if not np.isscalar(arg) and not all(
             isinstance(adopted(x), ndarray) for x in leaves_of(arg)
         ):
-            raise _REFUSE_IT_WITH.get(name, TypeError)(
-                f"Unsupported type {type(arg)}: {name} needs its arrays on the device. Upload them "
-                "with cp.asarray."
+            raise needing_device_array(
+                _REFUSE_IT_WITH.get(name, TypeError)(
+                    f"Unsupported type {type(arg)}: {name} needs its arrays on the device. "
+                    "Upload them with cp.asarray."
+                )
             )
 
 

@@ -7,6 +7,7 @@ from gpulab.cuda.arrays import DeviceNDArray, as_cuda_array, is_cuda_array
 from gpulab.cupy._core.array import ndarray
 from gpulab.devices.handles import DeviceArray
 from gpulab.devices.virtual import VirtualArray
+from gpulab.errors import needing_device_array
 from gpulab.unbacked import HostArray
 
 Array = DeviceArray | HostArray
@@ -44,7 +45,9 @@ def refuse_other_arrays(args: Iterable[object]) -> None:
     for arg in args:
         if isinstance(arg, DeviceNDArray | HostArray):
             owner = "Numba" if isinstance(arg, DeviceNDArray) else "NumPy"
-            raise TypeError(
-                f"Unsupported type: this array of shape {arg.shape} is {owner}'s, and the kernel "
-                "takes CuPy's. Pass cp.asarray(...) of it."
+            raise needing_device_array(
+                TypeError(
+                    f"Unsupported type: this array of shape {arg.shape} is {owner}'s, and the "
+                    "kernel takes CuPy's. Pass cp.asarray(...) of it."
+                )
             )

@@ -20,6 +20,7 @@ from gpulab.cupy.fft._plans import (
     PlanNd,
     get_current_plan,
 )
+from gpulab.errors import needing_device_array
 
 Numbers = int | Sequence[int] | None
 Sizes = int | Sequence[int | None] | None
@@ -136,7 +137,9 @@ def transform(
 ) -> ndarray:
     """Any of the transforms: in one plan if cuFFT has one for these axes, or else axis by axis."""
     if not isinstance(a := adopted(a), ndarray):
-        raise TypeError("The input array a must be a cupy.ndarray. Upload it with cupy.asarray.")
+        raise needing_device_array(
+            TypeError("The input array a must be a cupy.ndarray. Upload it with cupy.asarray.")
+        )
     if norm not in (None, "backward", "ortho", "forward"):
         raise ValueError(f"Invalid norm value {norm!r}: use 'backward', 'ortho' or 'forward'.")
     if plan and get_current_plan():

@@ -11,6 +11,7 @@ from numpy.linalg import LinAlgError
 from gpulab.cupy._core import kinds
 from gpulab.cupy._core.array import Layout, adopted, allocate, ndarray
 from gpulab.cupy._libraries import items, run
+from gpulab.errors import needing_device_array
 
 _FLOPS = {
     "potrf": 1 / 3,
@@ -56,7 +57,9 @@ def errstate(**settings: str | None) -> Iterator[None]:
 
 def require_matrices(a: ndarray, square: bool = True) -> None:
     if not isinstance(adopted(a), ndarray):
-        raise LinAlgError("cupy.linalg takes only device arrays. Upload with cupy.asarray.")
+        raise needing_device_array(
+            LinAlgError("cupy.linalg takes only device arrays. Upload with cupy.asarray.")
+        )
     if a.ndim < 2 or (square and a.shape[-1] != a.shape[-2]):
         what = "a square matrix" if square else "a matrix"
         raise LinAlgError(f"Expected {what}, or a stack of them, but the shape is {a.shape}.")

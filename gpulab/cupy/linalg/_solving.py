@@ -10,6 +10,7 @@ from gpulab import cupy as cp
 from gpulab.cupy._core.array import adopted, ndarray
 from gpulab.cupy._core.status import virtual_gpu
 from gpulab.cupy.linalg._solver import call, common_type, real_type, require_matrices
+from gpulab.errors import needing_device_array
 
 
 def solve(a: ndarray, b: ndarray) -> ndarray:
@@ -49,7 +50,9 @@ def lstsq(a: ndarray, b: ndarray, rcond: float | None = None) -> tuple[ndarray, 
         or b.ndim > 2
         or a.shape[:1] != b.shape[:1]
     ):
-        raise LinAlgError("lstsq takes device arrays: a of (M, N), and b of (M,) or (M, K).")
+        raise needing_device_array(
+            LinAlgError("lstsq takes device arrays: a of (M, N), and b of (M,) or (M, K).")
+        )
     (m, n), dtype = a.shape, common_type(a, b)
     count, real = math.prod(b.shape[1:]), real_type(dtype)
     cutoff = np.finfo(real).eps * max(m, n) if rcond is None else rcond

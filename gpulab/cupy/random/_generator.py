@@ -12,6 +12,7 @@ from gpulab.cupy._core.array import allocate, ndarray
 from gpulab.cupy._libraries import run
 from gpulab.cupy.random import _drawing
 from gpulab.cupy.random._drawing import Parameter, Size, draw_integers, draw_scaled, shape_of
+from gpulab.errors import needing_device_array
 
 
 class RandomState:
@@ -107,7 +108,9 @@ class RandomState:
 
     def shuffle(self, a: ndarray) -> None:
         if not isinstance(a, ndarray) or not a.ndim:
-            raise TypeError("shuffle takes a cupy.ndarray with at least one axis.")
+            raise needing_device_array(
+                TypeError("shuffle takes a cupy.ndarray with at least one axis.")
+            )
         a[:] = self.permutation(a)
 
     def choice(

@@ -19,7 +19,7 @@ from gpulab.cupy._core.status import virtual_gpu
 from gpulab.cupy._core.transfers import asarray, asnumpy
 from gpulab.cupy._libraries import items
 from gpulab.devices.virtual import library
-from gpulab.errors import GpuLabError
+from gpulab.errors import GpuLabError, needing_device_array
 from gpulab.unbacked import order_of
 
 Arguments = Mapping[str, Any]
@@ -72,9 +72,11 @@ def _derived(function: Callable[..., object], rule: LaunchRule) -> Callable[...,
         host_output = ["output"] * isinstance(bound.arguments.get("output"), np.ndarray)
         for name in rule.on_device.split() + host_output:
             if not isinstance(value := bound.arguments.get(name), ndarray | None):
-                raise TypeError(
-                    f"{function.__name__} needs {name} as a cupy.ndarray, not a {type(value)}. "
-                    "Upload it with cupy.asarray."
+                raise needing_device_array(
+                    TypeError(
+                        f"{function.__name__} needs {name} as a cupy.ndarray, not a {type(value)}. "
+                        "Upload it with cupy.asarray."
+                    )
                 )
         return _call(function, rule, bound)
 

@@ -33,7 +33,7 @@ try:
     from distributed import Client, Future, KilledWorker, get_worker
 except ImportError as error:
     raise GpuLabError(
-        "A cluster needs Dask. Install it with `python3 start.py --extra dask`, or "
+        "A cluster needs Dask. Install it with `python3 start.py --extra dask setup`, or "
         '`pip install "dask[distributed]"`.'
     ) from error
 

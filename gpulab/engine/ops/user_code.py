@@ -5,7 +5,6 @@ import functools
 import inspect
 import io
 import sys
-import traceback
 from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any, cast
@@ -54,7 +53,8 @@ class ChunkFunction:
     """The caller's function of a chunk, on the virtual GPU.
 
     One that is written for CuPy gets CuPy's arrays, as on a GPU. Any other gets NumPy's, so that
-    it may call SciPy too.
+    it may call SciPy too. If CuPy refuses those, as when only a helper uses it, the function is
+    called again with CuPy's.
     """
 
     def __init__(self, function: Callable[..., object]) -> None:
@@ -67,7 +67,7 @@ class ChunkFunction:
 
         try:
             return call_on_chunk(self._function, items, as_cupy=self._as_cupy)
-        except (TypeError, AttributeError) as error:
+        except Exception as error:
             if self._as_cupy or not _missed_cupy(error):
                 raise
         self._as_cupy = True
@@ -92,10 +92,8 @@ def _module_of(value: object) -> str:
 def _missed_cupy(error: Exception) -> bool:
     """Whether `error` came of giving NumPy's array to code that needs CuPy's."""
     if isinstance(error, AttributeError) and isinstance(error.obj, np.ndarray | np.generic):
-        return hasattr(sys.modules[_CUPY].ndarray, error.name or "")
-    # The first two frames are `ChunkFunction`'s own call.
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    return any(frame.f_globals.get("__name__", "").startswith(_CUPY) for frame in frames[2:])
+        return error.name == "_raw" or hasattr(sys.modules[_CUPY].ndarray, error.name or "")
+    return getattr(error, "needs_device_array", False)
 
 
 def pickle_with_kernels(value: object) -> bytes:

@@ -14,5 +14,5 @@ def import_extra(module: str, extra: str, need: str) -> ModuleType:
         package = module.partition(".")[0]
         raise GpuLabError(
             f"{need}, and reading it needs {package}. Run `pip install {package}`, or "
-            f"`python3 start.py --extra {extra}` in the gpulab folder."
+            f"`python3 start.py --extra {extra} setup` in the gpulab folder."
         ) from None
