@@ -4,12 +4,19 @@ import gc
 import os
 import signal
 
+import hypothesis
 import pytest
 
 import gpulab
 from gpulab.devices.probe import why_no_gpu
 
 SLOWEST_FIRST = ("_in_browser.py", "tests/grading/classroom/", "tests/notebooks/", "tests/grading/")
+
+# No test may fail for a busy machine.
+hypothesis.settings.register_profile(
+    "untimed", deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
+)
+hypothesis.settings.load_profile("untimed")
 
 
 def pytest_configure(config):

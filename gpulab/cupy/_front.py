@@ -11,6 +11,8 @@ from typing import Any
 from gpulab.devices.current import current
 
 _NEED_THE_TRUE_NAME = {"gpulab", "importlib", "_frozen_importlib", "inspect"}
+_still_to_import: list[str] = []
+"""Parts of `cupyx.scipy` that were imported here. CuPy has no attribute for one until then."""
 
 
 class Front(ModuleType):
@@ -60,6 +62,8 @@ def forward_on_gpu(name: str, homes: Mapping[str, str] | None = None) -> None:
     module = sys.modules[name]
     vars(module)["_homes"] = homes or {}
     module.__class__ = Front
+    if name.startswith("gpulab.cupyx.scipy."):
+        _still_to_import.append(_real_name(module))
 
 
 def _real_name(front: ModuleType) -> str:
@@ -67,5 +71,7 @@ def _real_name(front: ModuleType) -> str:
 
 
 def _real(front: ModuleType) -> ModuleType:
+    while _still_to_import:
+        importlib.import_module(_still_to_import.pop())
     name = _real_name(front)
     return sys.modules.get(name) or importlib.import_module(name)

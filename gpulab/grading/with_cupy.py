@@ -3,20 +3,22 @@
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from gpulab import cupy as cp
 from gpulab.cupy._kernels.foreign import c_kernel
+from gpulab.emulation.imports import our_module
 
 _MODULE_SETTINGS = "code", "options", "backend", "name_expressions"
 
 
 @contextmanager
 def virtual_cupy(test: FunctionType) -> Iterator[None]:
-    """Start in the default stream, with our copy of each kernel that the real CuPy made.
+    """Start in the default stream, with ours in place of whatever came from the real CuPy.
 
-    On a machine with a GPU, `@cp.fuse` or `cp.RawKernel` in an answer cell gives CuPy's own.
+    On a machine with a GPU, `@cp.fuse`, `cp.RawKernel` or `from cupyx.scipy import ndimage` in
+    an answer cell gives CuPy's own.
     """
     with cp.cuda.Stream.null, ExitStack() as swaps:
         for names in _namespaces(test) if "cupy" in sys.modules else ():
@@ -35,8 +37,10 @@ def _namespaces(test: FunctionType) -> list[dict[str, object]]:
 
 
 def _our_copy(value: Any) -> object:
+    if isinstance(value, ModuleType):
+        return our_module(value.__name__) if _is_in_cupy(value.__name__) else None
     homes = type(value).__module__, isinstance(value, FunctionType) and value.__module__
-    if not any(str(home).partition(".")[0] in ("cupy", "cupyx") for home in homes):
+    if not any(map(_is_in_cupy, homes)):
         return None
     match type(value).__name__:
         case "Fusion":
@@ -46,6 +50,18 @@ def _our_copy(value: Any) -> object:
         case "RawModule":
             return cp.RawModule(**{name: getattr(value, name) for name in _MODULE_SETTINGS})
         case "function" | "ufunc":  # As after `from cupy import sqrt`.
-            names = (name for name, each in vars(sys.modules["cupy"]).items() if each is value)
-            return getattr(cp, next(names, ""), None)
+            return _our_function(value)
     return c_kernel(value)
+
+
+def _our_function(theirs: object) -> object:
+    """Ours of the same name, in any public module of CuPy's that has it."""
+    for home in sorted(filter(_is_in_cupy, sys.modules)):
+        for name, each in () if "._" in home else list(vars(sys.modules[home]).items()):
+            if each is theirs and (ours := getattr(our_module(home), name, None)):
+                return ours
+    return None
+
+
+def _is_in_cupy(module_name: object) -> bool:
+    return str(module_name).partition(".")[0] in ("cupy", "cupyx")

@@ -5,11 +5,16 @@ import pytest
 
 import gpulab
 from gpulab import cupy as cp
-from gpulab import ops
-from gpulab.cupyx import jit
+from gpulab import cupyx, ops
 
 pytestmark = pytest.mark.filterwarnings("ignore:cupyx.jit.rawkernel is experimental")
 GRID = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+
+
+@pytest.fixture
+def jit(device):
+    """A submodule is that of the device which is current when it is looked up."""
+    return cupyx.jit
 
 
 def squared_difference():
@@ -98,7 +103,7 @@ def test_they_are_inspected_traced_and_mapped(device):
     assert result.value.tolist() == (-GRID).ravel().tolist()
 
 
-def test_jit_has_cupys_types_and_pythons_operators(device, compiler):
+def test_jit_has_cupys_types_and_pythons_operators(jit, compiler):
     @jit.rawkernel(device=True)
     def parts(a, b):
         return a // b, a % b
@@ -127,7 +132,7 @@ def test_jit_has_cupys_types_and_pythons_operators(device, compiler):
     assert total.item() == 8
 
 
-def test_jit_names_the_python_line(device):
+def test_jit_names_the_python_line(jit):
     @jit.rawkernel()
     def shift(x, y):
         i = jit.grid(1)
@@ -139,7 +144,7 @@ def test_jit_names_the_python_line(device):
         shift((1,), (3,), (cp.ones(4), cp.ones(4, np.int32)))
 
 
-def test_jit_takes_the_first_loop_that_fits(device):
+def test_jit_takes_the_first_loop_that_fits(jit):
     @jit.rawkernel()
     def quirks(small, out):
         out[0] = cp.sqrt(small[0])  # An integer goes through half precision.
@@ -153,9 +158,7 @@ def test_jit_takes_the_first_loop_that_fits(device):
     assert out.get().tolist() == [np.sqrt(np.float16(200)), 300, 8 + 2 / 3, 28, 44]
 
 
-def test_jit_sums_the_bytes_of_a_pixel_and_reads_a_shape(virtual, compiler):
-    """CuPy 14.2 cannot compile the shape of a 2D array under CUDA 13."""
-
+def test_jit_sums_the_bytes_of_a_pixel(jit, compiler):
     @jit.rawkernel(device=True)
     def doubled(byte):
         byte += byte
@@ -163,10 +166,21 @@ def test_jit_sums_the_bytes_of_a_pixel_and_reads_a_shape(virtual, compiler):
 
     @jit.rawkernel()
     def grey(pixels, out):
-        height, width = pixels.shape
-        out[0] = (pixels[0, 0] + pixels[0, 1] + pixels[0, 2]) / (height * width)
+        out[0] = (pixels[0, 0] + pixels[0, 1] + pixels[0, 2]) / 3
         out[1] = doubled(pixels[0, 0] + pixels[0, 1])
         out[2] = -(pixels[0, 0] - pixels[0, 1]) + cp.abs(pixels[0, 0] - pixels[0, 1])
 
     grey[1, 1](cp.asarray([[200, 200, 50]], np.uint8), out := cp.ones(3))
     assert out.get().tolist() == [150, 800 % 256, 0]
+
+
+def test_jit_reads_a_shape(virtual):
+    """CuPy 14.2 cannot compile the shape of a 2D array under CUDA 13."""
+
+    @cupyx.jit.rawkernel()
+    def measure(x, out):
+        height, width = x.shape
+        out[0] = 10 * height + width
+
+    measure[1, 1](cp.ones((2, 3)), out := cp.ones(1))
+    assert out.item() == 23

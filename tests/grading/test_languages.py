@@ -39,7 +39,7 @@ def failure(test, **options):
     return caught.value
 
 
-def test_cupys_waits_temporaries_and_memory_are_counted():
+def test_cupys_waits_temporaries_and_memory_are_counted(virtual):
     assert counts(lambda x: 2 * x + x, "temporaries", "allocations", "waits") == [1, 2, 0]
     assert counts(cp.fuse(lambda x: 2 * x + x), "temporaries", "device_bytes") == [0, 4096]
     assert counts(lambda x: float(x[0]), "hidden_waits", "waits") == [1, 1]
@@ -104,6 +104,31 @@ grading.check(test)
 def test_kernels_from_either_device_are_checked_and_still_work_there(device):
     run_cell(DEFINED, names := {"__name__": "__main__"})
     assert names["answer"]() == 8
+
+
+IMPORTED = """
+import gpulab.cupyx.scipy.ndimage
+from gpulab import cupy as cp, grading
+from gpulab.cupy import linalg
+from gpulab.cupy.fft import rfft
+from gpulab.cupyx.scipy import special
+from gpulab.cupyx.scipy.special import gamma
+
+def answer():
+    x = gamma(special.exp2(cp.ones(4)) + 1)
+    return float(linalg.norm(rfft(gpulab.cupyx.scipy.ndimage.maximum_filter(x, 3))))
+
+def test(trial):
+    run = trial.call(answer)
+    run.expect(run.value, 8.0)
+
+grading.check(test)
+"""
+
+
+def test_names_imported_on_either_device_are_checked_and_still_work_there(device):
+    run_cell(IMPORTED, names := {"__name__": "__main__"})
+    assert names["answer"]() == pytest.approx(8)
 
 
 @cuda.jit
