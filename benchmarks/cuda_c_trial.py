@@ -110,7 +110,8 @@ def compare_times(names: list[str]) -> int:
 
     print(f"{'kernel':<28}{'predicted µs':>14}{'measured µs':>14}{'factor':>9}")
     failures = tally(names, predict)
-    summarise(rows)
+    if rows:
+        summarise(rows)
     return failures
 
 
@@ -145,9 +146,11 @@ def main() -> None:
         "random": (map(str, range(SEEDS)), functools.partial(tally, check=check_random)),
         "times": (recorded()["seconds"], compare_times),
     }[options.command]
+    if not (chosen := [name for name in names if re.search(options.only, name)]):
+        parser.error(f"no case of {options.command} matches --only {options.only!r}")
     with gpulab.use("virtual:h100"):
         print(f"Against an {recorded()['sanitizer_card' if options.command == 'bugs' else 'card']}")
-        sys.exit(bool(compare([name for name in names if re.search(options.only, name)])))
+        sys.exit(bool(compare(chosen)))
 
 
 if __name__ == "__main__":

@@ -46,6 +46,14 @@ class OutOfMemoryError(MemoryError, GpuLabError):
     """An allocation does not fit in the device's free memory."""
 
 
+class HostLimitError(GpuLabError):
+    """The virtual GPU's host lacks the time or the RAM for work that a GPU could do."""
+
+
+class OutOfRamError(OutOfMemoryError, HostLimitError):
+    """An array of the virtual GPU does not fit in this machine's RAM."""
+
+
 class GpuLabWarning(UserWarning):
     """The work goes on, but the result may not be what was meant."""
 

@@ -16,7 +16,7 @@ _HOMES: dict[str, str] = {
     "RawKernel": "gpulab.cupy._kernels.raw",
     "RawModule": "gpulab.cupy._kernels.raw",
     "ReductionKernel": "gpulab.cupy._kernels.reduction",
-    "get_default_memory_pool": "gpulab.cupy._core.pool",
+    "get_default_memory_pool": "gpulab.cupy._core.allocator",
     "get_default_pinned_memory_pool": "gpulab.cupy._core.pinned",
 }
 """The module of each name that loads on first use."""
@@ -29,5 +29,5 @@ if TYPE_CHECKING:
 globals().update(_NAMES)
 __all__ = sorted([*_NAMES, *_HOMES])
 # Widely copied, though CuPy keeps it private.
-_HOMES["_default_memory_pool"] = "gpulab.cupy._core.pool"
+_HOMES["_default_memory_pool"] = "gpulab.cupy._core.allocator"
 _front.forward_on_gpu(__name__, _HOMES)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from gpulab.devices.current import current
 from gpulab.devices.virtual import VirtualDevice
 from gpulab.devices.virtual.listeners import Listener, SpanLabel
-from gpulab.errors import GpuLabError
+from gpulab.errors import HostLimitError
 from gpulab.schedule.operations import Operation
 from gpulab.simt import WorkBudgetError
 
@@ -57,8 +57,7 @@ class Notices(Listener):
 
     def failed(self, error: BaseException | None) -> None:
         """Offer a dry run, if `error` says that this machine cannot compute what a GPU could."""
-        offers_a_dry_run = isinstance(error, GpuLabError) and "dry_run=True" in str(error)
-        if offers_a_dry_run or isinstance(error, WorkBudgetError):
+        if isinstance(error, HostLimitError | WorkBudgetError):
             self._say(self._cure)
 
     def _say(self, notice: str) -> None:

@@ -95,10 +95,19 @@ def test_a_dry_run_takes_any_size(shell, run):
     assert shell.user_ns["t"].seconds > 1e-3
 
 
-def test_work_that_is_too_large_is_offered_a_dry_run(run):
+def test_work_that_is_too_large_is_offered_a_dry_run(run, monkeypatch):
+    monkeypatch.setattr("gpulab.devices.virtual.memory.available_ram", lambda: 2**30)
     launch = "add_one[2**12, 256](cuda.device_array(2**20))"
     assert "`%%trace --dry-run`" in run(f"import gpulab\nwith gpulab.work_budget(10):\n  {launch}")
+    assert "`%%trace --dry-run`" in run("cuda.device_array(2**31, 'u1')")
     assert "dry-run" not in run("1 / 0")
+
+
+def test_an_array_left_by_a_dry_run_is_not_offered_another(run):
+    run("%%trace --dry-run\nleft = cuda.device_array(8)")
+    shown = run("left.copy_to_host()")
+    assert "holds no data" in shown
+    assert "Lower the sizes" not in shown
 
 
 def test_a_long_loop_of_launches_says_what_to_do(run, monkeypatch):

@@ -108,7 +108,7 @@ def test_the_courses_c_runs_and_edited_c_says_what_it_needs(visitor):
     assert errors_in(visitor.run_each(), visitor.cells) == {}
     cell = next(cell for cell in visitor.cells if cell["source"].startswith("%%cuda_c"))
     visitor.type(cell["id"], cell["source"].replace("{", "{ /* mine */", 1))
-    assert "has been edited, so it needs a compiler" in text_of(visitor.run(cell["id"]))
+    assert "so it needs a compiler" in text_of(visitor.run(cell["id"]))
     visitor.shut()
 
 

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpulab.cuda.arrays import as_cuda_array
-from gpulab.cupy._core import pool, streams
+from gpulab.cupy._core import allocator, streams
+from gpulab.cupy._core.current import virtual_gpu
+from gpulab.cupy._core.device import Device
 from gpulab.cupy._core.kinds import Call
-from gpulab.cupy._core.status import virtual_gpu
 from gpulab.devices.virtual import VirtualArray, VirtualDevice, VirtualPointer, library
 from gpulab.devices.virtual.memory import GARBAGE, Allocation, aligned_bytes
 from gpulab.unbacked import HostArray, Lengths, Order, UnbackedArray, bounds_of
@@ -87,7 +88,7 @@ class ndarray:
         if strides is not None:
             layout = layout.strided(layout.shape, tuple(strides))
         if memptr is not None:
-            start = pool.array_at(memptr)
+            start = allocator.array_at(memptr)
         else:
             start, (low, high) = allocate(shape, dtype)._raw, bounds_of(layout)
             if low < layout.address or high - low > layout.nbytes:
@@ -106,11 +107,11 @@ class ndarray:
 
     @property
     def data(self) -> object:
-        return pool.pointer_to(self._raw)
+        return allocator.pointer_to(self._raw)
 
     @property
     def device(self) -> object:
-        return streams.device_of(cast(VirtualDevice, self._raw.owner))
+        return Device()
 
     @property
     def __cuda_array_interface__(self) -> dict[str, object]:
@@ -193,7 +194,7 @@ def allocate(
     """A new array. It launches nothing. If all of it will be written, it may hold anything."""
     device, lengths, item = virtual_gpu(), lengths_of(shape), item_type(dtype)
     nbytes, order = math.prod(lengths) * item.itemsize, c_or_f(order)
-    allocation = pool.reserve(nbytes) if captured.get() is None else Allocation(SCRATCH)
+    allocation = allocator.reserve(nbytes) if captured.get() is None else Allocation(SCRATCH)
     if device.dry_run:
         return wrap(VirtualArray(device, allocation, UnbackedArray(lengths, item, order)))
     data = aligned_bytes(nbytes)

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from gpulab.cupy._core import kinds, streams
 from gpulab.cupy._core.array import Holding, adopted, allocate, captured, ndarray, wrap
 from gpulab.cupy._core.calls import on_device, require_device, run
-from gpulab.cupy._core.status import virtual_gpu
+from gpulab.cupy._core.current import virtual_gpu
 from gpulab.errors import needing_device_array
 from gpulab.unbacked import HostArray, Lengths, bounds_of, broadcast_shapes, dense_strides
 

@@ -8,13 +8,14 @@ import numpy as np
 
 from gpulab.cupy._core import costs, streams
 from gpulab.cupy._core.array import SCRATCH, Layout, adopted, allocate, captured, ndarray
+from gpulab.cupy._core.current import virtual_gpu
 from gpulab.cupy._core.kinds import Call, Kind
-from gpulab.cupy._core.layouts import Placeholder, extrapolated_layouts, mapped, result_layouts
-from gpulab.cupy._core.status import virtual_gpu
+from gpulab.cupy._core.layouts import Placeholder, extrapolated_layouts, result_layouts
+from gpulab.cupy._core.nested import map_leaves
 from gpulab.cupy._core.steps import KERNEL, MEMSET, READBACK
 from gpulab.devices.virtual import VirtualArray, VirtualDevice, library
 from gpulab.devices.virtual.memory import check_ram
-from gpulab.errors import GpuLabError, needing_device_array
+from gpulab.errors import HostLimitError, needing_device_array
 from gpulab.schedule.operations import LibraryCost, OperationFields
 from gpulab.schedule.work import KernelWork
 from gpulab.simt.runtime.budget import current_budget
@@ -86,13 +87,13 @@ def compute(
             np.copyto(np.asarray(raw.items), value, casting="unsafe")
         return array
 
-    given, named = mapped(on_host, (tuple(args), dict(kwargs or {})))
+    given, named = map_leaves(on_host, (tuple(args), dict(kwargs or {})))
     if result and out is None:
         out = allocate(*result, "C", "anything")  # first, so that no room is found at once
     targets: list[Any] = [] if out is None else [*out] if isinstance(out, list | tuple) else [out]
     with np.errstate(all="ignore"):
         if device.dry_run and (result or len(targets) > 1):
-            made = mapped(lambda array: Placeholder(array.shape, array.dtype), out)
+            made = map_leaves(lambda array: Placeholder(array.shape, array.dtype), out)
         elif device.dry_run:
             made = result_layouts(name, function, given, named)
         else:
@@ -100,7 +101,7 @@ def compute(
             if kind.name not in _SMALL_RESULTS:
                 check_ram(2 * max((raw.nbytes for raw in reads), default=0))  # NumPy's, and ours
             made = function(*given, **named)
-        made = mapped(on_device, made)
+        made = map_leaves(on_device, made)
     _log(device, Call(name, kind, tuple(reads), tuple(writes), details or {}))
     return made
 
@@ -113,7 +114,7 @@ def check_room(
     def layout(value: object) -> object:
         return Placeholder(value.shape, value.dtype) if isinstance(value, ndarray) else value
 
-    given, named = mapped(layout, (tuple(args), dict(kwargs)))
+    given, named = map_leaves(layout, (tuple(args), dict(kwargs)))
     if isinstance(result := extrapolated_layouts(function, given, named), Placeholder):
         allocate(result.shape, result.dtype, "C", "anything")
 
@@ -205,7 +206,7 @@ def check_budget(name: str, details: Mapping[str, float]) -> None:
     """Refuse a call whose `flops`, or whose `calls` of a Python function, would take minutes."""
     steps = details.get("flops", 0) / _FLOPS_A_STEP + details.get("calls", 0)
     if steps > current_budget():
-        raise GpuLabError(
+        raise HostLimitError(
             f"This {name.removeprefix('cupy_')} would keep the virtual GPU's CPU busy for about "
             f"{format_seconds(steps / 1e6)}. Use smaller arrays, predict the time alone with "
             f"gpulab.trace(dry_run=True), or allow it: `with gpulab.work_budget({2 * steps:.0e}):`."

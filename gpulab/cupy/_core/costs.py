@@ -1,8 +1,8 @@
 """What CuPy's calls cost the host and the GPU, from the routines that calibration measured."""
 
 from gpulab.cupy._core import routines
+from gpulab.cupy._core.current import virtual_gpu
 from gpulab.cupy._core.kinds import Call
-from gpulab.cupy._core.status import virtual_gpu
 from gpulab.cupy._core.steps import DEVICE_COPY, MEMSET
 from gpulab.profiles.profile import Curve, Profile, Routine
 from gpulab.schedule.costs import SECTOR_BYTES, WARP_THREADS, interpolate

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import NoReturn, Self, SupportsInt
 
+from gpulab.cupy._core.current import virtual_gpu
 from gpulab.cupy._core.memory import free_and_total
-from gpulab.cupy._core.status import check_device, virtual_gpu
+from gpulab.cupy._core.status import check_device
 from gpulab.simt import limits
 
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.cupy._core import kinds, pool
+from gpulab.cupy._core import allocator, kinds
 from gpulab.cupy._core.array import SCRATCH, captured, mirrored, ndarray
 from gpulab.cupy._core.calls import capturing, compute, log, require_device
+from gpulab.cupy._core.current import virtual_gpu
 from gpulab.cupy._core.kinds import Call
-from gpulab.cupy._core.layouts import mapped
-from gpulab.cupy._core.status import virtual_gpu
+from gpulab.cupy._core.nested import map_leaves
 from gpulab.devices.virtual import VirtualArray
 
 _FUSIBLE = {"elementwise", "copy", "fill", "memset", "reduction", "gather"}
@@ -39,7 +39,7 @@ class Fusion:
         for call in calls:
             self._check(call)
         results: list[VirtualArray] = []
-        mapped(functools.partial(_keep, results), result)
+        map_leaves(functools.partial(_keep, results), result)
         reads = _distinct([raw for call in calls for raw in call.reads])
         writes = _distinct([raw for call in calls for raw in call.writes]) + tuple(results)
         reductions = [call for call in calls if call.kind.name == "reduction"]
@@ -71,7 +71,7 @@ def _keep(results: list[VirtualArray], value: object) -> None:
     """Take from the pool the memory of a result that the kernel made."""
     if isinstance(value, ndarray) and value._raw.allocation.description == SCRATCH:
         device, raw = virtual_gpu(), value._raw
-        value._raw = VirtualArray(device, pool.reserve(raw.nbytes), raw.items)
+        value._raw = VirtualArray(device, allocator.reserve(raw.nbytes), raw.items)
         results.append(value._raw)
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from gpulab.cupy._core import assignment
 from gpulab.cupy._core.array import blank, ndarray
-from gpulab.cupy._core.layouts import mapped
-from gpulab.cupy._core.status import virtual_gpu
+from gpulab.cupy._core.current import virtual_gpu
+from gpulab.cupy._core.nested import map_leaves
 from gpulab.cupy._core.transfers import asarray, download
 from gpulab.schedule.intervals import common_bytes
 
@@ -104,7 +104,9 @@ def _given(name: str, convert: Callable[[ndarray], np.ndarray]) -> Callable[...,
 
     @functools.wraps(function := getattr(np, name))
     def on_host(*args: object, **kwargs: object) -> object:
-        given, named = mapped(lambda x: convert(x) if isinstance(x, ndarray) else x, (args, kwargs))
+        given, named = map_leaves(
+            lambda x: convert(x) if isinstance(x, ndarray) else x, (args, kwargs)
+        )
         return function(*given, **named)
 
     return on_host

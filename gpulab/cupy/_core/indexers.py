@@ -8,7 +8,7 @@ import numpy as np
 from gpulab.cupy._core import joining, kinds, views
 from gpulab.cupy._core.array import ndarray
 from gpulab.cupy._core.calls import compute, run
-from gpulab.cupy._core.layouts import mapped
+from gpulab.cupy._core.nested import map_leaves
 from gpulab.cupy._core.transfers import array, asarray
 
 
@@ -68,7 +68,7 @@ class Grid:
 
     def __getitem__(self, key: object) -> ndarray | list[ndarray]:
         axes = compute(
-            "cupy_arange", kinds.FILL, np.ogrid.__getitem__, (mapped(_with_numbers, key),)
+            "cupy_arange", kinds.FILL, np.ogrid.__getitem__, (map_leaves(_with_numbers, key),)
         )
         if not isinstance(key, tuple):
             return axes

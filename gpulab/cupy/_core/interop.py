@@ -7,8 +7,8 @@ import numpy as np
 from gpulab.cupy._core import transfers
 from gpulab.cupy._core.array import SCRATCH, ndarray, wrap
 from gpulab.cupy._core.calls import capturing
-from gpulab.cupy._core.layouts import mapped
-from gpulab.cupy._core.status import virtual_gpu
+from gpulab.cupy._core.current import virtual_gpu
+from gpulab.cupy._core.nested import map_leaves
 from gpulab.devices.virtual import VirtualArray
 from gpulab.devices.virtual.memory import Allocation
 
@@ -33,4 +33,6 @@ def call_on_chunk(function: Callable[..., object], items: np.ndarray, *, as_cupy
     chunk = wrap(VirtualArray(virtual_gpu(), Allocation(SCRATCH), items)) if as_cupy else items
     with capturing():
         result = function(chunk)
-    return mapped(lambda value: value._raw.items if isinstance(value, ndarray) else value, result)
+    return map_leaves(
+        lambda value: value._raw.items if isinstance(value, ndarray) else value, result
+    )

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from gpulab.cupy._core.nested import leaves_of, map_leaves
 from gpulab.errors import GpuLabError
 from gpulab.unbacked import Lengths, Order, order_of
 
@@ -36,15 +37,6 @@ class Placeholder:
     shape: Lengths
     dtype: np.dtype
     order: Order = "C"
-
-
-def mapped(function: Callable[[Any], object], value: Any) -> Any:
-    """`value` with `function` applied to whatever is inside its tuples, lists and dictionaries."""
-    if type(value) is dict:
-        return {key: mapped(function, member) for key, member in value.items()}
-    if isinstance(value, list | tuple):
-        return getattr(value, "_make", type(value))([mapped(function, each) for each in value])
-    return function(value)
 
 
 def result_layouts(
@@ -78,9 +70,9 @@ def extrapolated_layouts(
 def _trial(
     function: Callable[..., object], args: object, kwargs: object, lengths: Mapping[int, int]
 ) -> object:
-    given, named = mapped(lambda value: _stand_in(value, lengths), (args, kwargs))
+    given, named = map_leaves(lambda value: _stand_in(value, lengths), (args, kwargs))
     with warnings.catch_warnings(action="ignore"):
-        return mapped(_layout, function(*given, **named))
+        return map_leaves(_layout, function(*given, **named))
 
 
 def _shapes(arguments: object) -> list[Lengths]:
@@ -125,7 +117,7 @@ def _weighted(results: list[object], weights: list[Fraction | int]) -> object:
         sums = (sum(w * n for w, n in zip(weights, axis, strict=True)) for axis in axes)
         return replace(first, shape=tuple(max(round(total), 0) for total in sums))
 
-    return mapped(summed, results[0])
+    return map_leaves(summed, results[0])
 
 
 def _array_shapes(result: object) -> list[Lengths]:
@@ -150,9 +142,3 @@ def _layout(value: object) -> object:
     if isinstance(value, np.ndarray | np.generic):
         return Placeholder(value.shape, value.dtype, order_of(value))
     return value
-
-
-def leaves_of(value: object) -> list[Any]:
-    leaves: list[object] = []
-    mapped(leaves.append, value)
-    return leaves

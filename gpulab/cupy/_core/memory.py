@@ -9,7 +9,8 @@ from typing import Protocol
 import numpy as np
 
 from gpulab.cupy._core import status
-from gpulab.cupy._core.status import CUDARuntimeError, virtual_gpu
+from gpulab.cupy._core.current import virtual_gpu
+from gpulab.cupy._core.status import CUDARuntimeError
 from gpulab.devices.virtual import VirtualArray, VirtualDevice, VirtualPointer
 from gpulab.devices.virtual.memory import Allocation, garbage_bytes
 from gpulab.unbacked import HostArray, UnbackedArray, address_of, bounds_of

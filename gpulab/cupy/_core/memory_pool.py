@@ -14,9 +14,10 @@ from dataclasses import dataclass, field
 
 from gpulab.cupy._core import costs, streams
 from gpulab.cupy._core.arena import Arena, PoolChunk
+from gpulab.cupy._core.current import virtual_gpu
 from gpulab.cupy._core.memory import BaseMemory, free_and_total, pools
 from gpulab.cupy._core.pointers import MemoryPointer
-from gpulab.cupy._core.status import NO_MEMORY, CUDARuntimeError, OutOfMemoryError, virtual_gpu
+from gpulab.cupy._core.status import NO_MEMORY, CUDARuntimeError, OutOfMemoryError
 from gpulab.devices.virtual import VirtualDevice
 
 UNIT_BYTES = 512

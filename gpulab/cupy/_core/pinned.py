@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from gpulab.cupy._core.current import virtual_gpu
 from gpulab.cupy._core.memory_pool import UNIT_BYTES
-from gpulab.cupy._core.status import NO_MEMORY, CUDARuntimeError, virtual_gpu
+from gpulab.cupy._core.status import NO_MEMORY, CUDARuntimeError
 from gpulab.devices.virtual.memory import made_here
 from gpulab.units import format_size
 

@@ -7,8 +7,8 @@ from typing import cast
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gpulab.cupy._core.current import virtual_gpu
 from gpulab.cupy._core.pinned import alloc_pinned_memory
-from gpulab.cupy._core.status import virtual_gpu
 from gpulab.devices.handles import Shape
 from gpulab.devices.virtual.memory import GARBAGE, check_ram, normalized
 from gpulab.devices.virtual.pinned import PinnedArray

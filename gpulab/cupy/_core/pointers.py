@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpulab.cupy._core import costs, kinds, streams
+from gpulab.cupy._core.current import virtual_gpu
+from gpulab.cupy._core.device import Device
 from gpulab.cupy._core.memory import BaseMemory, bytes_at
-from gpulab.cupy._core.status import INVALID_VALUE, CUDARuntimeError, virtual_gpu
+from gpulab.cupy._core.status import INVALID_VALUE, CUDARuntimeError
 from gpulab.devices.virtual import VirtualArray, library
 
 Address = int | ctypes.c_void_p
@@ -56,7 +58,7 @@ class MemoryPointer:
 
     @property
     def device(self) -> object:
-        return streams.device_of(virtual_gpu())
+        return Device()
 
     def __int__(self) -> int:
         return int(self.ptr)

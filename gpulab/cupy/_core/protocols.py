@@ -10,7 +10,7 @@ import numpy as np
 
 from gpulab.cupy._core import transfers
 from gpulab.cupy._core.array import ndarray
-from gpulab.cupy._core.status import virtual_gpu
+from gpulab.cupy._core.current import virtual_gpu
 from gpulab.devices.virtual import library
 from gpulab.errors import needing_device_array
 from gpulab.unbacked import HostArray, UnbackedArray

@@ -11,8 +11,8 @@ from numpy.typing import DTypeLike
 from gpulab.cupy._core import kinds, steps
 from gpulab.cupy._core.array import Axes, ndarray
 from gpulab.cupy._core.calls import compute, on_device
+from gpulab.cupy._core.current import virtual_gpu
 from gpulab.cupy._core.elementwise import UFUNCS
-from gpulab.cupy._core.status import virtual_gpu
 from gpulab.cupy._core.steps import KERNEL, READBACK, Steps
 
 Reduction = Callable[..., ndarray]

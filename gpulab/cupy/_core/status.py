@@ -3,8 +3,6 @@
 from typing import SupportsInt
 
 from gpulab import errors
-from gpulab.devices.current import current
-from gpulab.devices.virtual import VirtualDevice
 
 INVALID_VALUE, NO_MEMORY, INVALID_DEVICE, INVALID_HANDLE, NOT_READY = 1, 2, 101, 400, 600
 INVALID_CHANNELS, INVALID_FILTER, INVALID_NORM = 20, 26, 27
@@ -44,17 +42,6 @@ class OutOfMemoryError(errors.OutOfMemoryError):
             f"Out of memory allocating {size:,} bytes: the pool holds {total:,}{allowed}. Delete "
             "arrays you no longer need, or work in chunks."
         )
-
-
-def virtual_gpu() -> VirtualDevice:
-    """The virtual GPU that is current."""
-    device = current()
-    if not isinstance(device, VirtualDevice):
-        raise errors.GpuLabError(
-            "This belongs to the virtual GPU, and a real one is current. Use it in the "
-            "`gpulab.use` block or the dry run that it came from."
-        )
-    return device
 
 
 def check_device(number: SupportsInt) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import ClassVar, NoReturn, Self
 
 from gpulab.cupy._core import status
-from gpulab.cupy._core.device import Device
-from gpulab.cupy._core.status import CUDARuntimeError, virtual_gpu
+from gpulab.cupy._core.current import virtual_gpu
+from gpulab.cupy._core.status import CUDARuntimeError
 from gpulab.devices.handles import DeviceStream
 from gpulab.devices.virtual import VirtualDevice
 from gpulab.devices.virtual.handles import VirtualEvent, VirtualStream, queue_ids
@@ -203,11 +203,6 @@ def stream_at(device: VirtualDevice, handle: int) -> DeviceStream:
 def interface_stream(device: VirtualDevice) -> int:
     """The current stream, as the CUDA Array Interface names it."""
     return device.stream_handle(current_stream(device)) or LEGACY
-
-
-def device_of(device: VirtualDevice) -> Device:
-    """What `ndarray.device` gives."""
-    return Device()
 
 
 def _handle_of(stream: object) -> int:

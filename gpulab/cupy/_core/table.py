@@ -10,7 +10,7 @@ from gpulab.cupy._core import kinds
 from gpulab.cupy._core.array import adopted, ndarray
 from gpulab.cupy._core.calls import check_room, compute, require_device, run, unsupported
 from gpulab.cupy._core.kinds import Kind
-from gpulab.cupy._core.layouts import leaves_of
+from gpulab.cupy._core.nested import leaves_of
 from gpulab.cupy._core.table_steps import steps_of
 from gpulab.cupy._core.transfers import asarray
 from gpulab.errors import needing_device_array

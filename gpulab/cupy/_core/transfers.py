@@ -10,8 +10,8 @@ from numpy.typing import DTypeLike
 from gpulab.cupy._core import assignment, copies, kinds, steps, streams
 from gpulab.cupy._core.array import adopted, allocate, captured, ndarray, wrap
 from gpulab.cupy._core.calls import compute, log
-from gpulab.cupy._core.layouts import leaves_of
-from gpulab.cupy._core.status import virtual_gpu
+from gpulab.cupy._core.current import virtual_gpu
+from gpulab.cupy._core.nested import leaves_of
 from gpulab.cupy._core.steps import KERNEL, UPLOAD
 from gpulab.devices.virtual import library
 from gpulab.unbacked import HostArray, UnbackedArray, order_of

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpulab import leniency
 from gpulab.compilers import CType, KernelSignature, Variable
-from gpulab.cupy._core import memory, pool
+from gpulab.cupy._core import allocator, memory
 from gpulab.cupy._core.pointers import MemoryPointer
 from gpulab.cupy._kernels import mismatches
 from gpulab.cupy._kernels.mismatches import Mismatch
@@ -124,7 +124,7 @@ def _address(arg: object) -> object:
     """A bare pointer reaches all of its allocation, on both sides."""
     if isinstance(arg, int):
         array = arg.array if isinstance(arg, VirtualPointer) else memory.bytes_at(arg, 1)
-        arg = pool.pointer_to(cast(VirtualArray, array))
+        arg = allocator.pointer_to(cast(VirtualArray, array))
     if not isinstance(arg, MemoryPointer):
         return arg
     whole, distance = arg.mem.bytes_from(0), np.uint64(arg.offset).tobytes()

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpulab.compilers import CType, CudaSource, KernelSignature
 from gpulab.cupy._core import streams
-from gpulab.cupy._core.status import virtual_gpu
+from gpulab.cupy._core.current import virtual_gpu
 from gpulab.cupy._kernels import parameters
 from gpulab.cupy._kernels.operands import is_array, is_texture
 from gpulab.cupy._kernels.texels import bound_texture

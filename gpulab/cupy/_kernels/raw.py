@@ -11,10 +11,10 @@ import numpy as np
 
 from gpulab import leniency
 from gpulab.compilers import ARCHITECTURE, CudaSource, KernelSignature, from_ptx
-from gpulab.cupy._core import pool
+from gpulab.cupy._core import allocator
 from gpulab.cupy._core.array import ndarray
+from gpulab.cupy._core.current import virtual_gpu
 from gpulab.cupy._core.pointers import MemoryPointer
-from gpulab.cupy._core.status import virtual_gpu
 from gpulab.cupy._kernels import arguments
 from gpulab.cupy._kernels.base import SignedKernel, issue
 from gpulab.cupy._kernels.operands import refuse_other_arrays
@@ -102,7 +102,7 @@ class RawModule:
                 f"{_NOT_FOUND}: the module has no variable {name!r}. Declare it __device__ "
                 f"or __constant__, outside any function and namespace. It has: {known or 'none'}."
             )
-        return pool.pointer_to(virtual_gpu().module_variable(module, name))
+        return allocator.pointer_to(virtual_gpu().module_variable(module, name))
 
     def _kernel(self, name: str) -> CudaKernel:
         kernels = self._loaded.kernels

@@ -4,7 +4,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from gpulab.cupy._core import pool
+from gpulab.cupy._core import allocator
 from gpulab.cupy._kernels.operands import Array, operand
 from gpulab.cupy._kernels.sampler import Sampler
 from gpulab.devices.virtual import VirtualArray
@@ -65,7 +65,9 @@ def _texels(resource: Any) -> Array:
         shape, strides = (rows["height"], rows["width"], channels), (rows["pitchInBytes"], *texel)
     if isinstance(operand(resource.arr), VirtualArray):
         return (
-            pool.array_at(resource.arr.data)[: dtype.itemsize].view(dtype).strided(shape, strides)
+            allocator.array_at(resource.arr.data)[: dtype.itemsize]
+            .view(dtype)
+            .strided(shape, strides)
         )
     return type(resource.arr)(shape, dtype, resource.arr.data, strides).get()
 

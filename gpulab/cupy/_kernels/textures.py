@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpulab.cupy._core import pool, status, streams
+from gpulab.cupy._core import allocator, status, streams
 from gpulab.cupy._core.array import ndarray
+from gpulab.cupy._core.current import virtual_gpu
 from gpulab.cupy._core.namespace import NAMES
-from gpulab.cupy._core.status import CUDARuntimeError, virtual_gpu
+from gpulab.cupy._core.status import CUDARuntimeError
 from gpulab.cupy._kernels.texels import ARRAY, LINEAR, MIPMAPPED_ARRAY, PITCH_2D, texel_type
 from gpulab.devices.handles import DeviceArray
 
@@ -97,7 +98,7 @@ class ResourceDescriptor:
             rows = {"width": width, "height": height, "pitchInBytes": pitchInBytes}
             self._extent = {"sizeInBytes": sizeInBytes} if restype == LINEAR else rows
             memory = {
-                "devPtr": pool.pointer_to(arr._raw).ptr,
+                "devPtr": allocator.pointer_to(arr._raw).ptr,
                 "desc": chDesc.get_channel_format(),
                 **self._extent,
             }
@@ -113,7 +114,7 @@ class ResourceDescriptor:
 
     def _check_extent(self, texel_bytes: int) -> None:
         assert self.arr is not None
-        extent, memory = self._extent, pool.pointer_to(self.arr._raw)
+        extent, memory = self._extent, allocator.pointer_to(self.arr._raw)
         pitch, row = extent.get("pitchInBytes", 0), extent.get("width", 0) * texel_bytes
         needed = extent.get("sizeInBytes", (extent.get("height", 0) - 1) * pitch + row)
         if memory.offset % _ALIGNMENT:
@@ -123,7 +124,7 @@ class ResourceDescriptor:
                 f"has rows of {row} bytes, {pitch} apart. Pad them to a multiple of "
                 f"{_PITCH_ALIGNMENT} bytes, or use a CUDAarray."
             )
-        elif not texel_bytes <= needed <= (size := pool.array_at(memory).nbytes):
+        elif not texel_bytes <= needed <= (size := allocator.array_at(memory).nbytes):
             problem = f"is said to span {needed:,} bytes. Give its true size, at most {size:,}."
         else:
             return

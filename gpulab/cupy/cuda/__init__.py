@@ -2,6 +2,7 @@
 
 from gpulab.cuda.context import profiling as profile
 from gpulab.cupy import _front
+from gpulab.cupy._core.allocator import alloc, get_allocator, set_allocator, using_allocator
 from gpulab.cupy._core.device import Device, get_device_id
 from gpulab.cupy._core.memory import BaseMemory, UnownedMemory
 from gpulab.cupy._core.memory_pool import (
@@ -19,7 +20,6 @@ from gpulab.cupy._core.pinned import (
     set_pinned_memory_allocator,
 )
 from gpulab.cupy._core.pointers import MemoryPointer
-from gpulab.cupy._core.pool import alloc, get_allocator, set_allocator, using_allocator
 from gpulab.cupy._core.streams import (
     Event,
     ExternalStream,

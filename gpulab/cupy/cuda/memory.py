@@ -1,6 +1,7 @@
 """`cupy.cuda.memory`: device memory and its pool."""
 
 from gpulab.cupy import _front
+from gpulab.cupy._core.allocator import alloc, get_allocator, set_allocator
 from gpulab.cupy._core.memory import BaseMemory, UnownedMemory
 from gpulab.cupy._core.memory_pool import (
     Memory,
@@ -10,7 +11,6 @@ from gpulab.cupy._core.memory_pool import (
     malloc_managed,
 )
 from gpulab.cupy._core.pointers import MemoryPointer
-from gpulab.cupy._core.pool import alloc, get_allocator, set_allocator
 from gpulab.cupy._core.status import OutOfMemoryError
 
 __all__ = [

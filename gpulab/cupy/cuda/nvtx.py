@@ -1,7 +1,7 @@
 """`cupy.cuda.nvtx`: named ranges, which `gpulab.trace()` draws. It ignores their colours."""
 
 from gpulab.cupy import _front
-from gpulab.cupy._core.status import virtual_gpu as _gpu
+from gpulab.cupy._core.current import virtual_gpu as _gpu
 from gpulab.timeline.ranges import OpenRanges as _OpenRanges
 
 available = True

@@ -8,6 +8,7 @@ from gpulab.cupy._core import memory_pool as _pool
 from gpulab.cupy._core import pointers as _pointers
 from gpulab.cupy._core import status as _status
 from gpulab.cupy._core import streams as _streams
+from gpulab.cupy._core.current import virtual_gpu as _virtual_gpu
 from gpulab.cupy._core.status import CUDARuntimeError
 from gpulab.devices.virtual import CUDA_VERSION as _CUDA_VERSION
 
@@ -67,7 +68,7 @@ def deviceGetAttribute(attrib: int, device: int) -> object:
 
 
 def deviceSynchronize() -> None:
-    _status.virtual_gpu().synchronize()
+    _virtual_gpu().synchronize()
 
 
 def streamCreate() -> int:
@@ -80,7 +81,7 @@ def streamDestroy(stream: int) -> None:
 
 
 def streamSynchronize(stream: int) -> None:
-    (device := _status.virtual_gpu()).synchronize(_streams.stream_at(device, stream))
+    (device := _virtual_gpu()).synchronize(_streams.stream_at(device, stream))
 
 
 def malloc(size: int) -> int:

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from gpulab.cupy._core.status import virtual_gpu
+from gpulab.cupy._core.current import virtual_gpu
 from gpulab.cupy.fft._plans import FftPlan
 
 

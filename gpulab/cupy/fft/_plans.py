@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from gpulab.cupy._core import kinds, pool
+from gpulab.cupy._core import allocator, kinds
 from gpulab.cupy._core.array import allocate, ndarray
 from gpulab.cupy._libraries import run
 
@@ -45,7 +45,7 @@ class FftPlan:
     def __init__(self, shape: tuple[int, ...], fft_type: int, batch: int) -> None:
         self.shape, self.fft_type, self.batch = shape, fft_type, batch
         points = batch * math.prod(shape) if max(shape) > _ONE_PASS else 0
-        self.work_area = pool.alloc(points * np.dtype(TYPES[fft_type][0]).itemsize)
+        self.work_area = allocator.alloc(points * np.dtype(TYPES[fft_type][0]).itemsize)
 
     def __enter__(self) -> Self:
         self._token = _entered.set(self)

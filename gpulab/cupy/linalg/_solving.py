@@ -8,7 +8,7 @@ from numpy.linalg import LinAlgError
 
 from gpulab import cupy as cp
 from gpulab.cupy._core.array import adopted, ndarray
-from gpulab.cupy._core.status import virtual_gpu
+from gpulab.cupy._core.current import virtual_gpu
 from gpulab.cupy.linalg._solver import call, common_type, real_type, require_matrices
 from gpulab.errors import needing_device_array
 

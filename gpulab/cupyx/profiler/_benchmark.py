@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpulab.cupy._core.status import check_device, virtual_gpu
+from gpulab.cupy._core.current import virtual_gpu
+from gpulab.cupy._core.status import check_device
 from gpulab.cupy._core.streams import Event, get_elapsed_time
 from gpulab.timeline import provenance
 

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -13,9 +13,9 @@ from numpy.typing import DTypeLike
 
 from gpulab.cupy._core.array import Layout, adopted, allocate, ndarray
 from gpulab.cupy._core.calls import check_budget, log
+from gpulab.cupy._core.current import virtual_gpu
 from gpulab.cupy._core.kinds import Call, Kind
-from gpulab.cupy._core.layouts import mapped
-from gpulab.cupy._core.status import virtual_gpu
+from gpulab.cupy._core.nested import leaves_of, map_leaves
 from gpulab.cupy._core.transfers import asarray, asnumpy
 from gpulab.cupy._libraries import items
 from gpulab.devices.virtual import library
@@ -48,11 +48,13 @@ class LaunchRule:
     """Refuses what SciPy does and CuPy does not."""
 
 
-def derive(module: ModuleType, table: Mapping[LaunchRule, str]) -> dict[str, Callable[..., object]]:
+def derive(
+    module: ModuleType, table: Iterable[tuple[LaunchRule, str]]
+) -> dict[str, Callable[..., object]]:
     """The functions that the table names, as far as this version of SciPy has them."""
     return {
         name: _derived(getattr(module, name), rule)
-        for rule, names in table.items()
+        for rule, names in table
         for name in names.split()
         if hasattr(module, name)
     }
@@ -135,11 +137,11 @@ def _computed(
         return array
 
     bound.arguments = {
-        name: written if name == "output" and written is not None else mapped(on_host, value)
+        name: written if name == "output" and written is not None else map_leaves(on_host, value)
         for name, value in bound.arguments.items()
     }
     with np.errstate(all="ignore"):
-        made = mapped(on_device, function(*bound.args, **bound.kwargs))
+        made = map_leaves(on_device, function(*bound.args, **bound.kwargs))
     return output if made is None else made
 
 
@@ -155,9 +157,7 @@ def on_host(value: object) -> object:
 
 
 def _arrays(value: object) -> list[ndarray]:
-    found: list[object] = []
-    mapped(found.append, value)
-    return [each for each in found if isinstance(each, ndarray)]
+    return [each for each in leaves_of(value) if isinstance(each, ndarray)]
 
 
 def _taps(given: Arguments, inputs: list[ndarray]) -> float:

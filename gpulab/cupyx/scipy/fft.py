@@ -22,12 +22,13 @@ def _unresized(given: Arguments) -> Layout | None:
     return like("x", inexact)(given) if given.get("n", given.get("s")) is None else None
 
 
-_TABLE = {
-    LaunchRule(
-        kinds.FFT.launching(kernels=7), _unresized, "x"
-    ): "dct dctn dst dstn idct idctn idst idstn",
-    LaunchRule(kinds.FFT.launching(kernels=7)): "fht ifht",
-}
+_TABLE = [
+    (
+        LaunchRule(kinds.FFT.launching(kernels=7), _unresized, "x"),
+        "dct dctn dst dstn idct idctn idst idstn",
+    ),
+    (LaunchRule(kinds.FFT.launching(kernels=7)), "fht ifht"),
+]
 
 
 def next_fast_len(target: int, real: bool = False) -> int:

@@ -52,46 +52,73 @@ _BINARY = LaunchRule(
 )
 _WAITS = kinds.REDUCTION.launching(waits=1)
 
-_TABLE = {
-    _FILTER: """convolve correlate convolve1d correlate1d uniform_filter1d gaussian_filter1d
+_TABLE = [
+    (
+        _FILTER,
+        """
+        convolve correlate convolve1d correlate1d uniform_filter1d gaussian_filter1d
         minimum_filter1d maximum_filter1d median_filter rank_filter percentile_filter
-        spline_filter1d""",
-    _SEPARABLE: """uniform_filter gaussian_filter minimum_filter maximum_filter
-        grey_erosion grey_dilation spline_filter""",
-    _twice(_SEPARABLE): """gaussian_laplace gaussian_gradient_magnitude grey_opening
-        grey_closing morphological_gradient morphological_laplace white_tophat black_tophat""",
-    replace(_SEPARABLE, kind=kinds.STENCIL): "laplace prewitt sobel",
-    _BINARY: "binary_erosion binary_dilation binary_fill_holes binary_propagation",
-    _twice(_BINARY): "binary_opening binary_closing binary_hit_or_miss",
-    LaunchRule(kinds.FILL): "generate_binary_structure iterate_structure",
-    LaunchRule(
-        kinds.ELEMENTWISE, like("input", inexact), "input", per_axis=True
-    ): """fourier_ellipsoid
-        fourier_gaussian fourier_uniform""",
-    LaunchRule(
-        kinds.ELEMENTWISE, like("input", lambda t: t if t == "F" else complex), "input", True
-    ): """
-        fourier_shift""",
-    _resampled(lambda given: given["input"].shape): "shift",
-    _resampled(lambda given: given["output_shape"] or given["input"].shape): "affine_transform",
-    _resampled(lambda given: given["coordinates"].shape[1:]): "map_coordinates",
-    _resampled(lambda given: np.round(np.multiply(given["input"].shape, given["zoom"]))): "zoom",
-    _resampled(_rotated_shape): "rotate",
-    LaunchRule(kinds.REDUCTION, on_device="input labels"): """sum sum_labels mean variance
-        standard_deviation minimum maximum median center_of_mass histogram labeled_comprehension""",
-    LaunchRule(
-        _WAITS, on_device="input labels", ignored="adaptive_index_dtype"
-    ): """label find_objects
-        minimum_position maximum_position extrema value_indices""",
-    LaunchRule(
-        kinds.STENCIL,
-        on_device="input",
-        per_axis=True,
-        ignored="block_params float64_distances",
-        check=_check_distances,
-    ): """
-        distance_transform_edt""",
-}
+        spline_filter1d
+        """,
+    ),
+    (
+        _SEPARABLE,
+        """
+        uniform_filter gaussian_filter minimum_filter maximum_filter grey_erosion grey_dilation
+        spline_filter
+        """,
+    ),
+    (
+        _twice(_SEPARABLE),
+        """
+        gaussian_laplace gaussian_gradient_magnitude grey_opening grey_closing
+        morphological_gradient morphological_laplace white_tophat black_tophat
+        """,
+    ),
+    (replace(_SEPARABLE, kind=kinds.STENCIL), "laplace prewitt sobel"),
+    (_BINARY, "binary_erosion binary_dilation binary_fill_holes binary_propagation"),
+    (_twice(_BINARY), "binary_opening binary_closing binary_hit_or_miss"),
+    (LaunchRule(kinds.FILL), "generate_binary_structure iterate_structure"),
+    (
+        LaunchRule(kinds.ELEMENTWISE, like("input", inexact), "input", per_axis=True),
+        "fourier_ellipsoid fourier_gaussian fourier_uniform",
+    ),
+    (
+        LaunchRule(
+            kinds.ELEMENTWISE,
+            like("input", lambda t: t if t == "F" else complex),
+            "input",
+            per_axis=True,
+        ),
+        "fourier_shift",
+    ),
+    (_resampled(lambda given: given["input"].shape), "shift"),
+    (_resampled(lambda given: given["output_shape"] or given["input"].shape), "affine_transform"),
+    (_resampled(lambda given: given["coordinates"].shape[1:]), "map_coordinates"),
+    (_resampled(lambda given: np.round(np.multiply(given["input"].shape, given["zoom"]))), "zoom"),
+    (_resampled(_rotated_shape), "rotate"),
+    (
+        LaunchRule(kinds.REDUCTION, on_device="input labels"),
+        """
+        sum sum_labels mean variance standard_deviation minimum maximum median center_of_mass
+        histogram labeled_comprehension
+        """,
+    ),
+    (
+        LaunchRule(_WAITS, on_device="input labels", ignored="adaptive_index_dtype"),
+        "label find_objects minimum_position maximum_position extrema value_indices",
+    ),
+    (
+        LaunchRule(
+            kinds.STENCIL,
+            on_device="input",
+            per_axis=True,
+            ignored="block_params float64_distances",
+            check=_check_distances,
+        ),
+        "distance_transform_edt",
+    ),
+]
 
 _FUNCTIONS = derive(scipy.ndimage, _TABLE)
 globals().update(_FUNCTIONS)

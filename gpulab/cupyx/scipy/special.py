@@ -31,14 +31,15 @@ _LOOPS = {
 }
 """The types that each ufunc takes and gives. The first loop that fits is used."""
 
-_TABLE = {
-    LaunchRule(
-        kinds.REDUCTION.launching(kernels=5), like("x", inexact), "x"
-    ): "softmax log_softmax",
-    LaunchRule(kinds.REDUCTION.launching(kernels=8), on_device="a b"): "logsumexp",
-    LaunchRule(kinds.ELEMENTWISE, like("z", lambda _: complex), "z"): "lambertw",
-    LaunchRule(kinds.ELEMENTWISE): "multigammaln polygamma sph_harm_y spherical_yn",
-}
+_TABLE = [
+    (
+        LaunchRule(kinds.REDUCTION.launching(kernels=5), like("x", inexact), "x"),
+        "softmax log_softmax",
+    ),
+    (LaunchRule(kinds.REDUCTION.launching(kernels=8), on_device="a b"), "logsumexp"),
+    (LaunchRule(kinds.ELEMENTWISE, like("z", lambda _: complex), "z"), "lambertw"),
+    (LaunchRule(kinds.ELEMENTWISE), "multigammaln polygamma sph_harm_y spherical_yn"),
+]
 
 _FUNCTIONS = derive(scipy.special, _TABLE) | {
     name: _ufunc(f"cupyx_scipy_special_{name}", getattr(scipy.special, name), loops.split())

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpulab.devices.handles import Shape
-from gpulab.errors import OutOfMemoryError
+from gpulab.errors import OutOfRamError
 from gpulab.lines import calling_line
 from gpulab.ram import available_ram
 from gpulab.unbacked import HostArray, Lengths, address_of
@@ -64,8 +64,8 @@ def check_ram(nbytes: int) -> None:
         raise _no_room(nbytes)
 
 
-def _no_room(nbytes: int) -> OutOfMemoryError:
-    return OutOfMemoryError(
+def _no_room(nbytes: int) -> OutOfRamError:
+    return OutOfRamError(
         f"The virtual GPU keeps its arrays in this machine's RAM, which has no room for "
         f"{format_size(nbytes)} more. Use smaller arrays, or predict the times alone with "
         "gpulab.trace(dry_run=True)."

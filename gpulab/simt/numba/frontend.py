@@ -20,6 +20,7 @@ from gpulab.simt.numba.compiler import (
     statements,
     subscripts,
     unrolling,
+    while_loops,
 )
 from gpulab.simt.numba.compiler.code import Code
 from gpulab.simt.numba.compiler.flow import VariableInfo
@@ -73,6 +74,7 @@ LANGUAGE = Language(
     expressions=expressions.EXPRESSIONS | subscripts.EXPRESSIONS | calls.EXPRESSIONS,
     statements=statements.STATEMENTS
     | loops.STATEMENTS
+    | while_loops.STATEMENTS
     | unrolling.STATEMENTS
     | matching.STATEMENTS,
     functions={

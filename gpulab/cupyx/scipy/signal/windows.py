@@ -10,6 +10,6 @@ _NAMES = """barthann bartlett blackman blackmanharris bohman boxcar chebwin cosi
     flattop gaussian general_cosine general_gaussian general_hamming get_window hamming hann kaiser
     kaiser_bessel_derived lanczos nuttall parzen taylor triang tukey"""
 
-globals().update(derive(scipy.signal.windows, {LaunchRule(kinds.FILL): _NAMES}))
+globals().update(derive(scipy.signal.windows, [(LaunchRule(kinds.FILL), _NAMES)]))
 __all__ = _NAMES.split()
 forward_on_gpu(__name__)

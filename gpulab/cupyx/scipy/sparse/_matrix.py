@@ -10,8 +10,8 @@ import scipy.sparse
 from gpulab.cupy._core import kinds
 from gpulab.cupy._core.array import adopted, ndarray
 from gpulab.cupy._core.calls import compute
-from gpulab.cupy._core.layouts import mapped
-from gpulab.cupy._core.status import virtual_gpu
+from gpulab.cupy._core.current import virtual_gpu
+from gpulab.cupy._core.nested import map_leaves
 from gpulab.cupy._core.transfers import asarray
 from gpulab.cupy.random._generator import RandomState
 from gpulab.cupyx.scipy._deriving import on_host
@@ -141,7 +141,7 @@ def call(function: Callable[..., object], /, *args: object, **kwargs: object) ->
             return value._rng
         return on_host(value)
 
-    given, named = mapped(for_scipy, (args, kwargs))
+    given, named = map_leaves(for_scipy, (args, kwargs))
     name = f"cupyx_sparse_{function.__name__.strip('_')}"
     made = compute(name, kinds.SPARSE, lambda *_: _taken_apart(function(*given, **named)), reads)
     if not isinstance(made, _SparseParts):

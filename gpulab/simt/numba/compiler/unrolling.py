@@ -4,9 +4,10 @@ import ast
 import copy
 
 from gpulab.simt.numba import names
-from gpulab.simt.numba.compiler import loops, syntax
+from gpulab.simt.numba.compiler import syntax
 from gpulab.simt.numba.compiler.code import StatementRules
 from gpulab.simt.numba.compiler.constants import pack
+from gpulab.simt.numba.compiler.for_loops import compile_for
 from gpulab.simt.numba.compiler.inlining import Closure
 from gpulab.simt.numba.compiler.iterables import callee_of
 from gpulab.simt.numba.compiler.scope import Scope
@@ -21,7 +22,7 @@ def _for(node: ast.For, scope: Scope) -> Closure:
         case ast.Call(_, [given]) if callee_of(scope, node.iter) is names.literal_unroll:
             keep, kept = scope.once(scope.expression(syntax.as_tuple(given)))
         case _:
-            return loops.STATEMENTS[ast.For](node, scope)
+            return compile_for(node, scope)
     if not isinstance(kept.type, TupleType):
         scope.refuse(f"literal_unroll takes a tuple, not {kept.type}.")
     rest = node.orelse
