@@ -56,7 +56,7 @@ def host_launch(
     """A C kernel's PTX, and its checked arguments on the host. Any other is left as it is."""
     if (own := as_c_kernel(kernel)) is None:
         return HostLaunch(kernel, grid, block, args)
-    from gpulab.cupy._kernels.hosting import launch_on_host
+    from gpulab.cupy._kernels.inspection import launch_on_host
 
     with always_raised():
         launch = launch_on_host(own, kernel, grid, block, args, shared_bytes)

@@ -222,15 +222,13 @@ def _work(settings: PipelineSettings, nbytes: int) -> KernelWork:
     if settings.calls == "raw":
         return work
     # What the virtual GPU counts in the Numba kernel: wider indexes, and a loop that is unrolled.
-    warps = work.global_requests / 2
-    issued, alu = (warps * (a + b * settings.kernel_rounds) for a, b in ((77.75, 1.31), (42, 0.19)))
-    plain = warps * (11 + settings.kernel_rounds / 4)
+    warps, rounds = work.global_requests / 2, settings.kernel_rounds
     return replace(
         work,
         integer_ops=warps,
-        plain_control_ops=plain,
-        issued_ops=issued,
-        alu_ops=alu,
+        plain_control_ops=warps * (11 + rounds / 4),
+        issued_ops=warps * (77.75 + 1.31 * rounds),
+        alu_ops=warps * (42 + 0.19 * rounds),
         footprint_bytes=nbytes,
     )
 

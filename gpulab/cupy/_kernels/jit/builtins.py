@@ -76,10 +76,7 @@ def _shuffle(name: str) -> Callable[..., CExpression]:
     return lambda mask, var, val_id, width=32: call(f"__{name}", mask, var, val_id, width)
 
 
-_ATOMICS = [
-    f"atomic_{verb}"
-    for verb in ["add", "sub", "exch", "min", "max", "inc", "dec", "cas", "and", "or", "xor"]
-]
+_ATOMICS = "add", "sub", "exch", "min", "max", "inc", "dec", "cas", "and", "or", "xor"
 _SHUFFLES = "shfl_sync", "shfl_up_sync", "shfl_down_sync", "shfl_xor_sync"
 VARIABLES = {name: CExpression(name) for name in ("threadIdx", "blockIdx", "blockDim", "gridDim")}
 VARIABLES["warpsize"] = CExpression("warpSize")
@@ -89,70 +86,19 @@ FUNCTIONS: dict[str, Callable[..., object]] = {
     "laneid": lambda: call("py::laneid"),
     "syncthreads": lambda: call("__syncthreads"),
     "syncwarp": lambda mask=0xFFFFFFFF: call("__syncwarp", mask),
-    **{name: _atomic(name) for name in _ATOMICS},
+    **{f"atomic_{verb}": _atomic(f"atomic_{verb}") for verb in _ATOMICS},
     **{name: _shuffle(name) for name in _SHUFFLES},
 }
 BUILTINS = {name: Builtin(name) for name in (*VARIABLES, *FUNCTIONS, "range", "shared_memory")}
 
-UFUNCS = frozenset(
-    [
-        "add",
-        "subtract",
-        "multiply",
-        "true_divide",
-        "floor_divide",
-        "remainder",
-        "power",
-        "negative",
-        "absolute",
-        "square",
-        "sign",
-        "left_shift",
-        "right_shift",
-        "bitwise_and",
-        "bitwise_or",
-        "bitwise_xor",
-        "invert",
-        "minimum",
-        "maximum",
-        "fmin",
-        "fmax",
-        "equal",
-        "not_equal",
-        "less",
-        "less_equal",
-        "greater",
-        "greater_equal",
-        "isnan",
-        "isinf",
-        "isfinite",
-        "sin",
-        "cos",
-        "tan",
-        "sinh",
-        "cosh",
-        "tanh",
-        "arcsin",
-        "arccos",
-        "arctan",
-        "arctan2",
-        "hypot",
-        "exp",
-        "exp2",
-        "expm1",
-        "log",
-        "log2",
-        "log10",
-        "log1p",
-        "sqrt",
-        "cbrt",
-        "floor",
-        "ceil",
-        "trunc",
-        "rint",
-        "fabs",
-    ]
-)
+_UFUNCS = """
+    add subtract multiply true_divide floor_divide remainder power negative absolute square sign
+    left_shift right_shift bitwise_and bitwise_or bitwise_xor invert minimum maximum fmin fmax equal
+    not_equal less less_equal greater greater_equal isnan isinf isfinite sin cos tan sinh cosh tanh
+    arcsin arccos arctan arctan2 hypot exp exp2 expm1 log log2 log10 log1p sqrt cbrt floor ceil
+    trunc rint fabs
+"""
+UFUNCS = frozenset(_UFUNCS.split())
 """Those that `jit.cuh` defines."""
 
 

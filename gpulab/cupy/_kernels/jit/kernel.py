@@ -15,6 +15,15 @@ from gpulab.devices.launches import CudaLaunch
 from gpulab.errors import without_our_frames
 from gpulab.simt import launch_shape
 
+_KEYWORDS = """
+    alignas alignof and_eq asm auto bitand bitor bool case catch char compl const const_cast
+    constexpr decltype default delete do double dynamic_cast enum explicit export extern false float
+    friend goto inline int long mutable namespace new noexcept not_eq nullptr operator or_eq private
+    protected public register reinterpret_cast short signed sizeof static static_assert static_cast
+    struct switch template this thread_local throw true typedef typeid typename union unsigned using
+    virtual void volatile xor xor_eq
+"""
+"""C++ reserves these, and Python lets a function have them as its name."""
 _KERNEL = """\
 #include <gpulab/jit.cuh>
 {device_functions}
@@ -88,7 +97,7 @@ class JitKernel(GeneratedKernel):
         translation, name = Translation(), self._source.tree.name
         body = translation.body(self._func, self._source)
         code = _KERNEL.format(
-            name=name + "_" * (name in _KEYWORDS),
+            name=f"{name}_" if name in _KEYWORDS.split() else name,
             device_functions="\n".join(translation.device_functions),
             parameters=generated.parameters,
             opening=generated.opening,
@@ -101,20 +110,6 @@ class JitKernel(GeneratedKernel):
             raise JitTypeError(str(error)) from None
         (kernel,) = module.kernels.values()
         return kernel
-
-
-_KEYWORDS = {
-    "double",
-    "float",
-    "int",
-    "long",
-    "short",
-    "signed",
-    "switch",
-    "template",
-    "new",
-    "xor",
-}
 
 
 def rawkernel(*, mode: str = "cuda", device: bool = False) -> Callable[[FunctionType], JitKernel]:

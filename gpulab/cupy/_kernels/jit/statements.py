@@ -125,18 +125,16 @@ class _Body:
         )
 
     def _loop(self, target: ast.Name, turns: ast.Call, body: list[ast.stmt]) -> str:
-        function, args = (
-            self._expressions.value(turns.func),
-            map(self._expressions.code, turns.args),
-        )
-        if (function is not range and builtin_name(function) != "range") or not 1 <= len(
-            turns.args
-        ) <= 3:
+        function = self._expressions.value(turns.func)
+        is_range = function is range or builtin_name(function) == "range"
+        if not (is_range and 1 <= len(turns.args) <= 3):
             raise NotImplementedError(
                 "A jit.rawkernel can loop only over range(start, stop, step)."
             )
-        limits = [code_of(0)] * (len(turns.args) == 1) + [*args, code_of(1)]
-        start, stop, step = limits[:3]
+        args = [*map(self._expressions.code, turns.args)]
+        if len(args) == 1:
+            args.insert(0, code_of(0))
+        start, stop, step = (*args, code_of(1))[:3]
         at = self._declare(f"turn{self._count()}", stop)
         head = (
             f"for (decltype({at}) stop = {stop}, step = ({at} = {start}, {step}); "

@@ -15,7 +15,7 @@ from gpulab.cupy._core.nested import map_leaves
 from gpulab.cupy._core.transfers import asarray
 from gpulab.cupy.random._generator import RandomState
 from gpulab.cupyx.scipy._deriving import on_host
-from gpulab.errors import GpuLabError
+from gpulab.errors import GpuLabError, needing_device_array
 
 _PARTS = {
     "coo": ("data", "row", "col"),
@@ -133,9 +133,11 @@ def call(function: Callable[..., object], /, *args: object, **kwargs: object) ->
         if isinstance(value := adopted(value), ndarray):
             reads.append(value)
         elif isinstance(value, np.ndarray) or scipy.sparse.issparse(value):
-            raise ValueError(
-                f"A sparse matrix on the device cannot use the host's {type(value).__name__}. "
-                "Upload it with cp.asarray or cupyx.scipy.sparse.csr_matrix."
+            raise needing_device_array(
+                ValueError(
+                    f"A sparse matrix on the device cannot use the host's {type(value).__name__}. "
+                    "Upload it with cp.asarray or cupyx.scipy.sparse.csr_matrix."
+                )
             )
         elif isinstance(value, RandomState):
             return value._rng
