@@ -37,7 +37,8 @@ except ZeroDivisionError:
     pass
 
 gpulab.emulate()
-from numba import cuda, float32
+from numba import cuda, float32, types
+assert types.float32 is float32
 @cuda.jit
 def reverse(x):
     tile = cuda.shared.array(32, float32)

@@ -2,10 +2,13 @@
 
 import importlib.util
 import re
+import sys
 
 import numpy as np
 
 from gpulab import cuda as cuda
+
+_TYPE_NAME = re.compile(r"(u?int|float|complex)\d+|types")
 
 
 def vectorize(*args: object, **options: object) -> object:
@@ -26,8 +29,9 @@ def _decorator(name: str, args: tuple[object, ...], options: dict[str, object]) 
 def __getattr__(name: str) -> object:
     if name.startswith("__") and name not in ("__version__", "__all__"):
         raise AttributeError(name)
-    if re.fullmatch(r"(u?int|float|complex)\d+", name) and not importlib.util.find_spec("numba"):
-        return getattr(np, name)  # A browser has no Numba, and a kernel takes NumPy's types too.
+    # A browser has no Numba, and a kernel takes NumPy's types too.
+    if _TYPE_NAME.fullmatch(name) and not importlib.util.find_spec("numba"):
+        return sys.modules[__name__] if name == "types" else getattr(np, name)
     return getattr(importlib.import_module("numba"), name)
 
 

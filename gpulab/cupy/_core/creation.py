@@ -90,9 +90,8 @@ def identity(n: int, dtype: DTypeLike = float) -> ndarray:
 
 def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> ndarray:
     if dtype is None:
-        dtype = (
-            float if any(isinstance(x, float | np.floating) for x in (start, stop, step)) else int
-        )
+        has_float = any(isinstance(x, float | np.floating) for x in (start, stop, step))
+        dtype = np.float64 if has_float else np.int64
     start, stop, step = (0, start, step) if stop is None else (start, stop, step)
     start, stop, step = (x.item() if isinstance(x, ndarray) else x for x in (start, stop, step))
     step = 1 if step is None else step

@@ -34,6 +34,8 @@ def reduce(
 ) -> ndarray:
     """NumPy's reduction `name`, in as many kernels as CuPy's takes. They read `others` too."""
     a = on_device(a)
+    if dtype is None and name.endswith(("sum", "prod")):
+        dtype = integer_total_type(a.dtype)
     axes = _axes(a, axis)
     length = math.prod([a.shape[i] for i in axes])
 
@@ -53,6 +55,13 @@ def reduce(
     result = _unbacked_result(function, a, axes, keepdims) if virtual_gpu().dry_run else None
     args = a, *others
     return compute(f"cupy_{name}", kind, function, args, out=out, result=result, details=details)
+
+
+def integer_total_type(dtype: np.dtype) -> type[np.integer] | None:
+    """CuPy adds and multiplies narrow integers in 64 bits. In a browser, NumPy would take 32."""
+    if dtype.kind not in "biu" or dtype.itemsize == 8:
+        return None
+    return np.uint64 if dtype.kind == "u" else np.int64
 
 
 def _unbacked_result(

@@ -9,6 +9,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from gpulab.cupy._core import assignment, kinds
 from gpulab.cupy._core.array import ndarray
 from gpulab.cupy._core.calls import on_device, run
+from gpulab.cupy._core.reductions import integer_total_type
 
 _BLOCK_ITEMS = 1 << 14
 
@@ -29,6 +30,7 @@ def _scan(name: str) -> Callable[..., ndarray]:
 
     def scan(a: ndarray, axis: int | None = None, dtype: Any = None, out: Any = None) -> ndarray:
         a = on_device(a)
+        dtype = integer_total_type(a.dtype) if dtype is None else dtype
         item = getattr(np, name)(np.empty(0, a.dtype), dtype=dtype).dtype
         result = assignment.astype(a, item if out is None else out.dtype, "C")
         result = result.reshape(-1) if axis is None or not a.ndim else result
