@@ -4,7 +4,6 @@
 name: gpulab
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python>=3.11,<3.15
   - anywidget>=0.9

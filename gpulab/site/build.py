@@ -21,7 +21,11 @@ _OVERRIDES = {
         "lastModifiedCheckMargin": 30_000,  # milliseconds
         "defaultViewers": {"markdown": "Markdown Preview"},
     },
-    "@jupyterlab/notebook-extension:tracker": {"kernelShutdown": True},  # when its tab is closed
+    "@jupyterlab/notebook-extension:tracker": {
+        "kernelShutdown": True,  # when its tab is closed
+        "autoStartDefaultKernel": True,  # There is only one, so a new notebook need not ask.
+        "codeCellConfig": {"lineWrap": True},  # A tablet is narrower than a line of the lessons.
+    },
     "@jupyterlab/apputils-extension:themes": {"adaptive-theme": True},
 }
 
