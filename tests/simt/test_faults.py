@@ -6,6 +6,7 @@ from numba import cuda
 
 from gpulab import GpuLabError, KernelError, simt
 from gpulab.simt.numba import names
+from gpulab.simt.runtime import budget
 from tests.simt.snippets import floats, kernel
 
 
@@ -144,12 +145,32 @@ def test_the_budget_lasts_for_its_block():
     launch("x[i] = 0")
 
 
-def test_batches_shrink_to_keep_a_heavy_launch_inside_its_budget():
+def test_a_heavy_launch_that_fits_its_budget_is_not_taken_for_an_endless_one():
     x = np.zeros(200 * 256, np.float32)
     body = "v = x[i]\nfor _ in range(100):\n v += float32(1)\nx[i] = v"
     with simt.work_budget(200_000):
         launch(body, x, grid=200, block=256)
     assert (x == 100).all()
+
+
+def test_a_launchs_steps_grow_no_faster_than_its_work():
+    def steps(iterations):
+        body = f"v = x[i]\nfor _ in range({iterations}):\n v = abs(v) + 1\nx[i] = v"
+        x = np.zeros(100 * 256, np.float32)
+        with simt.work_budget(300_000), budget.total_budget(10**6):
+            launch(body, x, grid=100, block=256)
+            assert (x == iterations).all()
+            return 10**6 - budget._left.get()
+
+    assert steps(400) <= 20 * steps(20)
+
+
+def test_an_endless_loop_in_a_later_block_of_a_heavy_launch_is_stopped_early():
+    x = np.zeros(100 * 256)
+    body = "for _ in range(100):\n x[i] += 1\nwhile i == 7 * 256:\n x[i] += 1"
+    with simt.work_budget(2e6), pytest.raises(simt.WorkBudgetError, match="thread 0 of block 7"):
+        launch(body, x, grid=100, block=256)
+    assert x.max() < 2000
 
 
 @pytest.mark.parametrize("steps", [0, -1, "many", float("nan")])

@@ -22,6 +22,8 @@ SCALAR_STEP = 0.3
 BATCH_SHARE = 50
 """Blocks that run together may use one part in this many, so an endless loop stops early."""
 _EXTENSIONS_A_SHARE = 8
+_MARGIN = 4
+"""A batch may also take this many times the steps that the one before it leads us to expect."""
 
 _steps: ContextVar[int] = ContextVar("work_budget", default=DEFAULT_STEPS)
 _left: ContextVar[float] = ContextVar("total_budget", default=float("inf"))
@@ -68,6 +70,11 @@ def spend(steps: float, kernel: str) -> None:
         raise error
 
 
+def step_size(threads: int) -> float:
+    """What one operation costs when so many threads run it together."""
+    return 1 + threads / STEP_THREADS
+
+
 def current_budget() -> int:
     return _steps.get()
 
@@ -86,12 +93,13 @@ class LoopProgress:
 class BatchAllowance:
     """The steps that one batch may take: its share, and more for loops that are sure to end."""
 
-    def __init__(self, budget: float, began: float) -> None:
-        self._budget, self._share = min(budget, began + _left.get()), budget / BATCH_SHARE
+    def __init__(self, budget: float, began: float, expected: float = 0) -> None:
+        self._budget = min(budget, began + _left.get())
+        self._share = max(budget / BATCH_SHARE, _MARGIN * expected)
         self.limit = min(self._budget, began + self._share)
         self.loops: list[LoopProgress] = []
         """The running loops, outermost first."""
-        self.extended_at: list[tuple[float, int]] = []
+        self._extended_at: list[tuple[float, int]] = []
 
     def extend(self, steps: float) -> bool:
         """Raise the limit, if counted loops are advancing at a pace that fits the budget."""
@@ -101,10 +109,10 @@ class BatchAllowance:
             whole *= loop.count or 1
             fraction += loop.done / whole
         position = [(loop.began, loop.done) for loop in counted]
-        if not fraction or position == self.extended_at:
+        if not fraction or position == self._extended_at:
             return False
         began = counted[0].began
-        self.extended_at, self.limit = position, steps + self._share / _EXTENSIONS_A_SHARE
+        self._extended_at, self.limit = position, steps + self._share / _EXTENSIONS_A_SHARE
         return began + (steps - began) / fraction <= self._budget
 
     def end_loop(self, steps: float) -> None:

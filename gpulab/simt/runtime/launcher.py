@@ -73,6 +73,8 @@ class Launcher:
         # Blocks differ more where the data decides the branches, and a dry run has no other work.
         self._samples = _UNEVEN_SAMPLES if dry_run and not program.fixed_branches else 1
         self._budget = budget.current_budget()
+        self._batch_steps = 0.0
+        """The steps of the last batch, without what its number of threads added."""
         self._schedule = Schedule("one" if program.serial_blocks else "batches")
         if program.cooperative and not dry_run:
             self._schedule = Schedule("all")
@@ -165,7 +167,7 @@ class Launcher:
         sampled = self._schedule.sample(self.blocks, self.threads)[0]
         start = 0 if len(sampled) < self.blocks and last not in sampled else self.blocks
         while start < self.blocks and start <= last:
-            blocks = np.arange(start, min(start + self._batch_blocks(), self.blocks))
+            blocks = np.arange(start, min(start + self._most_blocks(), self.blocks))
             start += len(blocks)
             blocks = blocks[(blocks[:, None] != sampled).all(axis=1)]
             if self.machine.races and self.machine.steps > _CHECKED_STEPS and leniency.is_lenient():
@@ -191,18 +193,11 @@ class Launcher:
         nbytes = self.shared_bytes + self.program.local_bytes * self.threads
         return max(1, min(BATCH_THREADS // self.threads, _BATCH_BYTES // max(nbytes, 1)))
 
-    def _batch_blocks(self) -> int:
-        """As many blocks as should stay well inside a batch's share, going by the last batch."""
-        step_size = self._budget / budget.BATCH_SHARE / 4 / max(self._batch_steps, 1)
-        affordable = int(step_size * budget.STEP_THREADS) // self.threads
-        if self.machine.allowance.extended_at:
-            affordable = self.machine.batch.shape[0]
-        return max(1, min(self._most_blocks(), affordable))
-
     def _run(self, blocks: np.ndarray, weights: np.ndarray) -> None:
         machine, batch = self.machine, BlockBatch(self.grid, self.block, blocks, weights)
         began = machine.steps
-        machine.allowance = budget.BatchAllowance(self._budget, began)
+        expected = self._batch_steps * budget.step_size(batch.size)
+        machine.allowance = budget.BatchAllowance(self._budget, began, expected)
         if machine.races:
             machine.races.begin(batch)
         try:

@@ -11,7 +11,7 @@ import numpy as np
 from gpulab import leniency
 from gpulab.errors import KernelError, RaceError
 from gpulab.lines import SourceLine
-from gpulab.simt.runtime.budget import STEP_THREADS, BatchAllowance
+from gpulab.simt.runtime.budget import BatchAllowance, step_size
 from gpulab.simt.runtime.counting import Counters
 from gpulab.simt.runtime.dialect import NUMBA
 from gpulab.simt.runtime.errors import at_line
@@ -105,7 +105,7 @@ class SimtMachine:
         self.address_cache: dict[Hashable, tuple[np.ndarray, int, object]] = {}
         """Recent vectors of cells, each with its uniform part and the objects in its key."""
         self.windows: dict[Site, Window] = defaultdict(Window)
-        self.step_size = 1 + lanes.batch.size / STEP_THREADS
+        self.step_size = step_size(lanes.batch.size)
 
     def spend(self, cost: StatementCost) -> None:
         self.steps += cost.steps * self.step_size
