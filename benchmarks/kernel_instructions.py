@@ -51,6 +51,7 @@ LOOPS = {
     "known range": ("for k in range(1000):\n  c ^= k", "a ^ b"),
     "unread range": ("for _ in range(y[t]):",),
     "counted while": ("k, n = y[t], y[t + 1]\nwhile k < n:\n  k += 1",),
+    "while from a constant": ("k, n = 0, y[t]\nwhile k < n:\n  b = x[k]\n  k += 1",),
 }
 """The top of each, and the integer operations in it that are not the loop's own."""
 
@@ -201,11 +202,15 @@ def control() -> Probes:
     yield "most unrolled, if odd", lambda: most_unrolled(range(23, 64, 4))
     yield (
         "recursive call",
-        lambda: by_unit(recursion() - Counter(dict.fromkeys(("STL", "LDL"), 99))),
+        lambda: by_unit(recursion(_series) - Counter(dict.fromkeys(("STL", "LDL"), 99))),
     )
-    yield "recursive call's stores", lambda: np.array([recursion()["STL"], 0, 0, 0, 0])
+    yield "recursive call's stores", lambda: np.array([recursion(_series)["STL"], 0, 0, 0, 0])
+    yield (
+        "recursive call's stores, a word more",
+        lambda: np.array([recursion(_tree)["STL"] - recursion(_series)["STL"], 0, 0, 0, 0]),
+    )
     for name, (head, *own) in LOOPS.items():
-        for part in ("start", "iteration", *["copies"] * (name in ("range", "counted while"))):
+        for part in ("start", "iteration", *["copies"] * (name == "range" or "while" in name)):
             yield f"{name} {part}", lambda args=(head, *own), part=part: loop(*args)[part]
 
 
@@ -216,6 +221,7 @@ def loop(head: str, *own: str) -> dict[str, Counts]:
     fetch, store = "a, b, c = x[t], x[t + 1], y[t + 3]\n", "\nx[t], y[t] = a, c"
     inside, around = compiled(f"{fetch}{head}\n  a = a * a + b{store}", kinds).main_loop("FFMA")
     plain = compiled(f"{fetch}a += b\nc ^= y[t] ^ y[t + 1]{store}", kinds).usual_path()
+    del inside["LDG"]  # The model counts requests by themselves.
     body = operation("a + b", "float32") + sum(operation(each, "int64") for each in own)
     return {
         "start": by_unit(around) - by_unit(plain),
@@ -225,11 +231,11 @@ def loop(head: str, *own: str) -> dict[str, Counts]:
 
 
 @functools.cache
-def recursion() -> Counter[str]:
+def recursion(function: Callable[[np.float32, int], np.float32]) -> Counter[str]:
     """The shortest way through a function that calls itself, which is all its own overhead."""
 
     def kernel(x: np.ndarray, depth: int) -> None:
-        x[0] = _series(x[0], depth)
+        x[0] = function(x[0], depth)
 
     return compile_sass(kernel, (numba.float32[::1], numba.int64)).called()
 
@@ -237,6 +243,11 @@ def recursion() -> Counter[str]:
 @cuda.jit(device=True)
 def _series(x: np.float32, depth: int) -> np.float32:
     return x if depth == 0 else x * _series(x, depth - 1)
+
+
+@cuda.jit(device=True)
+def _tree(x: np.float32, depth: int) -> np.float32:
+    return x if depth <= 0 else x * _tree(x, depth - 1) + _tree(x, depth - 2)
 
 
 def most_unrolled(lengths: Iterable[int]) -> Counts:

@@ -19,6 +19,7 @@ SETS = {
     "unseen": ("unseen.physics", "unseen.algebra", "unseen.ordering", "unseen.counting"),
     "fresh": ("fresh.vectors", "fresh.pictures", "fresh.lists", "fresh.chance"),
     "final": ("final.grids", "final.neighbours", "final.puzzles", "final.trees"),
+    "targeted": ("targeted.loops", "targeted.spaces"),
 }  # fmt: skip
 
 

@@ -29,7 +29,11 @@ _OPTIONS = (
     "-fmacro-backtrace-limit=1",
     *("-isystem", str(INCLUDE / "clang"), "-isystem", str(INCLUDE), "-include", "builtins.cuh"),
 )
-_OPTIMISED = "-O3", "-gline-directives-only"
+_OPTIMISED = (
+    *("-O3", "-gline-directives-only"),
+    # NVRTC unrolls larger loops than Clang would, and the predicted time depends on that.
+    *("-mllvm", "-unroll-threshold=600", "-mllvm", "-unroll-partial-threshold=250"),
+)
 _TRANSLATIONS = {
     r"(?:-D|--define-macro)[= ]?\s*(.+)": r"-D\1",
     r"(?:-U|--undefine-macro)[= ]?\s*(.+)": r"-U\1",

@@ -64,6 +64,14 @@ def usable_bytes(gpu: Gpu, gather_seconds: Curve) -> tuple[float, float]:
     return l1, l2
 
 
+def outgrows_constant_cache(work: KernelWork, profile: Profile) -> bool:
+    """Whether orderly reads range over a table in which most random reads would miss."""
+    curve = profile.memory and profile.memory.constant_gather_seconds
+    if not (curve and work.constant_bytes):
+        return False
+    return on_log_scales(curve, work.constant_bytes) > 2 * curve[0][1]
+
+
 def evicted_sectors(work: KernelWork, gpu: Gpu, l1_bytes: float) -> float:
     """Those loaded again because their lines left the L1 cache between two turns of a loop."""
     if not (work.scattered_lines and work.scattered_turns) or work.stalls <= work.warps:

@@ -179,9 +179,9 @@ def accidental_float64(work: KernelWork, gpu: Gpu) -> KernelFault | None:
     polynomials = 2 * max(work.double_ops - work.float64_ops, 0)
     return KernelFault(
         "accidental float64",
-        "it computes in float64, as any sum or product with a plain Python float does",
-        "if float32 is precise enough, write constants as float32(0.5), and pass float32 "
-        "numbers and arrays",
+        "it computes in float64, as any sum or product with a plain constant such as 0.5 does",
+        "if float32 is precise enough, write constants as float32(0.5), or 0.5f in C, and pass "
+        "float32 numbers and arrays",
         replace(
             work,
             float32_ops=work.float32_ops + work.float64_ops,

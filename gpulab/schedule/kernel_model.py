@@ -11,6 +11,7 @@ from gpulab.schedule.costs import SECTOR_BYTES
 from gpulab.schedule.latency import overlapped
 from gpulab.schedule.occupancy import Occupancy, occupancy
 from gpulab.schedule.work import KernelWork, Scatter
+from gpulab.units import format_size
 
 Limit = Literal[
     "memory", "cache", "compute", "float64", "shared", "constant", "texture", "atomics", "latency",
@@ -18,8 +19,6 @@ Limit = Literal[
 ]  # fmt: skip
 _LONG_CHAIN = 10
 """A warp's instructions are worth a warning if they last as long as so many launches."""
-_DEEP_QUEUE = 16
-"""Passes for each request to shared memory, when most of a warp's lanes want one word."""
 
 
 @dataclass(frozen=True)
@@ -190,8 +189,11 @@ def _guesses(work: KernelWork, profile: Profile, occupied: Occupancy, alone: boo
         yield f"This profile lacks some figures: {', '.join(lacking)}. {cure}"
     if profile.memory and (work.integer_atomics or work.float_atomics):
         yield "Atomics that meet can take half or twice this time, by where their addresses lie."
-    if profile.memory and work.shared_integer_atomics > _DEEP_QUEUE * work.shared_requests:
-        yield "If lanes each add 1 to the same shared word, it can take a quarter of this time."
+    if caches.outgrows_constant_cache(work, profile):
+        yield (
+            f"It sweeps {format_size(work.constant_bytes)} of constant memory, more than the "
+            "constant cache holds. If its warps fall out of step, it can take many times as long."
+        )
     if profile.memory and alone:
         yield "With so few warps, the order that the compiler gives the instructions matters too."
     if profile.memory and work.queued_swaps:

@@ -9,7 +9,7 @@ TEXTURE_LANES = 4
 """The texture unit serves a warp in groups of so many lanes."""
 _NOT_TOTALS = {
     "block_threads", "shared_bytes", "registers", "registers_guessed", "active_lanes", "guessed",
-    "trend", "local_bytes", "instruction_imbalance", "stall_imbalance",
+    "trend", "local_bytes", "constant_bytes", "instruction_imbalance", "stall_imbalance",
 }  # fmt: skip
 _ONCE = {
     "blocks", "idle_warps", "memory_bytes", "footprint_bytes", "unwanted_bytes", "gathered_bytes",
@@ -134,6 +134,8 @@ class KernelWork:
     """Values that are stored and loaded again, for want of registers or around a recursive call."""
     constant_gathers: tuple[Scatter, ...] = ()
     """Those of `constant_reads` that disorderly requests make."""
+    constant_bytes: int = 0
+    """How much of constant memory the orderly requests range over."""
     texture_passes: float = 0
     """One for each cache line that each group of four lanes fetches from."""
     integer_atomics: tuple[Scatter, ...] = ()
@@ -143,7 +145,9 @@ class KernelWork:
     """Those passes that are for a lane which repeats an address."""
     repeated_float_atomics: float = 0
     shared_integer_atomics: float = 0
-    """Passes in shared memory: as many as the lanes that want the busiest bank."""
+    """Passes in shared memory: as many as the lanes that want the busiest bank.
+
+    Lanes that each add 1 to the same word count as one, if the result is not used."""
     shared_float_atomics: float = 0
     """As many as the lanes that want the busiest word. 64-bit integers count here too."""
     queued_swaps: float = 0

@@ -142,11 +142,9 @@ class Report:
             else "It is then"
         )
         gain = f"{advice.gain:.1f}" if advice.gain < 10 else f"{float(f'{advice.gain:.2g}'):,.0f}"
-        finding = fault.finding.replace(NUMBA.float64_literal, self._dialect.float64_literal)
-        change = fault.change.replace(NUMBA.float32_literal, self._dialect.float32_literal)
         return Paragraph(
-            f"This kernel suffers from {fault.cause}: {finding}{place}. {time} "
-            f"What would help most: {change}. "
+            f"This kernel suffers from {fault.cause}: {fault.finding}{place}. {time} "
+            f"What would help most: {fault.change}. "
             f"{gains} predicted to run up to {gain} times as fast."
         )
 

@@ -1,4 +1,4 @@
-"""Kernels whose time hangs on one mechanism each, beside what an H100 took for them."""
+"""Kernels whose time hangs on one mechanism each, beside what a card took for them."""
 
 import math
 
@@ -14,7 +14,7 @@ from gpulab.simt.runtime import locality
 from gpulab.simt.runtime.traffic import ABSENT, Request
 from gpulab.unbacked import UnbackedArray
 
-H100 = find_profile("h100")
+H100, H200 = find_profile("h100"), find_profile("h200")
 M = 2**20
 
 
@@ -22,8 +22,14 @@ def unbacked(*shape, dtype=np.float32):
     return UnbackedArray(shape, np.dtype(dtype), "C")
 
 
+@cuda.jit(device=True)
+def fibonacci(n):
+    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+
 def work_of(body, grid, block, x, out, n=0, **options):
     names = {"cuda": cuda, "math": math, "np": np, "TAPS": np.ones(7, np.float32)}
+    names |= {"TABLE": np.ones(16384, np.float32), "fibonacci": fibonacci}
     exec("\n ".join(["def probe(x, out, n):", "i = cuda.grid(1)", *body.split("\n")]), names)
     kernel = cuda.jit(**options)(names["probe"])
     return simt.run(kernel, grid, block, (x, out, n), dry_run=True).work
@@ -77,6 +83,45 @@ BIG = np.broadcast_to(np.int64(987_654_321), M).copy()
 )
 def test_it_is_predicted_near_what_was_measured(microseconds, launch):
     assert 1 / 1.5 < estimate(work_of(*launch), H100).seconds * 1e6 / microseconds < 1.5
+
+
+WHILE_MATMUL = """column, row = cuda.grid(2)
+total, k = np.float32(0), 0
+while k < x.shape[1]:
+  total += x[row, k] * n[k, column]
+  k += 1
+out[row, column] = total"""
+HISTOGRAM = """bins, t = cuda.shared.array(256, np.int32), cuda.threadIdx.x
+bins[t] = 0
+cuda.syncthreads()
+for k in range(i, x.size, cuda.gridsize(1)):
+  cuda.atomic.add(bins, x[k], 1)
+cuda.syncthreads()
+cuda.atomic.add(out, t, bins[t])"""
+
+
+@pytest.mark.parametrize(
+    ("microseconds", "launch"),
+    [
+        pytest.param(
+            426,
+            (WHILE_MATMUL, (64, 64), (16, 16), *(unbacked(1024, 1024) for _ in range(3))),
+            id="a while loop from 0",
+        ),
+        pytest.param(
+            18.8,
+            (HISTOGRAM, 1056, 256, unbacked(16 * M, dtype="u1"), unbacked(256, dtype="i4")),
+            id="a shared histogram of one value",
+        ),
+        pytest.param(
+            200,
+            ("out[i] = fibonacci(x[i])", 256, 256, np.full(65536, 10), unbacked(65536, dtype="i8")),
+            id="two recursive calls",
+        ),
+    ],
+)
+def test_it_is_predicted_near_what_an_h200_took(microseconds, launch):
+    assert 1 / 1.3 < estimate(work_of(*launch), H200).seconds * 1e6 / microseconds < 1.3
 
 
 def test_an_atomic_needs_a_pass_for_each_lane_that_wants_a_sectors_busiest_word():
@@ -135,10 +180,29 @@ def test_atomics_are_spread_over_the_lines_that_the_running_blocks_use():
     assert spread("i % 64 * 256", 16384) == pytest.approx(64 * 128, rel=0.5)
 
 
-def test_lanes_that_count_in_one_shared_word_make_the_time_a_guess():
-    body = "s = cuda.shared.array(32, np.int32)\ncuda.atomic.add(s, int(x[i]) + i % n, 1)"
-    works = (work_of(body, 1, 32, np.zeros(32), 0, n) for n in (1, 32))
-    assert ["shared word" in str(estimate(work, H100).guesses) for work in works] == [True, False]
+@pytest.mark.parametrize(
+    ("call", "passes"),
+    [
+        ("cuda.atomic.add(s, int(x[i]), 1)", 1),
+        ("cuda.atomic.add(s, int(x[i]) + i % 2 * 32, 1)", 2),
+        ("cuda.atomic.add(s, int(x[i]), 2)", 32),
+        ("cuda.atomic.sub(s, int(x[i]), 1)", 32),
+        ("out[i] = cuda.atomic.add(s, int(x[i]), 1)", 32),
+    ],
+)
+def test_lanes_are_counted_at_once_if_they_only_add_1_to_a_shared_word(call, passes):
+    work = work_of(
+        f"s = cuda.shared.array(64, np.int32)\n{call}", 1, 32, np.zeros(32), unbacked(32)
+    )
+    assert work.shared_integer_atomics == passes
+
+
+@pytest.mark.parametrize(("length", "guesses"), [(512, False), (16384, True)])
+def test_a_sweep_of_more_than_the_constant_cache_holds_is_a_guess(length, guesses):
+    body = "s = np.float32(0)\nfor k in range(n):\n  s += TABLE[k]\nout[i] = s"
+    work = work_of(body, 1024, 256, 0, unbacked(M), length)
+    assert work.constant_bytes == 4 * length
+    assert ("constant cache" in str(estimate(work, H100).guesses)) == guesses
 
 
 def test_a_loop_over_a_constant_array_is_unrolled():

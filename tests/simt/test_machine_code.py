@@ -27,11 +27,17 @@ def work(body, n=0, x=None, **options):
     return simt.run(kernel(body, **options), 1, 32, args, dry_run=True).work
 
 
+WHILE = "t = x[0]\n{}\nwhile {}:\n  t += x[k] * out[k]\n  k {}= 1\nout[i] = t"
+
+
 @pytest.mark.parametrize(
     ("body", "real"),
     [
         ("t = np.float32(0)\nfor k in range(n):\n  t += x[k]\nout[i] = t", 21.25),
         ("t, k = np.float32(0), 0\nwhile k < n:\n  t += x[k + i]\n  k += 1\nout[i] = t", 12.4),
+        (WHILE.format("k = 0", "k < n", "+"), 5.8),
+        (WHILE.format("k = i", "k < n + i", "+"), 18.8),
+        (WHILE.format("k = n", "k >= 0", "-"), 18.8),
         ("for k in range(n):\n  out[i] += x[k]", 22.25),
         ("for k in range(n):\n  out[i] = out[i] * np.float32(0.5) + np.float32(1)", 6.5),
     ],
@@ -52,6 +58,26 @@ def test_an_iteration_issues_about_what_the_compiled_one_does(body, real):
 )
 def test_what_the_compiler_knows_saves_instructions(dear, cheap):
     assert work(cheap, 64).issued_ops < work(dear, 64).issued_ops / 1.5
+
+
+@pytest.mark.parametrize(("bound", "unrolled"), [("k < 12", True), ("k <= 999", False)])
+def test_a_while_loop_of_known_length_is_unrolled_if_it_is_short(bound, unrolled):
+    assert (work(WHILE.format("k = 0", bound, "+")).jumps == 0) == unrolled
+
+
+@pytest.mark.parametrize(("side", "unrolled"), [(1, True), (2, False), (4, False)])
+def test_inner_loops_and_local_arrays_do_not_keep_a_short_loop_from_unrolling(side, unrolled):
+    body = f"""tile = cuda.shared.array((64, 64), np.float32)
+sums, held = cuda.local.array(({side}, {side}), np.float32), cuda.local.array({side}, np.float32)
+for k in range(16):
+  for b in range({side}):
+    held[b] = tile[k, i + b * 16]
+  for a in range({side}):
+    item = tile[i + a * 16, k]
+    for b in range({side}):
+      sums[a, b] += item * held[b]"""
+    launch = kernel(body), 1, 16, (0, 0, 0)
+    assert (simt.run(*launch, dry_run=True).work.jumps == 0) == unrolled
 
 
 def test_fastmath_shortens_math_functions():

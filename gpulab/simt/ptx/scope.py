@@ -93,6 +93,7 @@ class KernelScope:
             idempotent=idempotent,
             computed_address=self.flow.is_computed(instruction, pointer),
             constant_operand=self.flow.is_literal(instruction, instruction.inputs[-1]),
+            increments="add" in instruction.modifiers and self._is_one(instruction),
             must_succeed=kind == "cas" and instruction in self.polls,
             unused_bytes=self._unused_bytes(instruction, word.itemsize)
             if item.names
@@ -112,6 +113,12 @@ class KernelScope:
         self.finest[root] = min(self.finest.get(root, word.itemsize), word.itemsize)
         if root not in self.items or word.kind == "f":
             self.items[root] = np.dtype("i4") if word == np.uint32 else word
+
+    def _is_one(self, atomic: PtxInstruction) -> bool:
+        """Whether its operand is the number 1, or a register that only holds that."""
+        operand = atomic.inputs[-1]
+        moves = self.flow.writers_of(atomic, operand)
+        return operand == 1 or {(each.name, *each.inputs) for each in moves} == {("mov", 1)}
 
     def _constant_share(self, load: PtxInstruction) -> float:
         """At a known place it is an operand. At one that a warp shares, two words take one load."""

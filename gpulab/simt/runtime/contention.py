@@ -50,7 +50,9 @@ class Contention:
         kind = "float" if slow and not only_loads else "integer"
         request = next(traffic.requests(site, buffer, item, lanes, cells))
         units = float(request.costs() @ weights)
-        if _is_combined(site, item, lanes, cells):
+        # Shared memory has an instruction that counts the lanes at each word, and returns nothing.
+        counts_lanes = memory.space == "shared" and site.increments and not (site.acquires or slow)
+        if counts_lanes or _is_combined(site, item, lanes, cells):
             passes = units
         elif memory.space == "shared" and slow:
             passes = float(locality.swap_turns(request) @ weights)

@@ -49,6 +49,8 @@ class Counters:
         self._atomics: dict[Site, Contention] = {}
         self._local_bytes: dict[BlockBatch, dict[int, int]] = defaultdict(dict)
         """How far into each local array, by its `id`, a thread has gone."""
+        self._constant_cells: dict[Segment, tuple[int, int]] = {}
+        """The first and last of each constant array that orderly requests have read."""
         self._instructions, self._stalls = WarpTotals(), WarpTotals()
         self.issued = self.missed = 0.0
         """The instructions counted so far, and those that `trends` finds the samples to lack."""
@@ -91,6 +93,8 @@ class Counters:
                 self._counts[site.line, f"held_{unit}", 0] += cost.units * (times - made)
                 if cost.spread:
                     self._counts[site.line, "constant_gathers", cost.spread] += cost.units * made
+                elif memory.space == "constant" and made:
+                    self._note_constant(memory, cells)
             for name, count in counts.items():
                 self._counts[site.line, name, 0] += count * made
 
@@ -106,6 +110,10 @@ class Counters:
             self._stores.load(memory)
         self._note_scattered(site, memory, cost, lanes, made)
         return cost.counts
+
+    def _note_constant(self, memory: Segment, cells: np.ndarray) -> None:
+        first, last = self._constant_cells.get(memory, (cells.item(0),) * 2)
+        self._constant_cells[memory] = min(first, int(cells.min())), max(last, int(cells.max()))
 
     def _note_scattered(
         self, site: Site, memory: Segment, cost: RequestCost, lanes: ActiveMask, times: float
@@ -208,6 +216,10 @@ class Counters:
             **self._totals(self._all_counts(), self.statements),
             idle_warps=max(round(idle), 0),
             local_bytes=max((sum(used.values()) for used in self._local_bytes.values()), default=0),
+            constant_bytes=sum(
+                (last - first + 1) * memory.cell_bytes
+                for memory, (first, last) in self._constant_cells.items()
+            ),
             instruction_imbalance=self._instructions.imbalance(blocks),
             stall_imbalance=self._stalls.imbalance(blocks),
         )

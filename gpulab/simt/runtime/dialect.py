@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Dialect(NamedTuple):
-    """CUDA's built-in functions and literals, as one language writes them."""
+    """CUDA's built-in functions, as one language writes them."""
 
     syncthreads: str
     syncwarp: str
@@ -12,9 +12,6 @@ class Dialect(NamedTuple):
     threadfence_block: str
     atomics: str
     atomic_add: str
-    float64_literal: str
-    """What makes arithmetic float64 by accident."""
-    float32_literal: str
     counted_from: str
 
 
@@ -25,8 +22,6 @@ NUMBA = Dialect(
     "cuda.threadfence_block()",
     "cuda.atomic",
     "cuda.atomic.add",
-    "a plain Python float",
-    "float32(0.5)",
     "source",
 )
 CUDA_C = Dialect(
@@ -36,7 +31,5 @@ CUDA_C = Dialect(
     "__threadfence_block()",
     "an atomic function such as atomicAdd",
     "atomicAdd",
-    "a literal such as 0.5",
-    "0.5f",
     "PTX",
 )

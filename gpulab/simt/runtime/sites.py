@@ -46,6 +46,8 @@ class Site:
     """Whether it is an atomic operation, such as `min`, that changes nothing when repeated."""
     constant_operand: bool = False
     """Whether it is an atomic operation with a value that is known while compiling."""
+    increments: bool = False
+    """Whether it is an atomic operation that adds the constant 1."""
     must_succeed: bool = False
     """Whether it is a swap that every thread repeats until it succeeds."""
     computed_address: bool = False

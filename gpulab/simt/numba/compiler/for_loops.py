@@ -1,22 +1,21 @@
 """`for` loops: each lane's count of iterations is known as the loop starts."""
 
 import ast
-import copy
 import functools
-from contextlib import closing, suppress
+from contextlib import closing
 
 import numpy as np
 
-from gpulab.simt.numba.compiler import instructions, machine_code, syntax
+from gpulab.simt.numba.compiler import instructions, machine_code, syntax, trip_counts
 from gpulab.simt.numba.compiler.code import Code, temporary
 from gpulab.simt.numba.compiler.inlining import Closure
 from gpulab.simt.numba.compiler.iterables import iterable
 from gpulab.simt.numba.compiler.loops import compile_loop
+from gpulab.simt.numba.compiler.optimizer import Unrolling
 from gpulab.simt.numba.compiler.scope import Scope
-from gpulab.simt.numba.compiler.statements import assign, nothing
+from gpulab.simt.numba.compiler.statements import assign
 from gpulab.simt.numba.compiler.types import INT64
 from gpulab.simt.runtime import trends
-from gpulab.simt.runtime.errors import CompileError
 from gpulab.simt.runtime.machine import SimtMachine
 from gpulab.simt.runtime.sites import Dependence, StatementCost
 
@@ -32,10 +31,7 @@ def compile_for(node: ast.For, scope: Scope) -> Closure:
         items = iterable(scope, node.iter, Code(INT64, temporary(key)))
     stops_early, length = syntax.contains(node.body, ast.Break, ast.Return), items.count.constant
     unrolled = length if length and length <= _UNROLLED_FULLY and not stops_early else 0
-    known = None if stops_early else length or instructions.likely_length(scope, node)
-    unrolling = instructions.unrolling_of(
-        scope, node, known, functools.partial(_length, scope, node)
-    )
+    unrolling = Unrolling() if stops_early else trip_counts.unrolling_of_for(scope, node, length)
     with scope.under(
         items.count.dependence, lasting=syntax.contains([node], ast.Return, ast.Raise)
     ):
@@ -54,7 +50,8 @@ def compile_for(node: ast.For, scope: Scope) -> Closure:
     loop.cost.plain_control_ops += instructions.PLAIN_ITERATION * (not unrolled)
     loop.cost.steps += fetching.steps
     scope.cost.absorb(fetching)
-    group, triangular = instructions.copies_of(node), not stops_early and _is_triangular(node)
+    group = instructions.copies_of(node, unrolling)
+    triangular = not stops_early and _is_triangular(node)
     varying, sorts = _branches_on_counter(node), not scope.loops and _sorts(node)
 
     def run(machine: SimtMachine) -> None:
@@ -87,18 +84,6 @@ def compile_for(node: ast.For, scope: Scope) -> Closure:
                 done = stop
 
     return run
-
-
-def _length(scope: Scope, outer: ast.For, inner: ast.For) -> int | None:
-    """The iterations of a loop inside `outer`, if they are known before `outer` starts."""
-    match inner.iter:
-        case ast.Call(ast.Name("range"), args) if all(map(scope.optimizer.folds, args)):
-            if not syntax.names_read(*args) & syntax.names_assigned(outer):
-                trial = copy.copy(scope)
-                trial.loops = []  # or the loop around would be charged for the bounds
-                with trial.costing(StatementCost(scope.line)), suppress(CompileError):
-                    return iterable(trial, inner.iter, Code(INT64, nothing)).count.constant
-    return None
 
 
 def _is_triangular(node: ast.For) -> bool:

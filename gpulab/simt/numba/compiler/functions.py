@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpulab.lines import SourceLine
-from gpulab.simt.numba.compiler import closures, machine_code, overloads, syntax
+from gpulab.simt.numba.compiler import closures, instructions, overloads, syntax
 from gpulab.simt.numba.compiler.closures import InnerFunction
 from gpulab.simt.numba.compiler.code import Code
 from gpulab.simt.numba.compiler.constants import constant, pack
@@ -79,10 +79,8 @@ def call(
         name: VariableInfo(code.type, code.dependence, code.constant)
         for name, code in bound.items()
     }
-    if not line and any(callee == caller for caller, _ in scope.info.calls):
+    if recurs := not line and any(callee == caller for caller, _ in scope.info.calls):
         _check_recursion(scope, callee, symbols)
-        scope.issue("recursive call")
-        scope.cost.spills += machine_code.TABLE["recursive call's stores"][0]
     key = (
         callee,
         repr(symbols),
@@ -95,6 +93,7 @@ def call(
         function = _compile(scope, callee, symbols, key, declared, line, set(changed))
     scope.info.features |= function.features
     result = function.result or _guess(scope, function)
+    frame = instructions.recursion_cost(scope, callee.name, result.type) if recurs else None
     scope.charge("integer", 0, steps=5)
     scope.forget_loads()
     site = scope.site(text=callee.name)
@@ -102,6 +101,8 @@ def call(
 
     def run(machine: SimtMachine) -> Value:
         variables: dict[Hashable, Value] = {name: code.run(machine) for name, code in bound.items()}
+        if frame and machine.counter:
+            machine.counter.statement(frame, machine.lanes, machine.times)
         variables = _enter(machine, site, function, variables)
         for inner, outer in changed.items():
             machine.variables[outer] = variables[inner]

@@ -6,8 +6,6 @@ The compiler works each part of it out once, and before a loop if it can.
 
 import ast
 import itertools
-import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -16,14 +14,11 @@ from gpulab.simt.numba.compiler.code import Code
 from gpulab.simt.numba.compiler.optimizer import Unrolling
 from gpulab.simt.numba.compiler.registers import spaces_of
 from gpulab.simt.numba.compiler.scope import Scope
-from gpulab.simt.numba.compiler.types import INT32, ArrayType, is_number
+from gpulab.simt.numba.compiler.types import INT32, ArrayType, Type, is_number
+from gpulab.simt.runtime.sites import StatementCost
 
 PLAIN_ITERATION = 4
 """The instructions of any loop's iteration, in the model that grading keeps to."""
-_SUMMING = ast.parse("a += x[k]").body[0]
-"""The body for which the table says how many copies the compiler will make."""
-_MOST_FOR_LOCALS = 32
-_Lengths = Callable[[ast.For], int | None]
 
 
 def charge_operator(scope: Scope, symbol: str, result: np.dtype, left: Code, right: Code) -> None:
@@ -110,10 +105,16 @@ def charge_address(scope: Scope, array: ArrayType, node: ast.expr | None) -> Non
         return share
 
     optimizer, added, rows = scope.optimizer, [], []
-    keys = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    keys = syntax.keys_of(node)
     for axis, key in enumerate(keys):
         is_row, base = axis < array.ndim - 1, optimizer.base_of(key)
         scope.info.indexes_locals |= "local" in array.roots and not optimizer.folds(key)
+        if optimizer.is_induction(key):
+            # Strength reduction: a pointer steps with the loop, and only a row's step is unknown.
+            step = ast.Tuple([node.value, ast.Constant("step"), key])
+            if is_row and space == "global" and not scope.recall(step):
+                machine_code.add(scope.cost, "+ int64", optimizer.share(step))
+            continue
         if not optimizer.folds(key) and not base:
             issue("index", ast.Constant(axis), key)
         # A load or a store adds a constant to its address by itself.
@@ -131,80 +132,22 @@ def charge_address(scope: Scope, array: ArrayType, node: ast.expr | None) -> Non
             machine_code.add(scope.cost, "+ int64", max(share - max(rows), 0))
 
 
+def recursion_cost(scope: Scope, name: str, result: Type) -> StatementCost:
+    """A call saves registers on the stack, where each of its own calls has a place for a result."""
+    calls = sum(
+        isinstance(part, ast.Call) and name in syntax.names_read(part.func)
+        for part in ast.walk(scope.tree)
+    )
+    more_words = max(calls * getattr(result, "itemsize", 0) // INT32.itemsize - 1, 0)
+    cost = StatementCost(scope.line, spills=machine_code.TABLE["recursive call's stores"][0])
+    cost.spills += machine_code.TABLE["recursive call's stores, a word more"][0] * more_words
+    machine_code.add(cost, "recursive call", 1)
+    return cost
+
+
 def is_predicated(node: ast.If) -> bool:
     """Whether its paths are so simple that each instruction carries the test, and none jumps."""
     return not syntax.contains([*node.body, *node.orelse], ast.If, ast.For, ast.While, ast.Call)
-
-
-def unrolling_of(scope: Scope, node: ast.For, length: int | None, length_of: _Lengths) -> Unrolling:
-    """A loop of known length is unrolled if all its copies are short, or index a local array."""
-    if not length:
-        return Unrolling()
-    # The compiler first joins iterations in groups, if it can, and so finds the loop shorter.
-    grouped = length % machine_code.TABLE["range copies"][0] == 0
-    longest = machine_code.TABLE["most unrolled" if grouped else "most unrolled, if odd"][0]
-    most = longest * _iteration_size([_SUMMING], length_of)
-    fits = length * _iteration_size(node.body, length_of) <= most
-    counters = frozenset(syntax.names_assigned(node.target))
-    if fits or (length <= _MOST_FOR_LOCALS and _indexes_locals(scope, node)):
-        return Unrolling(length, counters)
-    return Unrolling(bounded=counters)
-
-
-def likely_length(scope: Scope, node: ast.For) -> int | None:
-    """About how long a loop is, if the compiler knows its bounds though Numba does not.
-
-    They may be a declared array's size, or depend on the counter of a loop that is unrolled.
-    """
-    match node.iter:
-        case ast.Call(ast.Name("range"), [size]) if space := _declared_in(scope, size):
-            return scope.info.longest_axis.get(space)
-        case ast.Call(ast.Name("range"), args) if all(map(scope.optimizer.folds, args)):
-            copies = scope.optimizer.counter_copies(*args)
-            return math.ceil(copies / 2) if copies < math.inf else None
-    return None
-
-
-def _declared_in(scope: Scope, size: ast.expr) -> str | None:
-    """The memory space of the declared array whose length or size this is, if it is one."""
-    match size:
-        case (
-            ast.Call(ast.Name("len"), [ast.Name(name)])
-            | ast.Attribute(ast.Name(name), "size")
-            | ast.Subscript(ast.Attribute(ast.Name(name), "shape"))
-        ):
-            symbol = scope.symbols.get(name)  # A global has none, and is in constant memory.
-            roots = getattr(symbol.type, "roots", ()) if symbol else ("constant",)
-            return next((root for root in roots if isinstance(root, str)), None)
-    return None
-
-
-def _indexes_locals(scope: Scope, loop: ast.For) -> bool:
-    """Whether its counter is in an index of a local array."""
-    counters = syntax.names_assigned(loop.target)
-    items = (part for part in ast.walk(loop) if isinstance(part, ast.Subscript))
-    arrays = (item.value for item in items if counters & syntax.names_read(item.slice))
-    symbols = (scope.symbols.get(name) for name in syntax.names_read(*arrays))
-    kinds = (symbol.type for symbol in symbols if symbol)
-    return any(isinstance(kind, ArrayType) and "local" in kind.roots for kind in kinds)
-
-
-def _iteration_size(body: list[ast.stmt], length_of: _Lengths) -> float:
-    def size(node: ast.AST) -> float:
-        if isinstance(node, ast.For):
-            return (length_of(node) or 1) * _iteration_size(node.body, length_of)
-        return _size(node) + sum(map(size, ast.iter_child_nodes(node)))
-
-    return machine_code.TABLE["known range iteration"][0] + sum(map(size, body))
-
-
-def _size(node: ast.AST) -> float:
-    match node:
-        case ast.Subscript():
-            return machine_code.TABLE["global index"][0] + machine_code.TABLE["global address"][0]
-        case ast.Call(ast.Attribute(_, name)):
-            return machine_code.TABLE.get(f"{name} float32", [0])[0]
-    return isinstance(node, ast.operator | ast.cmpop)
 
 
 def range_name(scope: Scope, node: ast.For, length: int | None) -> str:
@@ -215,6 +158,11 @@ def range_name(scope: Scope, node: ast.For, length: int | None) -> str:
     if not syntax.names_assigned(node.target) & syntax.names_read(*node.body):
         return "unread range"
     return "range" if length is None else "known range"
+
+
+def while_name(unrolling: Unrolling) -> str:
+    """The same for `while i < n: ...; i += step`."""
+    return "while from a constant" if unrolling.induction else "counted while"
 
 
 def is_register(scope: Scope, array: ArrayType, node: ast.expr | None) -> bool:
@@ -249,7 +197,7 @@ def charge_stall(scope: Scope, array: ArrayType, *, needs_a_load: bool) -> None:
             break
         share /= loop.unrolling.copies or 1
         if not loop.unrolling.copies:
-            whole, share = share, share / copies_of(loop.node)
+            whole, share = share, share / copies_of(loop.node, loop.unrolling)
             loop.leftover.stalls += (whole - share) * _is_global(array)
             break
     if _is_global(array):
@@ -270,7 +218,7 @@ def _calls(scope: Scope, loop: ast.For | ast.While) -> bool:
     return False
 
 
-def copies_of(loop: ast.For | ast.While) -> float:
+def copies_of(loop: ast.For | ast.While, unrolling: Unrolling) -> float:
     """How many iterations the compiler puts together, in a loop too long to unroll in full."""
     tests = (part for part in ast.walk(loop) if isinstance(part, ast.If))
     jumps = syntax.contains(loop.body, ast.For, ast.While, ast.Break, ast.Return)
@@ -278,9 +226,8 @@ def copies_of(loop: ast.For | ast.While) -> float:
         return 1
     if isinstance(loop, ast.For):
         return machine_code.TABLE["range copies"][0]
-    counter = syntax.loop_counter(loop)
-    counted = counter and not counter.stops_early
-    return machine_code.TABLE["counted while copies"][0] if counted else 1
+    counted = syntax.is_counted(loop)
+    return machine_code.TABLE[f"{while_name(unrolling)} copies"][0] if counted else 1
 
 
 def _stores_near(scope: Scope, loop: ast.stmt, array: ArrayType) -> bool:

@@ -131,7 +131,8 @@ def _compile_iteration(
     non_negative = set(scope.optimizer.non_negative)
     with scope.costing(StatementCost(scope.line, steps=3)) as cost:
         test, start = top()
-    if isinstance(context.node, ast.While):
+    # The compiler counts the turns of a counted loop, and so loses what its test would tell.
+    if isinstance(context.node, ast.While) and not syntax.is_counted(context.node):
         scope.optimizer.learn(context.node.test, True)
     finish = None
     if test is None:

@@ -25,6 +25,8 @@ class Unrolling:
     """The variables that are constants in each copy."""
     bounded: frozenset[str] = frozenset()
     """The counters of a loop that stays one, if its bounds are known."""
+    induction: frozenset[str] = frozenset()
+    """The counter of a `while` loop, if it is an index that rises from a constant by a constant."""
 
 
 @dataclass(slots=True)
@@ -37,6 +39,8 @@ class Optimizer:
     """The loops around the present statement, each with the variables that it assigns."""
     folded: set[str] = field(default_factory=set)
     """The variables that were last given a value that the compiler can work out."""
+    formulas: dict[str, ast.expr] = field(default_factory=dict)
+    """How each of those was worked out."""
     non_negative: set[str] = field(default_factory=set)
     """The variables that a test or a mask has shown to be so."""
     narrow: set[str] = field(default_factory=set)
@@ -71,6 +75,20 @@ class Optimizer:
     def is_bounded(self, node: ast.AST) -> bool:
         return isinstance(node, ast.Name) and any(node.id in loop.bounded for _, loop in self.loops)
 
+    def is_induction(self, node: ast.AST) -> bool:
+        return any(self.is_affine(node, loop.induction) for _, loop in self.loops)
+
+    def is_affine(self, node: ast.AST, names: frozenset[str]) -> bool:
+        """Whether it is one of these variables, at most scaled and shifted by constants."""
+        match node:
+            case ast.Name(name):
+                return name in names
+            case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult(), right) if self.folds(right):
+                return self.is_affine(left, names)
+            case ast.BinOp(left, ast.Add() | ast.Mult(), right) if self.folds(left):
+                return self.is_affine(right, names)
+        return False
+
     def _is_constant(self, name: str) -> bool:
         counts = any(name in unrolling.counters for _, unrolling in self.loops)
         return counts or name in self.folded or self.is_literal(name)
@@ -97,6 +115,8 @@ class Optimizer:
     def assigned(self, name: str, value: ast.expr | None) -> None:
         folds, narrow = (bool(value and test(value)) for test in (self.folds, self.is_narrow))
         self.forget({name})
+        if value and folds:
+            self.formulas[name] = value
         for names, holds in (
             (self.folded, folds),
             (self.narrow, narrow),

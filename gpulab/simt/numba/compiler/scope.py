@@ -196,7 +196,7 @@ class Scope(CostMeter):
         )
         self.assigned[name] = self.symbols[name]
         self.registers = self.registers.without(name)
-        self.optimizer.assigned(name, syntax.value_assigned(self.statement))
+        self.optimizer.assigned(name, syntax.value_assigned(self.statement, name))
 
     @staticmethod
     def once(code: Code) -> tuple[Code, Code]:

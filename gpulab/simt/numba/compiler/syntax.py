@@ -67,9 +67,16 @@ def names_assigned(*nodes: ast.AST) -> set[str]:
     return found
 
 
-def value_assigned(statement: ast.AST) -> ast.expr | None:
-    """What an assignment works out, with `a += b` as `a + b`."""
+def keys_of(item: ast.Subscript) -> list[ast.expr]:
+    return item.slice.elts if isinstance(item.slice, ast.Tuple) else [item.slice]
+
+
+def value_assigned(statement: ast.AST, to: str = "") -> ast.expr | None:
+    """What an assignment works out, with `a += b` as `a + b`. Of a tuple, the part `to` a name."""
     match statement:
+        case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if to:
+            pairs = zip(targets, values, strict=False)
+            return next((value for name, value in pairs if getattr(name, "id", "") == to), None)
         case ast.AugAssign(ast.Name(name), op, value):
             return ast.BinOp(ast.Name(name, ast.Load()), op, value)
         case ast.Assign(_, value):
@@ -182,6 +189,12 @@ def loop_counter(loop: ast.While) -> LoopCounter | None:
             counters = (_counter(loop, test) for test in tests)
             return next((found._replace(stops_early=True) for found in counters if found), None)
     return _counter(loop, loop.test)
+
+
+def is_counted(loop: ast.While) -> bool:
+    """Whether it has a counter, and nothing else can end it."""
+    counter = loop_counter(loop)
+    return counter is not None and not counter.stops_early
 
 
 def _counter(loop: ast.While, test: ast.expr) -> LoopCounter | None:

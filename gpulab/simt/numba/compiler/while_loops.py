@@ -7,7 +7,7 @@ from contextlib import closing
 
 import numpy as np
 
-from gpulab.simt.numba.compiler import guards, instructions, machine_code, syntax
+from gpulab.simt.numba.compiler import guards, instructions, machine_code, syntax, trip_counts
 from gpulab.simt.numba.compiler.code import StatementRules
 from gpulab.simt.numba.compiler.inlining import Closure
 from gpulab.simt.numba.compiler.loops import CompiledLoop, compile_loop
@@ -33,9 +33,10 @@ def _while(node: ast.While, scope: Scope) -> Closure:
     counter = syntax.loop_counter(node)
     skip_ahead = _skipper(scope, counter) if counter else None
     counted, carried_names = None, set[str]()
+    unrolling = scope.optimizer.of_while(node)
     if counter and not counter.stops_early:
         counted, carried_names = skip_ahead, syntax.names_assigned(*node.body) - {counter.name}
-    unrolling = scope.optimizer.of_while(node)
+        unrolling = trip_counts.unrolling_of_while(scope, node, counter)
     with scope.info.new_features() as features:
         loop = compile_loop(
             scope,
@@ -52,9 +53,11 @@ def _while(node: ast.While, scope: Scope) -> Closure:
         # Less one, since the step has been charged to its own line.
         loop.cost.integer_ops = -1
         loop.cost.issued_ops = loop.cost.alu_ops = 0  # The copies of its body share one test.
-        machine_code.add(loop.cost, "counted while iteration", 1)
-        machine_code.add(loop.cost, "+ int64", -1)
-        scope.issue("counted while start")
+        if not unrolling.copies:
+            name = instructions.while_name(unrolling)
+            machine_code.add(loop.cost, f"{name} iteration", 1)
+            machine_code.add(loop.cost, "+ int64", -1)
+            scope.issue(f"{name} start")
         loop.cost.plain_control_ops = instructions.PLAIN_ITERATION / _UNROLLED_ITERATIONS
     else:
         loop.cost.issued_ops += not unrolling.copies

@@ -44,6 +44,7 @@ def _atomic(
         acquires=not unused,
         idempotent=operation.idempotent,
         constant_operand=operands[-1].constant is not None,
+        increments=operation.name == "add" and operands[-1].constant == 1,
         must_succeed=operation is atomics.CAS and _must_succeed(scope),
     )
     if not unused:
