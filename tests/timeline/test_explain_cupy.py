@@ -84,6 +84,14 @@ def test_temporaries_are_blamed_and_fusing_cures_them(device):
         assert "return 3 * x * x" in plain.explain()
 
 
+@pytest.mark.parametrize("items", [1 << 16, 4_000_000, LARGE])
+@pytest.mark.parametrize("program", [polynomial, lambda x: x + x * cp.sin(x), lambda x: 2 * x + 1])
+def test_the_fused_version_does_not_beat_what_was_said_to_be_possible(virtual, program, items):
+    plain, fused = (traced(each, virtual, items) for each in (program, cp.fuse(program)))
+    assert fused.seconds / 2 < diagnose(plain).best_seconds <= fused.seconds
+    assert "best possible" not in plain.explain()
+
+
 def test_the_turns_of_a_loop_are_not_one_expression(virtual):
     def iterate(x):
         for _ in range(3):

@@ -51,6 +51,8 @@ class Diagnosis:
     advice: Advice | None
     """The best change that the reader can make."""
     survey: Survey
+    assumes_mended_kernels: bool = False
+    """Whether `best_seconds` is for kernels not yet written, and so is an estimate and no bound."""
 
 
 def diagnose(timeline: TimelineData, controls: Controls = ANY) -> Diagnosis | None:
@@ -65,12 +67,13 @@ def diagnose(timeline: TimelineData, controls: Controls = ANY) -> Diagnosis | No
             ideal = mend(survey, ideal)
     bound_by, best_seconds = max(ideal.loads.items(), key=lambda load: load[1])
     seconds = max(timeline.seconds, survey.window_seconds)
+    mended = bound_by == "kernel" and ideal.kernel < (1 - WORTH_SAYING) * survey.sketch.kernel
     if survey.numbered and (survey.of["read"] or survey.of["write"]):
         survey = survey.limited_to(ENGINE)
     advice = fault = _best_advice(survey, seconds)
     if fault and controls != ANY:
         advice = _best_advice(survey.limited_to(controls), seconds)
-    return Diagnosis(bound_by, min(best_seconds, seconds), fault, advice, survey)
+    return Diagnosis(bound_by, min(best_seconds, seconds), fault, advice, survey, mended)
 
 
 def _best_advice(survey: Survey, seconds: float) -> Advice | None:

@@ -58,8 +58,8 @@ def temporaries(survey: Survey) -> Advice | None:
 
 
 def fused(survey: Survey, sketch: Sketch) -> Sketch:
-    """`sketch` with no temporaries."""
-    return less_kernel(survey, sketch, _SAVED_SHARE * sum(s.seconds for s in _temporaries(survey)))
+    """`sketch` with no temporaries. At best, a fused kernel takes as long as its last step did."""
+    return less_kernel(survey, sketch, sum(span.seconds for span in _temporaries(survey)))
 
 
 def notes(survey: Survey, advised: Advice | None) -> Iterator[str]:

@@ -92,6 +92,9 @@ def _distance(timeline: TimelineData, diagnosis: Diagnosis) -> str:
     if not timeline.profile and diagnosis.survey.blocked_by_pageable:
         return f"{took}; after `gpulab calibrate`, this will say how far that is from the best."
     ratio = timeline.seconds / diagnosis.best_seconds
+    if diagnosis.assumes_mended_kernels:
+        best = format_seconds(diagnosis.best_seconds)
+        return f"{took}. Once mended, its kernels alone might take about {best}."
     if ratio > 1000:
         return f"{took}, over a thousand times the best possible."
     gap = f"within {max(ratio - 1, 0.01):.0%} of" if ratio < 1.25 else f"{ratio:,.1f} times"
