@@ -45,16 +45,21 @@ def _copy_for_students(home: Path, out: Path) -> None:
     release.refuse_unless_empty(out)
     clone = kit.origin() if kit.is_checkout() else None
     contents = release.student_copy(home, find_lessons(home), clone)
-    dead = release.dead_links(contents)
+    warn_of_dead_links(home, contents)
     release.write(out, contents)
-    if dead:
+    click.echo(f"The students' copy of {home} is in {out}")
+
+
+def warn_of_dead_links(home: Path, contents: dict[Path, bytes]) -> None:
+    from gpulab.grading.classroom import release
+
+    if dead := release.dead_links(contents):
         links = "".join(f"\n  {path} links to {_list(targets)}" for path, targets in dead.items())
         click.echo(
             f"Warning: These links are dead. Add their exercises to {home / 'solutions'}, or keep "
             f"lessons without them in {home / 'notebooks'}.{links}",
             err=True,
         )
-    click.echo(f"The students' copy of {home} is in {out}")
 
 
 def _list(paths: list[Path]) -> str:

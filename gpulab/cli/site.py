@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from gpulab.cli import course as kit
-from gpulab.cli.course_option import find_course, find_lessons
+from gpulab.cli.course_option import find_lessons
+from gpulab.cli.release import warn_of_dead_links
 from gpulab.devices.probe import installed_version
 from gpulab.errors import GpuLabError
 
@@ -41,7 +42,9 @@ def site(folder: str, course: str | None) -> None:
     from gpulab.site.folder import check_folder
 
     check_folder(out)
-    build_site(site_contents(home, find_lessons(home), kit.origin()), out, click.echo)
+    contents = site_contents(home, find_lessons(home), kit.origin())
+    warn_of_dead_links(home, contents)
+    build_site(contents, out, click.echo)
     click.echo(
         f"The site is in {out}. To try it, run `python3 -m http.server -b 127.0.0.1` in that "
         "folder and open http://127.0.0.1:8000"
@@ -53,4 +56,11 @@ def _find_home(given: str | None) -> Path:
     if given is None:
         return Path.cwd() if Path("solutions").is_dir() else kit.origin()
     home = Path(given).expanduser().resolve()
-    return home if any((home / part).is_dir() for part in _PARTS) else find_course(given)
+    if any((home / part).is_dir() for part in _PARTS):
+        return home
+    if home.name in _PARTS and home.is_dir():
+        return home.parent
+    raise GpuLabError(
+        f"{home} has no solutions/, exercises/ or notebooks/. Give --course the folder that has. "
+        "Lessons of your own go in its notebooks/."
+    )

@@ -35,6 +35,10 @@ def site_contents(course: Path, lessons: Path, kit: Path) -> release.Contents:
         contents |= release.released("notebooks", lessons)
     if not (notebooks := [path for path in contents if path.suffix == ".ipynb"]):
         raise GpuLabError(f"{course} has no notebooks. Give --course a folder that has some.")
+    if names := [str(path) for path in contents if set("#?%") & set(str(path))]:
+        raise GpuLabError(
+            f"JupyterLite cannot open a file with #, ? or % in its path. Rename {', '.join(names)}."
+        )
     contents |= {path: _for_the_browser(path, contents[path]) for path in notebooks}
     contents |= {"docs" / path: text for path, text in release.read(kit / "docs").items()}
     return contents | {

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import nbformat
 import pytest
-from nbformat.v4 import new_code_cell, new_notebook
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from gpulab.errors import GpuLabError, GpuLabWarning
 from gpulab.site import parts
@@ -83,8 +83,22 @@ def test_a_site_goes_outside_its_course_which_must_be_one(cli, tmp_path):
     write(tmp_path, {"mine/notebooks/notes.md": "", "other/notes.md": ""})
     assert "own files" in cli("site", "mine/notebooks/www", "--course", "mine").refusal()
     assert "has no notebooks" in cli("site", "www", "--course", "mine").refusal()
-    assert "has no solutions/" in cli("site", "www", "--course", "other").refusal()
+    assert "mine has no notebooks" in cli("site", "www", "--course", "mine/notebooks").refusal()
+    assert "go in its notebooks/" in cli("site", "www", "--course", "other").refusal()
     assert not Path("www").exists()
+
+
+@pytest.mark.parametrize("name", ["Homework #1.ipynb", "why?/a.ipynb", "50% done.ipynb"])
+def test_a_name_that_the_browser_cannot_open_is_refused(cli, name):
+    write(Path("mine/notebooks"), {name: nbformat.writes(new_notebook())})
+    assert f"Rename notebooks/{name}." in cli("site", "www", "--course", "mine").refusal()
+
+
+def test_a_link_to_an_exercise_that_the_site_lacks_is_named(cli, monkeypatch):
+    monkeypatch.setattr("gpulab.site.build.build_site", lambda *args: None)
+    lesson = new_notebook(cells=[new_markdown_cell("[Next](../exercises/a/a.ipynb)")])
+    write(Path("mine"), {"notebooks/a.ipynb": nbformat.writes(lesson)})
+    assert "links to exercises/a/a.ipynb" in cli("site", "www", "--course", "mine").err
 
 
 def test_missing_packages_are_named_without_a_search_for_pip(cli, monkeypatch):

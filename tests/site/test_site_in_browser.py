@@ -100,6 +100,12 @@ def test_a_lesson_runs_its_slider_moves_and_it_takes_the_learners_file(visitor, 
     said = text_of(visitor.run(cell))
     assert "1000.0" in said
     assert "This needs scipy, which the browser does not have" in said
+
+    pasted = "!pip install cupy\n%load_ext gpulab\nimport cupy as cp\n"
+    visitor.type(cell, pasted + "print(cp.ones(4, 'i4').cumsum().dtype, cp.arange(100_000).sum())")
+    said = text_of(visitor.run(cell))
+    assert "this was skipped: pip install cupy" in said
+    assert "int64 4999950000" in said
     visitor.shut()
 
 
