@@ -202,6 +202,8 @@ def _guesses(work: KernelWork, profile: Profile, occupied: Occupancy, alone: boo
         yield "It recurses or holds too few registers, and how many values it spills is a guess."
     if occupied.limited_by == "registers" and work.registers_guessed:
         yield f"That a thread holds {work.registers} registers is a guess from the source."
+    if profile.memory and work.feeds_back:
+        yield "A loop changes the data that it tests, and only a few of its turns were counted."
     if work.guessed:
         yield (
             "What this kernel does depends on data that the dry run does not have. It can read "

@@ -9,7 +9,8 @@ TEXTURE_LANES = 4
 """The texture unit serves a warp in groups of so many lanes."""
 _NOT_TOTALS = {
     "block_threads", "shared_bytes", "registers", "registers_guessed", "active_lanes", "guessed",
-    "trend", "local_bytes", "constant_bytes", "instruction_imbalance", "stall_imbalance",
+    "trend", "local_bytes", "constant_bytes", "feeds_back", "instruction_imbalance",
+    "stall_imbalance",
 }  # fmt: skip
 _ONCE = {
     "blocks", "idle_warps", "memory_bytes", "footprint_bytes", "unwanted_bytes", "gathered_bytes",
@@ -166,6 +167,8 @@ class KernelWork:
     """Whether that is an estimate from the source, and not a compiler's count."""
     guessed: bool = False
     """Whether a dry run lacked the data that an address, a branch or a loop's end depends on."""
+    feeds_back: bool = False
+    """Whether a sampled loop tests its data and then changes it, as a sort does."""
     trend: float = 1
     """The true instructions over those counted, if a sampled loop's turns grow or shrink."""
     instruction_imbalance: Imbalance = BALANCED

@@ -205,6 +205,20 @@ def test_a_sweep_of_more_than_the_constant_cache_holds_is_a_guess(length, guesse
     assert ("constant cache" in str(estimate(work, H100).guesses)) == guesses
 
 
+@pytest.mark.parametrize(
+    ("turns", "target", "guesses"), [(256, "x", True), (4, "x", False), (256, "out", False)]
+)
+def test_a_sample_of_a_loop_that_changes_what_it_tests_is_a_guess(turns, target, guesses):
+    body = f"""for turn in range(n):
+  k = 2 * i + turn % 2
+  if x[k] > x[k + 1]:
+    {target}[k], {target}[k + 1] = x[k + 1], x[k]
+  cuda.syncthreads()"""
+    x = np.random.default_rng(0).random(258, np.float32)
+    work = work_of(body, 1, 128, x, unbacked(258), turns)
+    assert ("data that it tests" in str(estimate(work, H100).guesses)) == guesses
+
+
 def test_a_loop_over_a_constant_array_is_unrolled():
     body = "c = cuda.const.array_like(TAPS)\nfor k in range(c.size):\n  out[i] += c[k]"
     assert work_of(body, 1, 32, 0, unbacked(32)).jumps == 0

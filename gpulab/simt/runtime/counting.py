@@ -39,6 +39,8 @@ class Counters:
         self._dropped: set[tuple[Segment, int]] = set()
         """The first lane's cell, in each store that a dry run did not make."""
         self._read_unbacked = self._guessed_addresses = False
+        self._tested: set[Segment] = set()
+        self._feeds_back = False
         self._busy: dict[BlockBatch, np.ndarray] = {}
         """Whether each warp of the latest batch has touched memory."""
         self._busy_warps = 0.0
@@ -75,6 +77,7 @@ class Counters:
     ) -> None:
         memory = buffer.memory
         self._note_guesses(site, memory, cells.item(0))
+        self._note_feedback(site, memory, times)
         self._note_busy(lanes)
         held = memory.space == "global" and self._promotion.holds(site, memory, lanes.batch, cells)
         made = 0 if held and site.share == 1 else site.share * times
@@ -147,6 +150,13 @@ class Counters:
         if memory.drops_writes and site.kind == "store":
             self._dropped.add((memory, cell))
 
+    def _note_feedback(self, site: Site, memory: Segment, times: float) -> None:
+        """Whether a turn that stands for later ones stores to an array that it has tested."""
+        if times > 1 and site.guard:
+            self._tested.add(memory)
+        elif times > 1 and site.kind == "store":
+            self._feeds_back |= memory in self._tested
+
     def _note_busy(self, lanes: ActiveMask) -> None:
         batch = lanes.batch
         if batch not in self._busy:
@@ -216,6 +226,7 @@ class Counters:
             **self._totals(self._all_counts(), self.statements),
             idle_warps=max(round(idle), 0),
             local_bytes=max((sum(used.values()) for used in self._local_bytes.values()), default=0),
+            feeds_back=self._feeds_back,
             constant_bytes=sum(
                 (last - first + 1) * memory.cell_bytes
                 for memory, (first, last) in self._constant_cells.items()
