@@ -33,6 +33,7 @@ def test_a_pages_samples_run_in_order(page, device, tmp_path):
         [sys.executable, "samples.py"], cwd=tmp_path, env=environment, capture_output=True
     )
     assert done.returncode == 0, done.stderr.decode()
+    assert "Traceback" not in done.stderr.decode()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -65,12 +65,13 @@ def standing_in_for_cupy() -> Iterator[None]:
     if importlib.util.find_spec("cupy") is not None:
         yield
         return
-    sys.meta_path.insert(0, aliases := _Aliases())
+    finders = sys.meta_path  # A bare `emulate()` ends as Python exits, when that name is None.
+    finders.insert(0, aliases := _Aliases())
     try:
         importlib.import_module("cupy")  # Libraries look in `sys.modules` for its array type.
         yield
     finally:
-        sys.meta_path.remove(aliases)
+        finders.remove(aliases)
         for name in [name for name in sys.modules if name.partition(".")[0] in _OF_CUPY]:
             del sys.modules[name]
 
