@@ -80,7 +80,8 @@ def test_a_missing_name_or_module_is_an_import_error(emulated):
 
 def test_importlib_finds_cupy(emulated):
     assert importlib.util.find_spec("cupy")
-    for name in ("cupy.cuda.nvtx", "cupyx.scipy") if sys.modules["cupy"] is cupy else ():
+    is_ours = importlib.import_module("cupy") is cupy  # An installed CuPy is left alone.
+    for name in ("cupy.cuda.nvtx", "cupyx.scipy") if is_ours else ():
         assert importlib.import_module(name) is importlib.import_module(f"gpulab.{name}")
 
 
