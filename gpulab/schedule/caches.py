@@ -65,11 +65,14 @@ def usable_bytes(gpu: Gpu, gather_seconds: Curve) -> tuple[float, float]:
 
 
 def outgrows_constant_cache(work: KernelWork, profile: Profile) -> bool:
-    """Whether orderly reads range over a table in which most random reads would miss."""
+    """Whether orderly reads range over much of what it holds, which the curve's first step shows.
+
+    A table that would only just fit can miss too.
+    """
     curve = profile.memory and profile.memory.constant_gather_seconds
     if not (curve and work.constant_bytes):
         return False
-    return on_log_scales(curve, work.constant_bytes) > 2 * curve[0][1]
+    return on_log_scales(curve, 2 * work.constant_bytes) > 2 * curve[0][1]
 
 
 def evicted_sectors(work: KernelWork, gpu: Gpu, l1_bytes: float) -> float:

@@ -191,8 +191,8 @@ def _guesses(work: KernelWork, profile: Profile, occupied: Occupancy, alone: boo
         yield "Atomics that meet can take half or twice this time, by where their addresses lie."
     if caches.outgrows_constant_cache(work, profile):
         yield (
-            f"It sweeps {format_size(work.constant_bytes)} of constant memory, more than the "
-            "constant cache holds. If its warps fall out of step, it can take many times as long."
+            f"It sweeps {format_size(work.constant_bytes)} of constant memory, which may not "
+            "stay in the constant cache. It can then take over ten times as long."
         )
     if profile.memory and alone:
         yield "With so few warps, the order that the compiler gives the instructions matters too."

@@ -91,6 +91,11 @@ while k < x.shape[1]:
   total += x[row, k] * n[k, column]
   k += 1
 out[row, column] = total"""
+SWEEP = """position, best, k = x[i], np.float32(9), 0
+while k < 4096:
+  best = min(best, abs(TABLE[k] - position))
+  k += 1
+out[i] = best"""
 HISTOGRAM = """bins, t = cuda.shared.array(256, np.int32), cuda.threadIdx.x
 bins[t] = 0
 cuda.syncthreads()
@@ -108,6 +113,7 @@ cuda.atomic.add(out, t, bins[t])"""
             (WHILE_MATMUL, (64, 64), (16, 16), *(unbacked(1024, 1024) for _ in range(3))),
             id="a while loop from 0",
         ),
+        pytest.param(122, (SWEEP, 1024, 256, unbacked(M), unbacked(M)), id="a fixed sweep"),
         pytest.param(
             18.8,
             (HISTOGRAM, 1056, 256, unbacked(16 * M, dtype="u1"), unbacked(256, dtype="i4")),
@@ -197,8 +203,8 @@ def test_lanes_are_counted_at_once_if_they_only_add_1_to_a_shared_word(call, pas
     assert work.shared_integer_atomics == passes
 
 
-@pytest.mark.parametrize(("length", "guesses"), [(512, False), (16384, True)])
-def test_a_sweep_of_more_than_the_constant_cache_holds_is_a_guess(length, guesses):
+@pytest.mark.parametrize(("length", "guesses"), [(256, False), (512, True), (16384, True)])
+def test_a_sweep_that_fills_the_constant_cache_is_a_guess(length, guesses):
     body = "s = np.float32(0)\nfor k in range(n):\n  s += TABLE[k]\nout[i] = s"
     work = work_of(body, 1024, 256, 0, unbacked(M), length)
     assert work.constant_bytes == 4 * length

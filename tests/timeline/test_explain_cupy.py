@@ -92,6 +92,20 @@ def test_the_fused_version_does_not_beat_what_was_said_to_be_possible(virtual, p
     assert "best possible" not in plain.explain()
 
 
+@pytest.mark.parametrize(("axis", "h200_seconds"), [(None, 1.68e-3), (1, 1.42e-3)])
+def test_a_fused_reduction_is_as_slow_as_on_a_gpu_and_is_not_advised(virtual, axis, h200_seconds):
+    def squares(x):
+        return (x * x).sum(axis=axis)
+
+    plain, fused = (
+        traced(lambda x, each=each: each(x.reshape(2000, 2000)), virtual, 4_000_000)
+        for each in (squares, cp.fuse(squares))
+    )
+    assert 1 / 2 < fused.seconds / h200_seconds < 2
+    assert "outside cp.fuse" in plain.explain()
+    assert "outside cp.fuse" not in traced(polynomial, virtual, LARGE).explain()
+
+
 def test_the_turns_of_a_loop_are_not_one_expression(virtual):
     def iterate(x):
         for _ in range(3):

@@ -44,7 +44,11 @@ class Fusion:
         writes = _distinct([raw for call in calls for raw in call.writes]) + tuple(results)
         reductions = [call for call in calls if call.kind.name == "reduction"]
         kind = kinds.REDUCTION if reductions else kinds.ELEMENTWISE
-        details = {**(reductions[0].details if reductions else {}), "ops": len(calls)}
+        details = {
+            **(reductions[0].details if reductions else {}),
+            "ops": len(calls),
+            "fused": True,
+        }
         log(Call(self.name, kind, reads, writes, details))
         return result
 

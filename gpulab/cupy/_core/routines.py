@@ -100,6 +100,8 @@ def _reduction(call: Call, gpu: Gpu) -> RoutineMix:
     dense = array.flags.c_contiguous or array.flags.f_contiguous
     innermost = call.details.get("contiguous", results == 1)
     traffic: dict[str, float] = {"reduce": bytes_moved(call)}
+    if call.details.get("fused"):  # It takes as long as one block would, even with many results.
+        return RoutineMix({"reduce_block": array.size, **traffic})
     if len(call.reads) == 1 and dense and innermost:
         if results == 1:
             return RoutineMix(traffic)

@@ -48,10 +48,14 @@ def temporaries(survey: Survey) -> Advice | None:
         for span, place in following
         if place < len(starts) and survey.stretches[place - 1][1] <= span.end
     )
+    change = "fuse each such expression into one kernel, with @cp.fuse() or a kernel of your own"
+    lines = {span.line for span in made}
+    if any(span.library == "reduction" and span.line in lines for span in survey.of["kernel"]):
+        change += ", but keep reductions such as sum outside cp.fuse, which makes them far slower"
     return Advice(
         "temporaries",
         f"Temporary arrays limit this run: {_making(survey, made)}.",
-        "fuse each such expression into one kernel, with @cp.fuse() or a kernel of your own",
+        change,
         _after_saving(survey, _SAVED_SHARE * sum(span.seconds for span in made) + gaps),
         costliest_line(made),
     )

@@ -50,8 +50,9 @@ def test_loops_are_unrolled_far_enough_for_reuse_in_registers_to_pay(kernels, ru
     assert many.local_bytes == 0
 
 
-@pytest.mark.parametrize(("size", "guesses"), [(512, False), (16384, True)])
-def test_a_sweep_of_more_than_the_constant_cache_holds_is_a_guess(kernels, run, size, guesses):
+@pytest.mark.parametrize(("size", "guesses"), [(256, False), (512, True), (16384, True)])
+def test_a_sweep_that_fills_the_constant_cache_is_a_guess(kernels, run, size, guesses):
+    """An H200 took 139 µs for 512 items and 5,914 µs for 16,384: 6 and 9 times the prediction."""
     work = run(kernels(CODE)["sweep"], 1024, 256, ITEMS, size, dry_run=True).work
     assert ("constant cache" in str(estimate(work, H200).guesses)) == guesses
 

@@ -161,8 +161,8 @@ def range_name(scope: Scope, node: ast.For, length: int | None) -> str:
 
 
 def while_name(unrolling: Unrolling) -> str:
-    """The same for `while i < n: ...; i += step`."""
-    return "while from a constant" if unrolling.induction else "counted while"
+    """The same for `while i < n: ...; i += step`. With a known end, more turns share one test."""
+    return "while from a constant" if unrolling.induction - unrolling.bounded else "counted while"
 
 
 def is_register(scope: Scope, array: ArrayType, node: ast.expr | None) -> bool:
@@ -177,6 +177,8 @@ def load_share(scope: Scope, array: ArrayType, node: ast.expr | None) -> float:
         return 1
     if "constant" in array.roots and scope.optimizer.folds(node.slice):
         return 0
+    if "constant" in array.roots and scope.optimizer.is_induction(node.slice):
+        return 0.5  # A warp shares the address, and one load takes two neighbouring words.
     # A statement that is only a call, such as a barrier or an atomic, may change any array.
     quiet = itertools.takewhile(
         lambda loop: (

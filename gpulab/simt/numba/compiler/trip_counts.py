@@ -49,7 +49,9 @@ def unrolling_of_while(scope: Scope, node: ast.While, counter: syntax.LoopCounte
             return Unrolling(length, counters)
     keys = (key for item in _items(node) for key in syntax.keys_of(item))
     indexes = any(scope.optimizer.is_affine(key, counters) for key in keys)
-    return Unrolling(induction=counters) if indexes and first >= 0 and step > 0 else Unrolling()
+    if not (indexes and first >= 0 and step > 0):
+        return Unrolling()
+    return Unrolling(induction=counters, bounded=frozenset() if bound is None else counters)
 
 
 def _unrolls(
