@@ -42,7 +42,7 @@ class Span:
     worker: int | None = None
     """For a read or write: the host thread that did it."""
     work: KernelWork | None = field(default=None, compare=False, repr=False)
-    """For a Python kernel on the virtual GPU: what was counted in it. It is not saved."""
+    """For a Numba or C kernel on the virtual GPU: what was counted in it. It is not saved."""
     library: str = ""
     """If CuPy or another library issued it: the kind of call, such as "elementwise"."""
     temporary: bool = False

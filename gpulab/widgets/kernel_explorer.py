@@ -54,7 +54,8 @@ class KernelExplorer(Explorer):
         if self._roofline:
             charts.append(_one_roofline(reports))
         words = [_summary(name, report) for name, report in reports.items()]
-        yield View(charts, "\n".join(words if others else [*words, first.explain()]))
+        doubts = [" ".join([f"{name}:", *r.guesses]) for name, r in reports.items() if r.guesses]
+        yield View(charts, "\n".join([*words, *(doubts if others else [first.explain()])]))
 
     def why_no_change(self, name: str, values: dict[str, Any]) -> str:
         return "It does not change what limits the time, which is told below."

@@ -13,6 +13,7 @@ from gpulab.cuda.launching import Dispatcher
 from gpulab.devices.current import current, trace
 from gpulab.errors import GpuLabError
 from gpulab.leniency import always_raised
+from gpulab.timeline.explain import is_guessed
 from gpulab.timeline.spans import provenance
 from gpulab.units import format_seconds
 
@@ -34,7 +35,11 @@ class KernelTimes(Mapping[str, float]):
                 "KernelTimes takes functions that launch kernels, by name, and then their "
                 "arguments, such as KernelTimes({'mine': kernel[blocks, threads]}, x, out)."
             )
-        self._seconds = {str(name): _seconds(name, f, args) for name, f in named.items()}
+        timed = {str(name): _time(name, f, args) for name, f in named.items()}
+        self._seconds = {name: seconds for name, (seconds, _) in timed.items()}
+        self._labels = {
+            name + " (a guess)" * guessed: seconds for name, (seconds, guessed) in timed.items()
+        }
         self.provenance = provenance(current().basis, current().source)
         """Whether the times are measured or predicted, and for which card."""
 
@@ -48,14 +53,14 @@ class KernelTimes(Mapping[str, float]):
         return len(self._seconds)
 
     def __repr__(self) -> str:
-        times = ", ".join(f"{name}: {format_seconds(each)}" for name, each in self.items())
+        times = ", ".join(f"{name}: {format_seconds(each)}" for name, each in self._labels.items())
         return f"{times} ({self.provenance})"
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
-        return time_chart(self, self.provenance)._repr_mimebundle_()
+        return time_chart(self._labels, self.provenance)._repr_mimebundle_()
 
     def _ipython_display_(self) -> None:
-        time_chart(self, self.provenance)._ipython_display_()
+        time_chart(self._labels, self.provenance)._ipython_display_()
 
 
 def time_chart(seconds: Mapping[str, float], basis: str) -> Chart:
@@ -78,7 +83,10 @@ def _times(ratio: float) -> str:
 
 
 @always_raised()
-def _seconds(name: str, function: Callable[..., object], args: tuple[object, ...]) -> float:
+def _time(
+    name: str, function: Callable[..., object], args: tuple[object, ...]
+) -> tuple[float, bool]:
+    """Its kernels' seconds, and whether the model says that it guesses most of them."""
     predicted = current().basis == "predicted"
     if not predicted:
         function(*args)  # to compile its kernels
@@ -91,8 +99,8 @@ def _seconds(name: str, function: Callable[..., object], args: tuple[object, ...
         end.synchronize()
         between_events = start.elapsed_time(end) / 1000 / _REPEATS
     if timeline.inferred:
-        return between_events  # With no CUPTI, a trace lacks CuPy's kernels.
+        return between_events, False  # With no CUPTI, a trace lacks CuPy's kernels.
     spans = [span.seconds for span in timeline.spans if span.kind in ("kernel", "d2d")]
     if not spans:
         raise GpuLabError(f"{name!r} launched no kernel, so there is nothing to time.")
-    return float(min(map(sum, np.array_split(spans, _REPEATS))))
+    return float(min(map(sum, np.array_split(spans, _REPEATS)))), predicted and is_guessed(timeline)

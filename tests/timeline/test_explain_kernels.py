@@ -7,6 +7,7 @@ import pytest
 
 import gpulab
 from gpulab import cuda
+from gpulab import cupy as cp
 from gpulab.timeline.explain import Controls, diagnose, explain
 
 pytestmark = pytest.mark.usefixtures("virtual")
@@ -59,3 +60,11 @@ def test_a_measured_kernel_is_not_praised(launch):
     assert "gpulab.inspect_kernel" in words
     assert "best possible" not in words
     assert "would gain much" not in words
+
+
+def test_a_c_kernel_s_faults_and_guesses_are_told_too(virtual, compiler):
+    code = 'extern "C" __global__ void total(float* x) { atomicAdd(x, x[threadIdx.x + 1]); }'
+    with gpulab.trace(dry_run=True) as timeline:
+        cp.RawKernel(code, "total")((4096,), (256,), (cp.empty(257, np.float32),))
+    assert diagnose(timeline).advice.cause == "atomic contention"
+    assert "The time of total is less sure than most" in timeline.explain()

@@ -38,6 +38,24 @@ def test_times_add_up_a_function_s_kernels_and_leave_out_its_copies(device):
             assert times["once"] == pytest.approx(inspect(1).seconds, rel=0.1)
 
 
+def test_a_time_that_the_model_guesses_is_marked(virtual):
+    @cuda.jit
+    def count(x, out, stride):
+        cuda.atomic.add(out, 0, x[cuda.grid(1) * stride])
+
+    x = cp.empty(2**24, np.float32)
+    kernels = {"gather": gather, "count": count}
+    times = widgets.KernelTimes({name: k[2**16, 256] for name, k in kernels.items()}, x, x, 1)
+    assert list(times) == ["gather", "count"]
+    assert ("gather (a guess)" in repr(times), "count (a guess)" in repr(times)) == (False, True)
+
+    def both(stride):
+        return {n: gpulab.inspect_kernel(k, 2**16, 256, x, x, stride) for n, k in kernels.items()}
+
+    (view,) = widgets.KernelExplorer(both, {"stride": [1, 0]}).draw(stride=1)
+    assert "count: Atomics that meet" in str(view)
+
+
 def test_a_bar_gives_its_ratio_to_the_best_unless_it_ties():
     chart = time_chart({"best": 3e-4, "tie": 1e-4 + 2e-4, "slow": 7.5e-4}, "predicted")
     assert [box.label for box in chart.boxes] == ["300 µs", "300 µs", "750 µs (2.5x)"]

@@ -139,7 +139,7 @@ class TraceRecorder(Listener):
             work.blocks if work else None,
             work.block_threads if work else None,
             label.worker,
-            work if operation.numba else None,
+            work if work and (operation.numba or work.issued_ops) else None,  # counted as it ran
             library.kind if library else "",
             temporary,
             library.caveat if library else "",

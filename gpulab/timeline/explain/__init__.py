@@ -7,6 +7,6 @@ that saves the most.
 
 from gpulab.timeline.explain.controls import Controls
 from gpulab.timeline.explain.diagnosis import diagnose
-from gpulab.timeline.explain.sentences import explain
+from gpulab.timeline.explain.sentences import explain, is_guessed
 
-__all__ = ["Controls", "diagnose", "explain"]
+__all__ = ["Controls", "diagnose", "explain", "is_guessed"]

@@ -30,6 +30,11 @@ def explain(timeline: TimelineData, controls: Controls = ANY) -> str:
     return " ".join([_verdict(timeline, diagnosis, controls), *more])
 
 
+def is_guessed(timeline: TimelineData) -> bool:
+    """Whether `explain` would say that the time of a kernel is less sure than most."""
+    return bool(guesses(Survey(timeline)))
+
+
 def _verdict(timeline: TimelineData, diagnosis: Diagnosis, controls: Controls) -> str:
     distance = _distance(timeline, diagnosis)
     if diagnosis.fault:
