@@ -101,6 +101,9 @@ def test_a_lesson_runs_its_slider_moves_and_it_takes_the_learners_file(visitor, 
     assert "1000.0" in said
     assert "This needs scipy, which the browser does not have" in said
 
+    visitor.type(cell, "gpulab.process(np.ones(2**18, 'f4'), ops.Spectrum(4096)).value[1].shape")
+    assert "(2049,)" in text_of(visitor.run(cell))
+
     pasted = "!pip install cupy\n%load_ext gpulab\nimport cupy as cp\n"
     visitor.type(cell, pasted + "print(cp.ones(4, 'i4').cumsum().dtype, cp.arange(100_000).sum())")
     said = text_of(visitor.run(cell))

@@ -1,7 +1,7 @@
 """Launches of spectra.cu."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 
 from gpulab.devices.handles import DeviceArray
 from gpulab.devices.launches import RawLaunch
@@ -33,7 +33,11 @@ def _cut_segments(
     samples, out = x.reshape(-1, channels), rows.reshape(-1, channels, length)
     whole = min(max((len(samples) - length) // hop + 1, 0), len(out))
     if whole:
-        np.multiply(sliding_window_view(samples, length, 0)[::hop][:whole], window, out=out[:whole])
+        # A sliding window at every sample would be too large to describe in a browser's 32 bits.
+        row, item = samples.strides
+        strides = min(hop, len(samples)) * row, item, row
+        segments = as_strided(samples, (whole, channels, length), strides)
+        np.multiply(segments, window, out=out[:whole])
     out[whole:] = 0
     for segment in range(whole, min(-(-len(samples) // hop), len(out))):
         rest = samples[segment * hop :].T
