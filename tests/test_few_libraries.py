@@ -37,9 +37,10 @@ except ZeroDivisionError:
     pass
 
 gpulab.emulate()
-from numba import cuda, float32, types
+from numba import cuda, float32, int64, types, vectorize, void
 assert types.float32 is float32
-@cuda.jit
+assert float32(0.1) == np.float32(0.1)
+@cuda.jit(void(float32[::1]))
 def reverse(x):
     tile = cuda.shared.array(32, float32)
     tile[cuda.threadIdx.x] = x[cuda.threadIdx.x]
@@ -48,6 +49,23 @@ def reverse(x):
 x = cuda.to_device(np.arange(32, dtype="f4"))
 reverse[1, 32](x)
 assert x.copy_to_host()[0] == 31
+@vectorize([float32(float32, int64)], target="cuda")
+def scale(a, n):
+    return a * float32(n) + types.uint8(257)
+assert scale(x, 2).copy_to_host()[0] == 63
+@cuda.jit((float32[:, :], types.boolean))
+def fill(table, on):
+    kept = cuda.local.array(1, dtype=types.int32)
+    kept[0] = 2.5
+    table[0, 0] = kept[0] * on
+fill[1, 1](table := cuda.device_array((1, 1), "f4"), True)
+assert table.copy_to_host()[0, 0] == 2
+import numba as nb
+@nb.cuda.jit
+def number(x):
+    x[nb.cuda.grid(1)] = nb.int32(nb.cuda.grid(1) / 2)
+number[1, 32](x)
+assert x.copy_to_host()[31] == 15
 """
 
 

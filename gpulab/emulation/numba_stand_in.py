@@ -1,14 +1,13 @@
 """What `import numba` gives while imports are redirected: Numba, with gpulab's CUDA target."""
 
 import importlib.util
-import re
 import sys
 
-import numpy as np
-
 from gpulab import cuda as cuda
+from gpulab.simt.numba import signatures as _signatures
 
-_TYPE_NAME = re.compile(r"(u?int|float|complex)\d+|types")
+_WITHOUT_NUMBA = {**_signatures.TYPES, "types": sys.modules[__name__]}
+"""What a browser, which has no Numba, is given besides."""
 
 
 def vectorize(*args: object, **options: object) -> object:
@@ -29,11 +28,15 @@ def _decorator(name: str, args: tuple[object, ...], options: dict[str, object]) 
 def __getattr__(name: str) -> object:
     if name.startswith("__") and name not in ("__version__", "__all__"):
         raise AttributeError(name)
-    # A browser has no Numba, and a kernel takes NumPy's types too.
-    if _TYPE_NAME.fullmatch(name) and not importlib.util.find_spec("numba"):
-        return sys.modules[__name__] if name == "types" else getattr(np, name)
-    return getattr(importlib.import_module("numba"), name)
+    if importlib.util.find_spec("numba"):
+        return getattr(importlib.import_module("numba"), name)
+    if name not in _WITHOUT_NUMBA:
+        raise AttributeError(f"numba.{name} needs Numba, of which only the CUDA API is here.")
+    return _WITHOUT_NUMBA[name]
 
 
 def __dir__() -> list[str]:
-    return sorted({"cuda", *dir(importlib.import_module("numba"))})
+    has_numba = importlib.util.find_spec("numba")
+    return sorted(
+        {"cuda", *(dir(importlib.import_module("numba")) if has_numba else _WITHOUT_NUMBA)}
+    )

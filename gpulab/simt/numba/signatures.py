@@ -1,6 +1,7 @@
 """Reads the signatures that `cuda.jit` takes, as text or as Numba's objects, without Numba."""
 
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,9 @@ class Declared:
         steps = [axis.step for axis in (axes if isinstance(axes, tuple) else (axes,))]
         return Declared(self.item, len(steps), "C" if steps[-1] else "F" if steps[0] else "A")
 
-    def __call__(self, *arguments: object) -> "Signature":
+    def __call__(self, *arguments: object) -> "Signature | np.generic":
+        if self.item is not None and len(arguments) == 1 and isinstance(arguments[0], Number):
+            return self.item.type(arguments[0])  # A cast on the host, as in Numba.
         return Signature(tuple(map(_declared, arguments)), self)
 
     def __str__(self) -> str:
@@ -80,7 +83,7 @@ class Signature:
         return f"{self.result or ''}({', '.join(map(str, self.arguments))})"
 
 
-_NAMES: dict[str, object] = {
+TYPES: dict[str, object] = {
     **{name: Declared(item) for name, item in NUMBER_TYPES.items()},
     "void": VOID,
     "none": VOID,
@@ -91,13 +94,14 @@ _NAMES: dict[str, object] = {
     "NPTimedelta": lambda unit: Declared(np.dtype(f"m8[{unit}]")),
     "CPointer": lambda dtype: Declared(),
 }
+"""What `numba.types` offers a signature."""
 
 
 def parse_signature(signature: Any) -> Signature:
     """Takes text such as "void(float32[:], int64)", a tuple of types, or a Numba signature."""
     try:
         # As in Numba, the text is a Python expression.
-        given = eval(signature, {"__builtins__": _NAMES}) if type(signature) is str else signature
+        given = eval(signature, {"__builtins__": TYPES}) if type(signature) is str else signature
         if isinstance(given, Signature):
             return given
         if isinstance(given, tuple):
@@ -129,6 +133,8 @@ def named_dtype(thing: Any) -> np.dtype | None:
     """The dtype that `np.float32`, `numba.float32` or a dtype stands for."""
     if isinstance(thing, np.dtype):
         return thing
+    if isinstance(thing, Declared) and thing.ndim is None:
+        return thing.item
     if isinstance(thing, type) and thing in _SCALAR_TYPES:
         return np.dtype(thing)
     if type(thing).__module__.startswith("numba."):
