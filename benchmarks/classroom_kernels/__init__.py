@@ -2,7 +2,8 @@
 
 The set "open" may be studied while the timing model is changed. The set "held_out" is measured
 only once the model is frozen, so it shows how the model does on kernels that did not shape it.
-The later sets have the same use, and were written without sight of the model.
+The later sets have the same use, and were written without sight of the model. The set "targeted"
+is the exception: it seeks out the kinds of kernel that the model finds hardest.
 """
 
 import importlib
