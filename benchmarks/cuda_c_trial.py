@@ -124,6 +124,7 @@ def record() -> None:
             "seconds": {name: kernel_seconds(case, 12, False) for name, case in timed.items()},
             "sanitizer_card": device.name,
             "sanitizer": cuda_c_sanitizer.record(),
+            "random_card": device.name,
             "random": [cuda_c_random.digest(seed) for seed in range(SEEDS)],
         }
         results = {name: case.run() for name, case in CASES.items()}
@@ -148,8 +149,9 @@ def main() -> None:
     }[options.command]
     if not (chosen := [name for name in names if re.search(options.only, name)]):
         parser.error(f"no case of {options.command} matches --only {options.only!r}")
+    card = {"bugs": "sanitizer_card", "random": "random_card"}.get(options.command, "card")
     with gpulab.use("virtual:h100"):
-        print(f"Against an {recorded()['sanitizer_card' if options.command == 'bugs' else 'card']}")
+        print(f"Against an {recorded()[card]}")
         sys.exit(bool(compare(chosen)))
 
 
