@@ -229,6 +229,10 @@ def _work(settings: PipelineSettings, nbytes: int) -> KernelWork:
         plain_control_ops=warps * (11 + rounds / 4),
         issued_ops=warps * (77.75 + 1.31 * rounds),
         alu_ops=warps * (42 + 0.19 * rounds),
+        jumps=warps * (6 + 0.06 * rounds),
+        stalls=warps,
+        l2_loads=warps,
+        l2_load_sectors=work.global_sectors / 2,
         footprint_bytes=nbytes,
     )
 

@@ -22,6 +22,20 @@ def test_an_explorer_agrees_with_its_code(name, tmp_path):
     assert worst <= 0.05, values
 
 
+@pytest.mark.parametrize("chunk_size", ["64KiB", "1MiB", "32MiB"])
+@pytest.mark.parametrize(("block_size", "kernel_work"), [(16, 32000), (32, 250), (1024, 0)])
+def test_the_pipelines_kernel_takes_as_long_as_its_code(
+    chunk_size, block_size, kernel_work, tmp_path
+):
+    settings = {"chunk_size": chunk_size, "block_size": block_size, "kernel_work": kernel_work}
+    explorer = widgets.PipelineExplorer(file_size="32MiB", **settings)
+    shown, ran = (
+        next(span.seconds for span in timeline.spans if span.kind == "kernel")
+        for timeline in (explorer._run.predicted, run(explorer.view.code, tmp_path)["timeline"])
+    )
+    assert shown == pytest.approx(ran, rel=0.005)
+
+
 def test_the_code_for_64_gib_runs_in_no_memory(tmp_path):
     explorer = widgets.PipelineExplorer(file_size="64GiB", chunk_size="64KiB")
     timeline = run(explorer.view.code, tmp_path)["timeline"]
