@@ -27,7 +27,11 @@ def _definitions(path: Path) -> dict[str, list[ast.AST | str]]:
     def visit(node: ast.AST, prefix: str) -> None:
         if isinstance(node, ast.ClassDef):
             found[node.name].append(node)
-            found[f"{node.name}.@"] += node.decorator_list
+            # What a condition for skipping the class mentions, its tests do not use.
+            used = (
+                d for d in node.decorator_list if not ast.unparse(d).startswith("unittest.skip")
+            )
+            found[f"{node.name}.@"] += used
             for child in node.body:
                 visit(child, f"{node.name}.")
         elif isinstance(node, ast.FunctionDef):
