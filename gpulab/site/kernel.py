@@ -13,8 +13,7 @@ _STAND_INS = {
     "cupyx": _CUPY,
     "numba": (
         "The browser has no Numba. After `%load_ext gpulab`, gpulab stands in for its `cuda` and "
-        "for types such as `float32`. Leave out the rest, such as `njit`, and write a signature "
-        "as a string."
+        "for types such as `float32`. Leave out the rest, such as `njit`."
     ),
 }
 _MISSING = (
