@@ -52,7 +52,7 @@ class _Aliases(MetaPathFinder, Loader):
     """Finds gpulab's modules under CuPy's names, and loads no second copy of them."""
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
-        is_ours = name.partition(".")[0] in _OF_CUPY and our_module(name)
+        is_ours = is_in_cupy(name) and our_module(name)
         return ModuleSpec(name, self) if is_ours else None
 
     def exec_module(self, module: ModuleType) -> None:
@@ -72,7 +72,7 @@ def standing_in_for_cupy() -> Iterator[None]:
         yield
     finally:
         finders.remove(aliases)
-        for name in [name for name in sys.modules if name.partition(".")[0] in _OF_CUPY]:
+        for name in list(filter(is_in_cupy, sys.modules)):
             del sys.modules[name]
 
 
@@ -95,6 +95,11 @@ def redirected_import(name: str, fromlist: Sequence[str]) -> ModuleType:
         if hasattr(home := module if hasattr(module, each) else theirs, each):
             setattr(mixed, each, getattr(home, each))
     return mixed
+
+
+def is_in_cupy(name: str) -> bool:
+    """Whether `name` is that of `cupy`, `cupyx` or a module in them."""
+    return name.partition(".")[0] in _OF_CUPY
 
 
 def our_module(name: str) -> ModuleType | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from gpulab import cupy as cp
 from gpulab.cupy._kernels.foreign import c_kernel
-from gpulab.emulation.imports import our_module
+from gpulab.emulation.imports import is_in_cupy, our_module
 
 _MODULE_SETTINGS = "code", "options", "backend", "name_expressions"
 
@@ -38,9 +38,9 @@ def _namespaces(test: FunctionType) -> list[dict[str, object]]:
 
 def _our_copy(value: Any) -> object:
     if isinstance(value, ModuleType):
-        return our_module(value.__name__) if _is_in_cupy(value.__name__) else None
+        return our_module(value.__name__) if is_in_cupy(value.__name__) else None
     homes = type(value).__module__, isinstance(value, FunctionType) and value.__module__
-    if not any(map(_is_in_cupy, homes)):
+    if not any(is_in_cupy(str(home)) for home in homes):
         return None
     match type(value).__name__:
         case "Fusion":
@@ -56,12 +56,8 @@ def _our_copy(value: Any) -> object:
 
 def _our_function(theirs: object) -> object:
     """Ours of the same name, in any public module of CuPy's that has it."""
-    for home in sorted(filter(_is_in_cupy, sys.modules)):
+    for home in sorted(filter(is_in_cupy, sys.modules)):
         for name, each in () if "._" in home else list(vars(sys.modules[home]).items()):
             if each is theirs and (ours := getattr(our_module(home), name, None)):
                 return ours
     return None
-
-
-def _is_in_cupy(module_name: object) -> bool:
-    return str(module_name).partition(".")[0] in ("cupy", "cupyx")
