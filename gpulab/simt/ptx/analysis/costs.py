@@ -18,7 +18,9 @@ class Cost(NamedTuple):
     sfu: float = 0
     jumps: float = 0
     written: str = ""
-    """The count in `StatementCost` of the operations in the source that it adds one to."""
+    """The count in `StatementCost` of the operations in the source that it adds to."""
+    times: int = 1
+    """How much it adds."""
 
 
 _INT, _FLOAT, _DOUBLE, _SPECIAL = "integer_ops", "float32_ops", "float64_ops", "special_ops"
@@ -52,7 +54,7 @@ _COSTS = {
 }
 """The first pattern that matches an opcode gives its cost."""
 _CALL = Cost(4, 1, 0, 0, 1)
-_RECURSIVE_CALL, _SAVED_REGISTERS = Cost(17, 6, 0, 0, 2, "spills"), 7
+_RECURSIVE_CALL = Cost(17, 6, 0, 0, 2, "spills", times=7)
 """It keeps its return address and its live values on the stack, which is in local memory."""
 _LIBRARY = {
     "sin": ((29, 8, 0, 1, 2), (42, 3, 16, 2, 2)),
@@ -125,9 +127,8 @@ def _scales_index(flow: DataFlow, add: PtxInstruction) -> bool:
 
 
 def charge(statement: StatementCost, cost: Cost) -> None:
-    for name, count in zip(MACHINE_OPERATIONS, cost[:-1], strict=True):
+    for name, count in zip(MACHINE_OPERATIONS, cost[:-2], strict=True):
         setattr(statement, name, getattr(statement, name) + count)
     if cost.written:
-        count = _SAVED_REGISTERS if cost is _RECURSIVE_CALL else 1
-        setattr(statement, cost.written, getattr(statement, cost.written) + count)
+        setattr(statement, cost.written, getattr(statement, cost.written) + cost.times)
     statement.special64_ops += cost.written == _SPECIAL and cost.double > 0
